@@ -1,0 +1,119 @@
+//! Branches and bounded loops over any structure of scalars.
+//!
+//! SIMD lanes take a branch and leave a loop together. So control flow saves work but decides nothing: a lane may run
+//! a body that it did not need, and the result must then be as good as if it had not.
+
+use crate::scalar::{Mask, Scalar};
+
+/// A structure of scalars that can pass through a branch or a loop. Implement it with [`state!`](crate::state).
+pub trait State<S>: Clone {
+    /// Calls `action` on each scalar, always in the same order.
+    fn visit(&mut self, action: &mut impl FnMut(&mut S));
+
+    fn scalars(&self) -> Vec<S>
+    where
+        S: Copy,
+    {
+        let mut scalars = Vec::new();
+        self.clone().visit(&mut |scalar| scalars.push(*scalar));
+        scalars
+    }
+
+    /// The inverse of [`State::scalars`].
+    fn set_scalars(&mut self, scalars: &[S])
+    where
+        S: Copy,
+    {
+        let mut scalars = scalars.iter();
+        self.visit(&mut |scalar| *scalar = *scalars.next().expect("a state must keep its size"));
+        assert!(scalars.next().is_none(), "a state must keep its size");
+    }
+}
+
+/// Implements [`State`] for a struct that is generic over its scalar: `state!(Pose { position, rotation })`.
+#[macro_export]
+macro_rules! state {
+    ($name:ident { $($field:tt),* }) => {
+        impl<S: $crate::Scalar> $crate::State<S> for $name<S> {
+            fn visit(&mut self, action: &mut impl FnMut(&mut S)) {
+                $($crate::State::<S>::visit(&mut self.$field, action);)*
+            }
+        }
+    };
+}
+
+state!(Mask { 0 });
+
+impl<S: Scalar> State<S> for S {
+    fn visit(&mut self, action: &mut impl FnMut(&mut S)) {
+        action(self);
+    }
+}
+
+impl<S, T: State<S>> State<S> for Vec<T> {
+    fn visit(&mut self, action: &mut impl FnMut(&mut S)) {
+        self.iter_mut().for_each(|item| item.visit(action));
+    }
+}
+
+impl<S, T: State<S>, const N: usize> State<S> for [T; N] {
+    fn visit(&mut self, action: &mut impl FnMut(&mut S)) {
+        self.iter_mut().for_each(|item| item.visit(action));
+    }
+}
+
+impl<S, A: State<S>, B: State<S>> State<S> for (A, B) {
+    fn visit(&mut self, action: &mut impl FnMut(&mut S)) {
+        self.0.visit(action);
+        self.1.visit(action);
+    }
+}
+
+impl<S: Scalar> Mask<S> {
+    /// [`Mask::select`] on each scalar of two structures.
+    pub fn choose<T: State<S>>(self, yes: &T, no: &T) -> T {
+        let scalars = yes.scalars().into_iter().zip(no.scalars()).map(|(yes, no)| self.select(yes, no));
+        let mut chosen = yes.clone();
+        chosen.set_scalars(&scalars.collect::<Vec<S>>());
+        chosen
+    }
+}
+
+/// Lets `body` change `state`, unless no lane needs it.
+pub fn when<S: Scalar, T: State<S>>(needed: Mask<S>, state: &mut T, body: impl FnOnce(&mut T)) {
+    let after = S::branch(needed, Some(&state.scalars()), || {
+        body(state);
+        state.scalars()
+    });
+    if let Some(after) = after {
+        state.set_scalars(&after);
+    }
+}
+
+/// Computes a value that will be used only where `needed` holds. Elsewhere it is `None` or arbitrary.
+pub fn only_if<S: Scalar, T: State<S>>(needed: Mask<S>, body: impl FnOnce() -> T) -> Option<T> {
+    let mut value = None;
+    let scalars = S::branch(needed, None, || value.insert(body()).scalars())?;
+    value.as_mut()?.set_scalars(&scalars);
+    value
+}
+
+/// Calls `body(index, state)` at least once and at most `limit` times, for as long as the mask that it returns holds.
+pub fn repeat_while<S: Scalar, T: State<S>>(limit: usize, state: &mut T, mut body: impl FnMut(S, &mut T) -> Mask<S>) {
+    let mut indexed = (S::from(0.0), state.clone());
+    let last = S::iterate(&indexed.scalars(), |scalars| {
+        indexed.set_scalars(scalars);
+        let again = body(indexed.0, &mut indexed.1);
+        indexed.0 = indexed.0 + 1.0;
+        (indexed.scalars(), again & indexed.0.below(limit as f64))
+    });
+    state.set_scalars(&last[1..]);
+}
+
+/// Calls `body(index, state)`, `times` ≥ 1 times, in a loop that stays rolled.
+pub fn repeat<S: Scalar, T: State<S>>(times: usize, state: &mut T, mut body: impl FnMut(S, &mut T)) {
+    repeat_while(times, state, |index, state| {
+        body(index, state);
+        Mask::from(true)
+    });
+}

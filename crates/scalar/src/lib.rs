@@ -1,0 +1,44 @@
+//! Maths written once and run anywhere.
+//!
+//! A formula is ordinary Rust, generic over [`Scalar`]. On `f64` it computes a number. On [`Expr`] it records a
+//! [`Program`], with constants folded and repeats shared, which [`lanes`] runs over SIMD lanes `tensor` runs
+//! on Burn tensors, and the learner turns into GPU kernels.
+//!
+//! ```
+//! use fdual_scalar::{Expr, Scalar, lanes, trace};
+//!
+//! fn hypotenuse<S: Scalar>(a: S, b: S) -> S {
+//!     (a * a + b * b).sqrt()
+//! }
+//!
+//! assert_eq!(hypotenuse(3.0, 4.0), 5.0);
+//!
+//! let program = trace(|| vec![hypotenuse(Expr::input(0), Expr::input(1))]);
+//! let code = lanes::Code::new(&program);
+//! let mut machine = code.machine();
+//! machine.input(0).fill(3.0);
+//! machine.input(1).fill(4.0);
+//! machine.run();
+//! assert_eq!(machine.output(0), &[5.0; lanes::LANES]);
+//! ```
+
+mod expr;
+mod flow;
+mod gradient;
+pub mod lanes;
+mod native;
+mod program;
+mod random;
+mod scalar;
+mod simplify;
+#[cfg(feature = "tensor")]
+pub mod tensor;
+mod tracer;
+
+pub use expr::{Expr, trace};
+pub use flow::{State, only_if, repeat, repeat_while, when};
+pub use gradient::gradient;
+pub use native::Single;
+pub use program::{Carry, Id, Merge, Op, Operation, Program, Statement};
+pub use random::{Key, Random, Word};
+pub use scalar::{Mask, Scalar, sum};

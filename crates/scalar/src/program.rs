@@ -1,0 +1,116 @@
+//! A recorded formula: single-assignment statements over 32-bit values, with structured control flow.
+
+/// Names a value of a program.
+pub type Id = usize;
+
+/// What a statement computes. Arguments are `a`, `b` and `c`, in order. Masks are the floats 1 and 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Input(usize),
+    /// The bits of a float.
+    Constant(u32),
+    Copy,
+    /// A copy that stops gradients.
+    Detach,
+    Neg,
+    Abs,
+    Sqrt,
+    Exp,
+    Ln,
+    Floor,
+    Finite,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Min,
+    Max,
+    Less,
+    /// `a·b + c`
+    MulAdd,
+    /// `a·b − c`
+    MulSub,
+    /// `c − a·b`
+    NegMulAdd,
+    /// `b` where `a` holds, else `c`.
+    Select,
+    /// An unsigned integer constant.
+    Word(u32),
+    /// Wrapping integer addition.
+    WordAdd,
+    WordXor,
+    /// `a` rotated left by so many bits, then xor `b`.
+    RotateXor(u32),
+    /// The top 24 bits of an integer, as a float.
+    TopBits,
+}
+
+/// One operation and the value that it defines.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Operation {
+    pub id: Id,
+    pub op: Op,
+    pub args: Vec<Id>,
+}
+
+/// A value that leaves a [`Statement::Skip`]. The body defines `taken`, and no two merges share one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Merge {
+    /// With none, the result is unspecified when the body is skipped.
+    pub otherwise: Option<Id>,
+    pub taken: Id,
+    pub result: Id,
+}
+
+/// A variable of a [`Statement::Loop`]: `current` inside it and `result` after it. The body defines `next`, and no two
+/// carries share one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Carry {
+    pub initial: Id,
+    pub current: Id,
+    pub next: Id,
+    pub result: Id,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Statement {
+    Define(Operation),
+    /// May skip its body where `needed` does not hold.
+    Skip {
+        needed: Id,
+        body: Vec<Statement>,
+        merges: Vec<Merge>,
+    },
+    /// Runs its body once, and then again while `again` holds.
+    Loop {
+        carries: Vec<Carry>,
+        body: Vec<Statement>,
+        again: Id,
+    },
+}
+
+/// A function from numbered inputs to `outputs`, made by [`trace`](crate::trace).
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Program {
+    /// One more than the highest input number.
+    pub inputs: usize,
+    /// One more than the highest [`Id`].
+    pub values: usize,
+    /// Inputs and constants come first, outside all control flow.
+    pub body: Vec<Statement>,
+    pub outputs: Vec<Id>,
+}
+
+impl Program {
+    /// The number of operations, counting each loop's body once.
+    pub fn operations(&self) -> usize {
+        fn count(body: &[Statement]) -> usize {
+            let size = |statement: &Statement| match statement {
+                Statement::Define(operation) => usize::from(!operation.args.is_empty()),
+                Statement::Skip { body, .. } | Statement::Loop { body, .. } => count(body),
+            };
+            body.iter().map(size).sum()
+        }
+        count(&self.body)
+    }
+}
