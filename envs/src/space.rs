@@ -1,0 +1,25 @@
+/// A vector with bounds on each component, which may be infinite: Gymnasium's one-dimensional `Box`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BoxSpace {
+    /// `[low, high]` for each component.
+    pub bounds: Vec<[f64; 2]>,
+}
+
+impl BoxSpace {
+    pub fn new(bounds: impl Into<Vec<[f64; 2]>>) -> Self {
+        Self { bounds: bounds.into() }
+    }
+
+    pub fn unbounded(size: usize) -> Self {
+        Self::new(vec![[f64::NEG_INFINITY, f64::INFINITY]; size])
+    }
+
+    pub fn size(&self) -> usize {
+        self.bounds.len()
+    }
+
+    pub fn contains(&self, point: &[f32]) -> bool {
+        let inside = |(value, &[low, high]): (&f32, &[f64; 2])| (low as f32..=high as f32).contains(value);
+        point.len() == self.size() && point.iter().zip(&self.bounds).all(inside)
+    }
+}

@@ -1,0 +1,38 @@
+use fdual_scalar::{Expr, Key, Mask, Random, trace};
+
+use crate::space::BoxSpace;
+
+/// The formulas of an environment, as pure functions of a state vector.
+///
+/// They are called once, on [`Expr`]s, to record a program. Time limits, automatic resets and batching come from
+/// [`Episode`](crate::Episode).
+pub trait Task: Send + Sync {
+    fn observation_space(&self) -> BoxSpace;
+
+    fn action_space(&self) -> BoxSpace;
+
+    /// An episode is truncated after so many steps, at most 2²⁴.
+    fn max_episode_steps(&self) -> u32;
+
+    /// Draws a first state.
+    fn reset(&self, random: &mut Random) -> Vec<Expr>;
+
+    fn observe(&self, state: &[Expr]) -> Vec<Expr>;
+
+    /// In training and evaluation, `action` is always within the action space.
+    fn step(&self, state: &[Expr], action: &[Expr], random: &mut Random) -> Outcome;
+
+    /// How many values a state has.
+    fn state_size(&self) -> usize {
+        trace(|| self.reset(&mut Random::new(Key([0.into(), 0.into()])))).outputs.len()
+    }
+}
+
+/// What one step of a [`Task`] leads to.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub state: Vec<Expr>,
+    pub reward: Expr,
+    /// The episode has reached an end of the task itself, after which nothing more can be earned.
+    pub terminated: Mask<Expr>,
+}

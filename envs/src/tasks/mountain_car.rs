@@ -1,0 +1,44 @@
+use fdual_scalar::{Expr, Random, Scalar};
+
+use crate::{BoxSpace, Outcome, Task};
+
+const LEFT_WALL: f64 = -1.2;
+const RIGHT_WALL: f64 = 0.6;
+const GOAL: f64 = 0.45;
+const MAX_SPEED: f64 = 0.07;
+const POWER: f64 = 0.0015;
+
+/// Rock a weak car out of a valley. The state is its position and speed.
+pub(crate) struct MountainCar;
+
+impl Task for MountainCar {
+    fn observation_space(&self) -> BoxSpace {
+        BoxSpace::new([[LEFT_WALL, RIGHT_WALL], [-MAX_SPEED, MAX_SPEED]])
+    }
+
+    fn action_space(&self) -> BoxSpace {
+        BoxSpace::new([[-1.0, 1.0]])
+    }
+
+    fn max_episode_steps(&self) -> u32 {
+        999
+    }
+
+    fn reset(&self, random: &mut Random) -> Vec<Expr> {
+        vec![random.uniform(-0.6, -0.4), 0.0.into()]
+    }
+
+    fn observe(&self, state: &[Expr]) -> Vec<Expr> {
+        state.to_vec()
+    }
+
+    fn step(&self, state: &[Expr], action: &[Expr], _: &mut Random) -> Outcome {
+        let slope = (state[0] * 3.0).sin_cos().1;
+        let speed = (state[1] + action[0].clip(-1.0, 1.0) * POWER - slope * 0.0025).clip(-MAX_SPEED, MAX_SPEED);
+        let position = (state[0] + speed).clip(LEFT_WALL, RIGHT_WALL);
+        let speed = position.above(LEFT_WALL).select(speed, speed.max(0.0));
+        let terminated = !(position.below(GOAL) | speed.below(0.0));
+        let reward = terminated.select(100.0, 0.0) - action[0].square() * 0.1;
+        Outcome { state: vec![position, speed], reward, terminated }
+    }
+}
