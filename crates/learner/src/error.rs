@@ -1,0 +1,14 @@
+/// Why training cannot start or go on.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum LearnerError {
+    #[error("{name} must be in {low}..={high}, but is {value}")]
+    Range { name: &'static str, value: usize, low: usize, high: usize },
+    #[error("this batch and these networks need {} MB, but the limit on {device} is {} MB", needed.div_ceil(1 << 20), limit >> 20)]
+    Memory { needed: u64, limit: u64, device: String },
+    #[error("a network's layers have {units} units in all, but the limit on {device} is {limit}")]
+    Width { units: usize, limit: usize, device: String },
+    #[error("the GPU failed: {0}")]
+    Gpu(String),
+    #[error("the {0}'s update is no longer finite")]
+    NotFinite(&'static str),
+}

@@ -1,0 +1,163 @@
+//! Walks a traced program while CubeCL builds a kernel, and emits each statement into it.
+
+use cubecl::prelude::*;
+use fdual_scalar::{Id, Op, Operation, Program, Statement};
+
+type Float = NativeExpand<f32>;
+
+/// A value, in the type that its operation gave it. Uses convert on demand.
+#[derive(Clone, Copy)]
+enum Value {
+    Float(Float),
+    Word(NativeExpand<u32>),
+    Truth(NativeExpand<bool>),
+}
+
+/// Emits `program` and returns its outputs.
+pub(super) fn emit(scope: &Scope, program: &Program, inputs: &[Float]) -> Vec<Float> {
+    let mut emitter = Emitter { inputs, values: vec![None; program.values] };
+    emitter.block(scope, &program.body);
+    program.outputs.iter().map(|&id| emitter.float(scope, id)).collect()
+}
+
+struct Emitter<'a> {
+    inputs: &'a [Float],
+    values: Vec<Option<Value>>,
+}
+
+impl Emitter<'_> {
+    fn value(&self, id: Id) -> Value {
+        self.values[id].expect("definitions precede uses")
+    }
+
+    fn float(&self, scope: &Scope, id: Id) -> Float {
+        match self.value(id) {
+            Value::Float(float) => float,
+            Value::Word(word) => f32::__expand_reinterpret(scope, word),
+            Value::Truth(truth) => select::expand(scope, truth, 1f32.into(), 0f32.into()),
+        }
+    }
+
+    fn word(&self, scope: &Scope, id: Id) -> NativeExpand<u32> {
+        match self.value(id) {
+            Value::Word(word) => word,
+            _ => u32::__expand_reinterpret(scope, self.float(scope, id)),
+        }
+    }
+
+    fn truth(&self, scope: &Scope, id: Id) -> NativeExpand<bool> {
+        match self.value(id) {
+            Value::Truth(truth) => truth,
+            _ => self.float(scope, id).__expand_ne_method(scope, &0f32.into()),
+        }
+    }
+
+    /// A variable that starts with a value, or with zero.
+    fn variable(&self, scope: &Scope, initial: Option<Id>) -> RuntimeCellExpand<f32> {
+        RuntimeCell::__expand_new(scope, initial.map_or(0f32.into(), |id| self.float(scope, id)))
+    }
+
+    fn assign(&self, scope: &Scope, variables: &[RuntimeCellExpand<f32>], values: impl Iterator<Item = Id>) {
+        variables
+            .iter()
+            .zip(values)
+            .for_each(|(variable, id)| variable.__expand_store_method(scope, self.float(scope, id)));
+    }
+
+    fn read(&mut self, scope: &Scope, variables: &[RuntimeCellExpand<f32>], into: impl Iterator<Item = Id>) {
+        for (variable, id) in variables.iter().zip(into) {
+            self.values[id] = Some(Value::Float(variable.__expand_read_method(scope)));
+        }
+    }
+
+    fn block(&mut self, scope: &Scope, body: &[Statement]) {
+        for statement in body {
+            match statement {
+                Statement::Define(operation) => self.values[operation.id] = Some(self.operation(scope, operation)),
+                Statement::Skip { needed, body, merges } => {
+                    let variables: Vec<_> = merges.iter().map(|merge| self.variable(scope, merge.otherwise)).collect();
+                    if_expand(scope, self.truth(scope, *needed), |scope| {
+                        self.block(scope, body);
+                        self.assign(scope, &variables, merges.iter().map(|merge| merge.taken));
+                    });
+                    self.read(scope, &variables, merges.iter().map(|merge| merge.result));
+                }
+                Statement::Loop { carries, body, again } => {
+                    let variables: Vec<_> =
+                        carries.iter().map(|carry| self.variable(scope, Some(carry.initial))).collect();
+                    let running = RuntimeCell::<bool>::__expand_new(scope, true.into());
+                    WhileBuilder::new(scope, |scope| running.__expand_read_method(scope)).with_body(scope, |scope| {
+                        self.read(scope, &variables, carries.iter().map(|carry| carry.current));
+                        self.block(scope, body);
+                        self.assign(scope, &variables, carries.iter().map(|carry| carry.next));
+                        running.__expand_store_method(scope, self.truth(scope, *again));
+                    });
+                    self.read(scope, &variables, carries.iter().map(|carry| carry.result));
+                }
+            }
+        }
+    }
+
+    fn operation(&self, scope: &Scope, Operation { op, args, .. }: &Operation) -> Value {
+        let float = |index: usize| self.float(scope, args[index]);
+        let word = |index: usize| self.word(scope, args[index]);
+        let negated = |index: usize| float(index).__expand_neg_method(scope);
+        let truths = || match args[..] {
+            [a, b] => match (self.value(a), self.value(b)) {
+                (Value::Truth(a), Value::Truth(b)) => Some((a, b)),
+                _ => None,
+            },
+            _ => None,
+        };
+        Value::Float(match *op {
+            Op::Mul if let Some((a, b)) = truths() => return Value::Truth(both::expand(scope, a, b)),
+            Op::Max if let Some((a, b)) = truths() => return Value::Truth(either::expand(scope, a, b)),
+            Op::Copy | Op::Detach => return self.value(args[0]),
+            Op::Less => return Value::Truth(float(0).__expand_lt_method(scope, &float(1))),
+            Op::Finite => return Value::Truth(finite::expand(scope, word(0))),
+            Op::Word(value) => return Value::Word(value.into()),
+            Op::WordAdd => return Value::Word(word(0).__expand_add_method(scope, word(1))),
+            Op::WordXor => return Value::Word(word(0).__expand_bitxor_method(scope, word(1))),
+            Op::RotateXor(by) => return Value::Word(rotate_xor::expand(scope, word(0), word(1), by)),
+            Op::TopBits => f32::__expand_cast_from(scope, word(0).__expand_shr_method(scope, 8u32.into())),
+            Op::Input(number) => self.inputs[number],
+            Op::Constant(bits) => f32::from_bits(bits).into(),
+            Op::Neg => negated(0),
+            Op::Abs => float(0).__expand_abs_method(scope),
+            Op::Sqrt => float(0).__expand_sqrt_method(scope),
+            Op::Exp => float(0).__expand_exp_method(scope),
+            Op::Ln => float(0).__expand_ln_method(scope),
+            Op::Floor => float(0).__expand_floor_method(scope),
+            Op::Add => float(0).__expand_add_method(scope, float(1)),
+            Op::Sub => float(0).__expand_sub_method(scope, float(1)),
+            Op::Mul => float(0).__expand_mul_method(scope, float(1)),
+            Op::Div => float(0).__expand_div_method(scope, float(1)),
+            Op::Min => min::expand::<f32>(scope, float(0), float(1)),
+            Op::Max => max::expand::<f32>(scope, float(0), float(1)),
+            Op::MulAdd => fma::expand(scope, float(0), float(1), float(2)),
+            Op::MulSub => fma::expand(scope, float(0), float(1), negated(2)),
+            Op::NegMulAdd => fma::expand(scope, negated(0), float(1), float(2)),
+            Op::Select => select::expand(scope, self.truth(scope, args[0]), float(1), float(2)),
+        })
+    }
+}
+
+#[cube]
+fn both(a: bool, b: bool) -> bool {
+    select(a, b, false)
+}
+
+#[cube]
+fn either(a: bool, b: bool) -> bool {
+    select(a, true, b)
+}
+
+#[cube]
+fn finite(bits: u32) -> bool {
+    (bits & 0x7f80_0000) != 0x7f80_0000
+}
+
+#[cube]
+fn rotate_xor(value: u32, other: u32, #[comptime] by: u32) -> u32 {
+    ((value << by) | (value >> comptime![32 - by])) ^ other
+}

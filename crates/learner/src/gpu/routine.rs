@@ -1,0 +1,62 @@
+//! Runs a routine for one lane inside a kernel.
+
+use cubecl::prelude::*;
+
+use super::emit::emit;
+use crate::memory::Place;
+use crate::routine::{Keyed, Routine};
+
+/// Which values of a [`Place`] a thread means.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+pub(super) struct Cursor {
+    /// Where the agent's memory starts.
+    pub base: usize,
+    pub lane: usize,
+    pub step: usize,
+}
+
+/// Places of one shape share all but the last addition.
+#[cube]
+pub(super) fn address(at: Cursor, #[comptime] place: Place) -> usize {
+    let row = at.base + at.lane * place.lane_stride;
+    let distance = at.step * comptime![place.step_stride.unsigned_abs()];
+    if comptime![place.step_stride < 0] { row + place.offset - distance } else { row + distance + place.offset }
+}
+
+/// Returns the routine's returned values.
+#[cube]
+pub(super) fn run(
+    memory: &mut [f32],
+    at: Cursor,
+    given: Sequence<f32>,
+    #[comptime] routine: Keyed<Routine>,
+) -> Sequence<f32> {
+    let mut inputs = given;
+    #[unroll]
+    for index in 0..comptime![routine.loads.len()] {
+        inputs.push(memory[address(at, comptime![routine.loads[index]])]);
+    }
+    let outputs = evaluate(inputs, comptime![routine.clone()]);
+    let mut returned = Sequence::new();
+    #[unroll]
+    for index in 0..outputs.len() {
+        if comptime![index < routine.stores.len()] {
+            memory[address(at, comptime![routine.stores[index]])] = outputs[index];
+        } else {
+            returned.push(outputs[index]);
+        }
+    }
+    returned
+}
+
+#[cube]
+fn evaluate(inputs: Sequence<f32>, #[comptime] routine: Keyed<Routine>) -> Sequence<f32> {
+    intrinsic!(|scope| {
+        let mut outputs = Sequence::<f32>::__expand_new(scope);
+        for output in emit(scope, &routine.program, &inputs.into_iter().collect::<Vec<_>>()) {
+            outputs.__expand_push_method(scope, output);
+        }
+        outputs
+    })
+}

@@ -1,0 +1,180 @@
+//! The training of one or more agents, an iteration at a time.
+
+use fdual_envs::Task;
+use fdual_model::{Actor, Critic, GaussianPolicy, Mlp, Moments, Normaliser, ValueNetwork};
+use fdual_scalar::tensor::to_vec;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, SeedableRng};
+
+use crate::adam;
+use crate::device::Device;
+use crate::error::LearnerError;
+use crate::memory::Allocator;
+use crate::metrics::{Evaluation, Metrics};
+use crate::plan::{Layout, Plan, Report, Stream};
+use crate::settings::{Settings, within};
+use crate::work::{Backend, Minibatch, Readback};
+
+/// One environment in so many keeps a whole first time limit. These give a fair mean return before the others can.
+const UNSTAGGERED_EVERY: usize = 8;
+/// A GPU's grid has at most this many rows.
+const MAX_AGENTS: usize = 65_535;
+
+/// Independent agents, one for each seed, that share their launches. Each learns exactly as it would alone.
+///
+/// On a GPU, calls only queue work; those that return a `Result` wait for it.
+pub struct Learner {
+    pub(crate) settings: Settings,
+    pub(crate) layout: Layout,
+    pub(crate) plan: Plan,
+    pub(crate) backend: Box<dyn Backend>,
+    action_bounds: Vec<[f64; 2]>,
+    pub(crate) iterations: u64,
+}
+
+/// Metrics on their way from the device. Queue the next iteration before waiting for them, and it never stands idle.
+pub struct PendingMetrics {
+    readback: Readback,
+    settings: Settings,
+}
+
+impl PendingMetrics {
+    /// One for each agent.
+    pub fn wait(self) -> Result<Vec<Metrics>, LearnerError> {
+        (self.readback)()?.iter().map(|values| Report::decode(values, &self.settings)).collect()
+    }
+}
+
+impl Learner {
+    pub fn new(task: &dyn Task, settings: &Settings, seeds: &[u64], device: &Device) -> Result<Self, LearnerError> {
+        settings.check()?;
+        within("the number of agents", seeds.len(), 1, MAX_AGENTS)?;
+        within("the time limit", task.max_episode_steps() as usize, 1, Settings::MAX_COUNT)?;
+        within("the size of an observation", task.observation_space().size(), 1, Settings::MAX_WIDTH)?;
+        within("the size of an action", task.action_space().size(), 1, Settings::MAX_WIDTH)?;
+        let mut memory = Allocator::default();
+        let layout = Layout::new(&mut memory, task, settings);
+        let plan = Plan::new(task, settings, &layout);
+        let largest_minibatch = settings.batch().div_ceil(settings.minibatches);
+        let backend = device.backend(memory, seeds.len(), &plan.fit, largest_minibatch)?;
+        let action_bounds = task.action_space().bounds;
+        let mut learner = Self { settings: settings.clone(), layout, plan, backend, action_bounds, iterations: 0 };
+        for (agent, &seed) in seeds.iter().enumerate() {
+            learner.initialise(agent, seed);
+        }
+        learner.backend.sweep(&learner.plan.start_episodes, Stream::FIRST_EPISODES.arguments());
+        Ok(learner)
+    }
+
+    fn initialise(&mut self, agent: usize, seed: u64) {
+        let (layout, settings, host) = (&self.layout, &self.settings, burn::tensor::Device::flex());
+        let (inputs, rng) = (layout.observations, &mut Xoshiro256PlusPlus::seed_from_u64(seed));
+        let policy =
+            GaussianPolicy::new(inputs, &settings.hidden, layout.actions, settings.initial_log_std, rng, &host);
+        let value = ValueNetwork::new(inputs, &settings.hidden, rng, &host);
+        let unstaggered = (0..settings.envs).map(|env| f32::from(env % UNSTAGGERED_EVERY == 0)).collect();
+        for (offset, values) in [
+            (layout.seed.offset, [seed as u32, (seed >> 32) as u32].map(f32::from_bits).to_vec()),
+            (layout.actor.offset, layout.actor.pack(&policy.mean.to_layers(), &to_vec(policy.log_std.val()))),
+            (layout.critic.offset, layout.critic.pack(&value.network.to_layers(), &[])),
+            (layout.normaliser.variance.offset, vec![1.0; inputs + 1]),
+            (layout.tally.unstaggered.offset, unstaggered),
+        ] {
+            self.backend.write(agent, offset, &values);
+        }
+    }
+
+    /// Collects a batch and fits both networks to it.
+    pub fn iterate(&mut self, learning_rate: f64) {
+        self.collect();
+        self.estimate_advantages();
+        self.solve_dual();
+        self.fit(learning_rate);
+        self.backend.fold(&self.plan.update_normaliser);
+        self.iterations += 1;
+    }
+
+    pub(crate) fn collect(&mut self) {
+        self.backend.sweep(&self.plan.begin_rollout, [0; 3]);
+        self.backend.sweep(&self.plan.rollout, Stream(self.iterations).arguments());
+        self.backend.fold(&self.plan.update_reward_scale);
+    }
+
+    pub(crate) fn estimate_advantages(&mut self) {
+        self.backend.sweep(&self.plan.values, [0; 3]);
+        self.backend.sweep(&self.plan.advantages, [0; 3]);
+    }
+
+    pub(crate) fn solve_dual(&mut self) {
+        self.plan.solve.iter().for_each(|fold| self.backend.fold(fold));
+        self.backend.sweep(&self.plan.weigh, [0; 3]);
+    }
+
+    pub(crate) fn fit(&mut self, learning_rate: f64) {
+        let (samples, parts) = (self.settings.batch(), self.settings.minibatches);
+        let mut updates = self.iterations * (self.settings.epochs * parts) as u64;
+        let mut keys = Xoshiro256PlusPlus::seed_from_u64(self.iterations);
+        let mut minibatches = Vec::new();
+        for _ in 0..self.settings.epochs {
+            let shuffle_key = keys.next_u32();
+            for part in 0..parts {
+                updates += 1;
+                let positions = part * samples / parts..(part + 1) * samples / parts;
+                minibatches.push(Minibatch {
+                    positions,
+                    shuffle_key,
+                    schedule: adam::schedule(learning_rate, updates),
+                });
+            }
+        }
+        self.backend.fit(&self.plan.fit, &minibatches);
+    }
+
+    /// The environment steps that each agent has taken.
+    pub fn steps(&self) -> u64 {
+        self.iterations * self.settings.batch() as u64
+    }
+
+    /// Of the latest iteration.
+    pub fn metrics(&mut self) -> PendingMetrics {
+        self.plan.report.folds.iter().for_each(|fold| self.backend.fold(fold));
+        let start = self.layout.report.offset;
+        PendingMetrics { readback: self.backend.read(start..start + Report::SIZE), settings: self.settings.clone() }
+    }
+
+    /// Plays each agent's mean action from starts that are the same at every call. Training is not disturbed.
+    pub fn evaluate(&mut self) -> Result<Vec<Evaluation>, LearnerError> {
+        for (sweep, stream) in self.plan.evaluation.iter().zip(Stream::EVALUATION) {
+            self.backend.sweep(sweep, stream.arguments());
+        }
+        let (places, episodes) = (&self.layout.evaluation.envs, self.settings.evaluation_episodes);
+        let [returns, lengths] = [places.episode_return, places.length]
+            .map(|place| self.backend.read(place.offset..place.offset + episodes));
+        Ok(returns()?.into_iter().zip(lengths()?).map(|(returns, lengths)| Evaluation { returns, lengths }).collect())
+    }
+
+    /// Each agent's networks and normalisers, as Burn modules on `device`.
+    pub fn agents(&mut self, device: &burn::tensor::Device) -> Result<Vec<(Actor, Critic)>, LearnerError> {
+        let layout = &self.layout;
+        let agent = |memory: Vec<f32>| {
+            let normaliser = |quantities: std::ops::Range<usize>| {
+                let places = &layout.normaliser;
+                let read = |place: crate::memory::Place, quantity| f64::from(memory[place.address(0, quantity)]);
+                let count = read(places.batches, quantities.start) * self.settings.batch() as f64;
+                let moments =
+                    quantities.map(|i| Moments { mean: read(places.mean, i), variance: read(places.variance, i) });
+                Normaliser { moments: moments.collect(), count }
+            };
+            let (observations, returns) =
+                (normaliser(0..layout.observations), normaliser(layout.observations..layout.observations + 1));
+            let (layers, log_std) = layout.actor.unpack(&memory[layout.actor.offset..]);
+            let policy = GaussianPolicy::from_parts(Mlp::from_layers(layers, device), &log_std, device);
+            let network = Mlp::from_layers(layout.critic.unpack(&memory[layout.critic.offset..]).0, device);
+            (
+                Actor { policy, normaliser: observations.clone(), action_bounds: self.action_bounds.clone() },
+                Critic { value: ValueNetwork { network }, normaliser: observations, returns },
+            )
+        };
+        Ok(self.backend.read(0..layout.model_end)()?.into_iter().map(agent).collect())
+    }
+}

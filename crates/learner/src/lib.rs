@@ -1,0 +1,39 @@
+//! Rollout and update, fused, on the CPU and on the GPU. This is the only crate that knows about speed.
+//!
+//! The algorithm is written once, in `plan`, as a few kinds of `work` over one flat memory for each agent. The `cpu` and
+//! `gpu` backends run that work and know nothing of what it means.
+//!
+//! ```
+//! use fdual_learner::{Device, Learner, Settings};
+//!
+//! let task = fdual_envs::make("Pendulum-v1")?;
+//! let mut learner = Learner::new(task.as_ref(), &Settings::default(), &[1], &Device::Cpu)?;
+//! for _ in 0..3 {
+//!     learner.iterate(1e-3);
+//! }
+//! assert!(learner.evaluate()?[0].mean_return() < 0.0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod adam;
+mod cpu;
+mod device;
+mod error;
+mod gpu;
+mod learner;
+mod memory;
+mod metrics;
+mod network;
+mod plan;
+mod routine;
+mod settings;
+mod shuffle;
+#[cfg(test)]
+mod tests;
+mod work;
+
+pub use device::{Device, Gpu};
+pub use error::LearnerError;
+pub use learner::{Learner, PendingMetrics};
+pub use metrics::{DualMetrics, Evaluation, Metrics, WEIGHT_BINS};
+pub use settings::{Algorithm, Settings};

@@ -1,0 +1,95 @@
+//! From a batch to each sample's target and coefficient.
+
+use fdual_objectives::{DualProblem, Step};
+use fdual_scalar::{Expr, Mask, Scalar, State};
+
+use super::Planner;
+use crate::routine::{Io, Keyed};
+use crate::settings::Algorithm;
+use crate::work::{Fold, Forward, Stage, Sweep};
+
+impl Planner<'_> {
+    pub(super) fn values(&self) -> Keyed<Sweep> {
+        let (network, batch) = (self.layout.critic.clone(), &self.layout.batch);
+        let stage = Stage::Forward(Forward { network, inputs: batch.observation, outputs: batch.value, only_if: None });
+        Sweep::new(self.settings.batch() + self.settings.envs, 1, vec![stage])
+    }
+
+    pub(super) fn advantages(&self) -> Keyed<Sweep> {
+        let (layout, batch, steps) = (self.layout, &self.layout.batch, self.settings.steps);
+        let stage = Stage::routine(|io, _| {
+            let [reward, value, following_value, final_value, terminated, truncated, next_advantage] = [
+                batch.reward,
+                batch.value,
+                batch.value.later(1),
+                batch.final_value,
+                batch.terminated,
+                batch.truncated,
+                batch.advantage.later(1),
+            ]
+            .map(|place| io.load(place.reversed(steps)));
+            let reward = layout.load_moments(io, layout.observations).scaled(reward);
+            let next_value = Mask(truncated).select(final_value, following_value);
+            let step = Step { reward, value, next_value, terminated, truncated };
+            io.store(batch.advantage.reversed(steps), self.settings.gae.advantage(step, next_advantage));
+        });
+        Sweep::new(self.settings.envs, steps, vec![stage])
+    }
+
+    pub(super) fn solve(&self) -> Vec<Keyed<Fold>> {
+        let (layout, advantage, samples) = (self.layout, self.layout.batch.advantage, self.settings.batch());
+        let [mean, spread, variance] = [0, 1, 2].map(|index| layout.advantage_moments.at(index));
+        let centre =
+            Fold::once([samples, 1], |io| vec![io.load(advantage)], |io, sums| io.store(mean, self.means(sums)[0]));
+        let deviations = |io: &mut Io| {
+            let deviation = io.load(advantage) - io.load(mean);
+            vec![deviation.abs(), deviation.square()]
+        };
+        let scale = Fold::once([samples, 1], deviations, |io, sums| {
+            let means = self.means(sums);
+            io.store_all([spread, variance], means.clone());
+            if let Algorithm::FDual(problem) = self.settings.algorithm {
+                let search = problem.start(io.load(mean), means[0], samples);
+                io.store_all(layout.search.clone(), search.scalars());
+            }
+        });
+        match self.settings.algorithm {
+            Algorithm::FDual(problem) => vec![centre, scale, self.search(&problem)],
+            Algorithm::Ppo { .. } => vec![centre, scale],
+        }
+    }
+
+    fn search(&self, problem: &DualProblem) -> Keyed<Fold> {
+        let layout = self.layout;
+        Fold::until_done(
+            [self.settings.batch(), 1],
+            |io| problem.terms(&layout.load_search(io), io.load(layout.batch.advantage)).to_vec(),
+            |io, sums| {
+                let (mut search, means) = (layout.load_search(io), self.means(sums));
+                let again = problem.advance(&mut search, std::array::from_fn(|index| means[index]));
+                io.store_all(layout.search.clone(), search.scalars());
+                again
+            },
+        )
+    }
+
+    fn means(&self, sums: Vec<Expr>) -> Vec<Expr> {
+        sums.into_iter().map(|sum| sum / self.settings.batch() as f64).collect()
+    }
+
+    pub(super) fn weigh(&self) -> Keyed<Sweep> {
+        let (layout, batch) = (self.layout, &self.layout.batch);
+        let stage = Stage::routine(|io, _| {
+            let (advantage, value) = (io.load(batch.advantage), io.load(batch.value));
+            let coefficient = match self.settings.algorithm {
+                Algorithm::FDual(problem) => problem.weight(&layout.load_search(io), advantage),
+                Algorithm::Ppo { .. } => {
+                    let [mean, variance] = [0, 2].map(|index| io.load(layout.advantage_moments.at(index)));
+                    (advantage - mean) / (variance.sqrt() + 1e-8)
+                }
+            };
+            io.store_all([batch.coefficient, batch.target], [coefficient, advantage + value]);
+        });
+        Sweep::new(self.settings.batch(), 1, vec![stage])
+    }
+}

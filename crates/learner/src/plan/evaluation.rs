@@ -1,0 +1,47 @@
+//! One episode in each lane, under the mean action.
+
+use fdual_envs::Episode;
+use fdual_scalar::{Expr, Mask, State, when};
+
+use super::Planner;
+use super::layout::fields;
+use crate::routine::{Io, Keyed};
+use crate::work::{Forward, Stage, Sweep};
+
+impl Planner<'_> {
+    /// Starts the episodes, then plays them out.
+    pub(super) fn evaluation(&self) -> [Keyed<Sweep>; 2] {
+        let (layout, places) = (self.layout, &self.layout.evaluation);
+        let totals = [places.envs.episode_return, places.envs.length, places.running];
+        let store = |io: &mut Io, (episode, values): (Episode, [Expr; 3])| {
+            layout.store_normalised(io, places.observations, &self.task.observe(&episode.state));
+            io.store_all(places.envs.episode.clone(), episode.scalars());
+            io.store_all(totals, values);
+        };
+        let start = Stage::routine(|io, position| {
+            let episode = Episode::start(self.task, &mut self.random(io, &position));
+            store(io, (episode, [0.0, 0.0, 1.0].map(Expr::from)));
+        });
+
+        let policy = Stage::Forward(Forward {
+            network: layout.actor.clone(),
+            inputs: places.observations,
+            outputs: places.mean_actions,
+            only_if: Some(places.running),
+        });
+        let step = Stage::routine(|io, position| {
+            let mut random = self.random(io, &position);
+            let action = self.bounded(&io.load_all(fields(places.mean_actions, layout.actions)));
+            let episode = Episode::from_scalars(io.load_all(places.envs.episode.clone()));
+            let (mut state, running) = ((episode, totals.map(|place| io.load(place))), Mask(io.load(places.running)));
+            when(running, &mut state, |(episode, totals)| {
+                let transition = episode.advance(self.task, &action, &mut random);
+                let advanced = [totals[0] + transition.reward, totals[1] + 1.0, (!transition.ended()).0];
+                *totals = running.choose(&advanced, totals);
+            });
+            store(io, state);
+        });
+        let (lanes, steps) = (self.settings.evaluation_episodes, self.task.max_episode_steps() as usize);
+        [Sweep::new(lanes, 1, vec![start]), Sweep::new(lanes, steps, vec![policy, step])]
+    }
+}

@@ -1,0 +1,207 @@
+//! What lies where in an agent's memory.
+
+use fdual_envs::Task;
+use fdual_model::Moments;
+use fdual_objectives::Search;
+use fdual_scalar::{Expr, State};
+
+use super::Report;
+use crate::memory::{Allocator, Place};
+use crate::network::{INPUT_ALIGN, Network};
+use crate::routine::{Io, Keyed};
+use crate::settings::Settings;
+
+pub(crate) struct Layout {
+    pub observations: usize,
+    pub actions: usize,
+    pub actor: Keyed<Network>,
+    pub critic: Keyed<Network>,
+
+    /// Two words.
+    pub seed: Place,
+    /// The actor's, then the critic's.
+    pub parameters: Place,
+    pub normaliser: NormaliserPlaces,
+    /// Where the weights and the normaliser end.
+    pub model_end: usize,
+    pub adam_moments: [Place; 2],
+    pub envs: EpisodePlaces,
+    pub tally: TallyPlaces,
+
+    // The rest is rebuilt in each iteration.
+    /// For each quantity of the normaliser and each environment, sums of differences from the mean, and of their squares.
+    pub shift_sums: [Place; 2],
+    pub mean_actions: Place,
+    pub final_observations: Place,
+    pub batch: BatchPlaces,
+    /// The mean, the mean absolute deviation and the variance.
+    pub advantage_moments: Place,
+    pub search: Vec<Place>,
+    pub report: Place,
+    pub evaluation: EvaluationPlaces,
+}
+
+/// Lists with an entry for each component of the observation, and then one for the discounted return.
+pub(crate) struct NormaliserPlaces {
+    pub mean: Place,
+    pub variance: Place,
+    /// How many batches each has seen.
+    pub batches: Place,
+}
+
+/// Columns over environments.
+pub(crate) struct EpisodePlaces {
+    /// The scalars of an [`Episode`](fdual_envs::Episode).
+    pub episode: Vec<Place>,
+    pub episode_return: Place,
+    pub length: Place,
+}
+
+/// Columns over the training environments.
+pub(crate) struct TallyPlaces {
+    pub discounted_return: Place,
+    /// Whether the environment's first time limit is a whole one.
+    pub unstaggered: Place,
+    /// Whether the episode in progress has a whole time limit.
+    pub whole: Place,
+    /// Of the latest whole episode. The length is 0 before the first.
+    pub last_return: Place,
+    pub last_length: Place,
+    pub diverged: Place,
+}
+
+/// `[steps][envs]`. The first five are fields of one row, so that the fit fetches a sample from one place.
+pub(crate) struct BatchPlaces {
+    /// Normalised. It has one step more, as do `value` and `advantage`, whose last stays zero.
+    pub observation: Place,
+    /// Unclipped, in the policy's units.
+    pub action: Place,
+    pub log_prob: Place,
+    /// The weight, or for PPO the standardised advantage.
+    pub coefficient: Place,
+    pub target: Place,
+    pub reward: Place,
+    pub terminated: Place,
+    pub truncated: Place,
+    pub value: Place,
+    /// Of the final observation, where the step was truncated.
+    pub final_value: Place,
+    pub advantage: Place,
+}
+
+pub(crate) struct EvaluationPlaces {
+    pub envs: EpisodePlaces,
+    pub running: Place,
+    pub observations: Place,
+    pub mean_actions: Place,
+}
+
+impl EpisodePlaces {
+    fn new(memory: &mut Allocator, state_size: usize, lanes: usize) -> Self {
+        let episode = (0..=state_size).map(|_| memory.column(lanes)).collect();
+        Self { episode, episode_return: memory.column(lanes), length: memory.column(lanes) }
+    }
+}
+
+impl BatchPlaces {
+    fn new(memory: &mut Allocator, settings: &Settings, inputs: usize, actions: usize) -> Self {
+        let (steps, envs) = (settings.steps, settings.envs);
+        let observation = memory.rows(steps + 1, envs, (inputs + actions + 3).next_multiple_of(INPUT_ALIGN));
+        let [log_prob, coefficient, target] = [0, 1, 2].map(|field| observation.plus(inputs + actions + field));
+        let [reward, terminated, truncated, final_value] = [(); 4].map(|()| memory.table(steps, envs));
+        let [value, advantage] = [(); 2].map(|()| memory.table(steps + 1, envs));
+        let action = observation.plus(inputs);
+        Self {
+            observation,
+            action,
+            log_prob,
+            coefficient,
+            target,
+            reward,
+            terminated,
+            truncated,
+            value,
+            final_value,
+            advantage,
+        }
+    }
+}
+
+impl Layout {
+    pub fn new(memory: &mut Allocator, task: &dyn Task, settings: &Settings) -> Self {
+        let (observations, actions) = (task.observation_space().size(), task.action_space().size());
+        let (envs, episodes, state_size) = (settings.envs, settings.evaluation_episodes, task.state_size());
+        let inputs = observations.next_multiple_of(INPUT_ALIGN);
+        let network =
+            |outputs, extras| Network::new(&[&[observations], &settings.hidden[..], &[outputs]].concat(), extras);
+        let (actor, critic) = (network(actions, actions), network(1, 0));
+        let width = actor.size().next_multiple_of(fdual_scalar::lanes::LANES);
+
+        let (seed, parameters) = (memory.list(2), memory.table(2, width));
+        let [mean, variance, batches] = [(); 3].map(|()| memory.list(observations + 1));
+        let search_size = State::<f64>::scalars(&Search::default()).len();
+        Self {
+            observations,
+            actions,
+            actor: Keyed::new(Network { offset: parameters.address(0, 0), ..actor }),
+            critic: Keyed::new(Network { offset: parameters.address(0, 1), ..critic }),
+            seed,
+            parameters,
+            normaliser: NormaliserPlaces { mean, variance, batches },
+            model_end: memory.size,
+            adam_moments: [(); 2].map(|()| memory.table(2, width)),
+            envs: EpisodePlaces::new(memory, state_size, envs),
+            tally: TallyPlaces {
+                discounted_return: memory.column(envs),
+                unstaggered: memory.column(envs),
+                whole: memory.column(envs),
+                last_return: memory.column(envs),
+                last_length: memory.column(envs),
+                diverged: memory.column(envs),
+            },
+            shift_sums: [(); 2].map(|()| memory.table(observations + 1, envs)),
+            mean_actions: memory.rows(1, envs, actions).at(0),
+            final_observations: memory.rows(1, envs, inputs).at(0),
+            batch: BatchPlaces::new(memory, settings, inputs, actions),
+            advantage_moments: memory.list(3),
+            search: fields(memory.list(search_size).at(0), search_size).collect(),
+            report: memory.list(Report::SIZE),
+            evaluation: EvaluationPlaces {
+                envs: EpisodePlaces::new(memory, state_size, episodes),
+                running: memory.column(episodes),
+                observations: memory.rows(1, episodes, inputs).at(0),
+                mean_actions: memory.rows(1, episodes, actions).at(0),
+            },
+        }
+    }
+
+    pub fn load_log_std(&self, io: &mut Io) -> Vec<Expr> {
+        let first = Place { offset: self.actor.offset + self.actor.extras.start, lane_stride: 0, step_stride: 0 };
+        io.load_all(fields(first, self.actions))
+    }
+
+    pub fn load_moments(&self, io: &mut Io, quantity: usize) -> Moments<Expr> {
+        Moments {
+            mean: io.load(self.normaliser.mean.at(quantity)),
+            variance: io.load(self.normaliser.variance.at(quantity)),
+        }
+    }
+
+    pub fn store_normalised(&self, io: &mut Io, place: Place, observation: &[Expr]) {
+        for (index, &value) in observation.iter().enumerate() {
+            let normalised = self.load_moments(io, index).normalised(value);
+            io.store(place.plus(index), normalised);
+        }
+    }
+
+    pub fn load_search(&self, io: &mut Io) -> Search<Expr> {
+        let mut search = Search::default();
+        search.set_scalars(&io.load_all(self.search.clone()));
+        search
+    }
+}
+
+/// `count` places side by side.
+pub(crate) fn fields(first: Place, count: usize) -> impl Iterator<Item = Place> {
+    (0..count).map(move |index| first.plus(index))
+}

@@ -1,0 +1,85 @@
+//! The algorithm, as work for any device.
+
+mod advantages;
+mod evaluation;
+mod layout;
+mod losses;
+mod report;
+mod rollout;
+
+use fdual_envs::Task;
+use fdual_scalar::{Key, Random, Word};
+
+pub(crate) use self::layout::Layout;
+pub(crate) use self::report::Report;
+use crate::routine::{Io, Keyed};
+use crate::settings::Settings;
+use crate::work::{Arguments, Fit, Fold, Position, Sweep};
+
+/// Every piece of work that a run needs, in the order of use.
+pub(crate) struct Plan {
+    pub start_episodes: Keyed<Sweep>,
+    pub begin_rollout: Keyed<Sweep>,
+    pub rollout: Keyed<Sweep>,
+    pub update_reward_scale: Keyed<Fold>,
+    pub values: Keyed<Sweep>,
+    pub advantages: Keyed<Sweep>,
+    /// The advantages' moments, and then the dual variables if the algorithm has them.
+    pub solve: Vec<Keyed<Fold>>,
+    pub weigh: Keyed<Sweep>,
+    pub fit: Fit,
+    pub update_normaliser: Keyed<Fold>,
+    pub report: Report,
+    pub evaluation: [Keyed<Sweep>; 2],
+}
+
+/// What the parts of a plan are built from.
+#[derive(Clone, Copy)]
+struct Planner<'a> {
+    task: &'a dyn Task,
+    settings: &'a Settings,
+    layout: &'a Layout,
+}
+
+impl Plan {
+    pub fn new(task: &dyn Task, settings: &Settings, layout: &Layout) -> Self {
+        let planner = Planner { task, settings, layout };
+        Self {
+            start_episodes: planner.start_episodes(),
+            begin_rollout: planner.begin_rollout(),
+            rollout: planner.rollout(),
+            update_reward_scale: planner.merge_moments(layout.observations, 1),
+            values: planner.values(),
+            advantages: planner.advantages(),
+            solve: planner.solve(),
+            weigh: planner.weigh(),
+            fit: planner.fit(),
+            update_normaliser: planner.merge_moments(0, layout.observations),
+            report: planner.report(),
+            evaluation: planner.evaluation(),
+        }
+    }
+}
+
+/// Names a sweep's random numbers. Training's streams are its iterations, counted from 0.
+#[derive(Clone, Copy)]
+pub(crate) struct Stream(pub u64);
+
+impl Stream {
+    pub const FIRST_EPISODES: Self = Self(u64::MAX);
+    /// The same at every evaluation, so that a curve's changes are the policy's.
+    pub const EVALUATION: [Self; 2] = [Self(u64::MAX - 1), Self(u64::MAX - 2)];
+
+    pub fn arguments(self) -> Arguments {
+        [self.0 as u32, (self.0 >> 32) as u32, 0]
+    }
+}
+
+impl Planner<'_> {
+    /// Keyed by the agent's seed, the [`Stream`], the step and the lane.
+    fn random(&self, io: &mut Io, position: &Position) -> Random {
+        let seed = Key([0, 1].map(|word| Word::from_bits(io.load(self.layout.seed.at(word)))));
+        let stream = [0, 1].map(|word| Word::from_bits(position.arguments[word]));
+        Random::new(seed.derive(stream).derive([position.step, position.lane]))
+    }
+}

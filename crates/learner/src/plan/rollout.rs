@@ -1,0 +1,135 @@
+//! Collecting a batch: policy, sampling, physics and resets in one sweep.
+
+use fdual_envs::{Episode, Transition};
+use fdual_model::{Moments, bounded_action, discounted_return, log_density};
+use fdual_scalar::{Expr, Mask, Scalar, State, sum};
+
+use super::Planner;
+use super::layout::fields;
+use crate::routine::{Io, Keyed};
+use crate::work::{Fold, Forward, Position, Stage, Sweep};
+
+impl Planner<'_> {
+    /// Most environments start part of the way to their time limit, so that they do not all reset together.
+    pub(super) fn start_episodes(&self) -> Keyed<Sweep> {
+        let layout = self.layout;
+        let stage = Stage::routine(|io, position| {
+            let mut random = self.random(io, &position);
+            let mut episode = Episode::start(self.task, &mut random);
+            let (limit, whole) = (f64::from(self.task.max_episode_steps()), io.load(layout.tally.unstaggered));
+            episode.elapsed = Mask(whole).select(0.0, random.uniform(0.0, limit).floor().min(limit - 1.0));
+            io.store_all(layout.envs.episode.clone(), episode.scalars());
+            io.store(layout.tally.whole, whole);
+        });
+        Sweep::new(self.settings.envs, 1, vec![stage])
+    }
+
+    /// The normaliser has changed since the last rollout, and stays fixed until this one has been fitted.
+    pub(super) fn begin_rollout(&self) -> Keyed<Sweep> {
+        let layout = self.layout;
+        let stage = Stage::routine(|io, _| {
+            let episode = Episode::from_scalars(io.load_all(layout.envs.episode.clone()));
+            layout.store_normalised(io, layout.batch.observation, &self.task.observe(&episode.state));
+            for quantity in 0..=layout.observations {
+                layout.shift_sums.iter().for_each(|sums| io.store(sums.at(quantity), 0.0));
+            }
+        });
+        Sweep::new(self.settings.envs, 1, vec![stage])
+    }
+
+    pub(super) fn rollout(&self) -> Keyed<Sweep> {
+        let (layout, batch) = (self.layout, &self.layout.batch);
+        let policy = Stage::Forward(Forward {
+            network: layout.actor.clone(),
+            inputs: batch.observation,
+            outputs: layout.mean_actions,
+            only_if: None,
+        });
+        let bootstrap = Stage::Forward(Forward {
+            network: layout.critic.clone(),
+            inputs: layout.final_observations,
+            outputs: batch.final_value,
+            only_if: Some(batch.truncated),
+        });
+        let step = Stage::routine(|io, position| self.step(io, &position));
+        Sweep::new(self.settings.envs, self.settings.steps, vec![policy, step, bootstrap])
+    }
+
+    fn step(&self, io: &mut Io, position: &Position) {
+        let (layout, batch) = (self.layout, &self.layout.batch);
+        let mut random = self.random(io, position);
+        let (mean, log_std) = (io.load_all(fields(layout.mean_actions, layout.actions)), layout.load_log_std(io));
+        let action: Vec<Expr> =
+            mean.iter().zip(&log_std).map(|(&mean, log_std)| mean + log_std.exp() * random.normal()).collect();
+        io.store_all(fields(batch.action, layout.actions), action.clone());
+        io.store(batch.log_prob, log_prob(&action, &mean, &log_std));
+
+        let mut episode = Episode::from_scalars(io.load_all(layout.envs.episode.clone()));
+        let transition = episode.advance(self.task, &self.bounded(&action), &mut random);
+        let mut observation = self.task.observe(&episode.state);
+        io.store_all(layout.envs.episode.clone(), episode.scalars());
+        layout.store_normalised(io, batch.observation.later(1), &observation);
+        layout.store_normalised(io, layout.final_observations, &transition.final_observation);
+        io.store(batch.reward, transition.reward);
+        io.store(batch.terminated, transition.terminated.0);
+        io.store(batch.truncated, transition.truncated.0);
+
+        observation.push(self.tally(io, &transition));
+        for (quantity, value) in observation.into_iter().enumerate() {
+            let shift = value - io.load(layout.normaliser.mean.at(quantity));
+            io.add(layout.shift_sums[0].at(quantity), shift);
+            io.add(layout.shift_sums[1].at(quantity), shift.square());
+        }
+    }
+
+    pub(super) fn bounded(&self, action: &[Expr]) -> Vec<Expr> {
+        action
+            .iter()
+            .zip(self.task.action_space().bounds)
+            .map(|(&action, bounds)| bounded_action(action, bounds))
+            .collect()
+    }
+
+    /// Keeps the episode's accounts, and returns its discounted return.
+    fn tally(&self, io: &mut Io, transition: &Transition) -> Expr {
+        let (envs, tally, ended) = (&self.layout.envs, &self.layout.tally, transition.ended());
+        let whole = Mask(io.load(tally.whole));
+        let counts = ended & whole & !transition.diverged;
+        for (running, last, gain) in
+            [(envs.episode_return, tally.last_return, transition.reward), (envs.length, tally.last_length, 1.0.into())]
+        {
+            let (total, previous) = (io.load(running) + gain, io.load(last));
+            io.store(last, counts.select(total, previous));
+            io.store(running, ended.select(0.0, total));
+        }
+        io.store(tally.whole, (whole | ended).0);
+        io.add(tally.diverged, transition.diverged.0);
+
+        let (carried, discount) = (io.load(tally.discounted_return), self.settings.gae.discount);
+        let (total, carried) = discounted_return(carried, transition.reward, discount, ended);
+        io.store(tally.discounted_return, carried);
+        total
+    }
+
+    /// Takes the batch into `count` of the normaliser's quantities.
+    pub(super) fn merge_moments(&self, first: usize, count: usize) -> Keyed<Fold> {
+        let (layout, samples) = (self.layout, self.settings.batch() as f64);
+        let places = &layout.normaliser;
+        let [mean, variance, batches] = [places.mean, places.variance, places.batches].map(|place| place.later(first));
+        Fold::once(
+            [self.settings.envs, count],
+            |io| io.load_all(layout.shift_sums.map(|sums| sums.later(first))),
+            |io, sums| {
+                let (seen, moments) =
+                    (io.load(batches) + 1.0, Moments { mean: io.load(mean), variance: io.load(variance) });
+                let merged = moments.merged(seen.recip(), sums[0] / samples, sums[1] / samples);
+                io.store_all([mean, variance, batches], [merged.mean, merged.variance, seen]);
+            },
+        )
+    }
+}
+
+/// Rollout and fit both take ln π from the stored action by this one formula, so a first ratio is exactly 1.
+pub(super) fn log_prob(action: &[Expr], mean: &[Expr], log_std: &[Expr]) -> Expr {
+    sum((0..action.len()).map(|index| log_density(action[index], mean[index], log_std[index])))
+}

@@ -1,0 +1,48 @@
+//! The range of each key.
+
+use std::fmt::Debug;
+use std::ops::RangeInclusive;
+
+use fdual_learner::Settings;
+use fdual_objectives::Divergence;
+
+use super::{Config, ConfigError};
+
+/// The largest integer of TOML.
+const MAX_INTEGER: u64 = i64::MAX as u64;
+const MAX_COUNT: u64 = Settings::MAX_COUNT as u64;
+
+fn within<T: PartialOrd + Debug>(key: &str, value: T, range: RangeInclusive<T>) -> Result<(), ConfigError> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let reason = format!("must be from {:?} to {:?}, but is {value:?}", range.start(), range.end());
+    Err(ConfigError::Value { key: key.into(), reason })
+}
+
+impl Config {
+    pub(super) fn check(&self) -> Result<(), ConfigError> {
+        let Self { rollout, update, model, objective, eval, .. } = self;
+        within("steps", self.steps.0, 1..=MAX_INTEGER)?;
+        within("seed", self.seed, 0..=MAX_INTEGER)?;
+        within("rollout.envs", rollout.envs.0, 1..=MAX_COUNT)?;
+        within("rollout.steps", rollout.steps.0, 1..=MAX_COUNT)?;
+        within("update.epochs", update.epochs.0, 1..=1000)?;
+        within("update.minibatches", update.minibatches.0, 1..=(rollout.envs.0 * rollout.steps.0).min(65_536))?;
+        within("update.learning_rate", update.learning_rate, 0.0..=1.0)?;
+        within("update.max_gradient_norm", update.max_gradient_norm, 1e-6..=1e9)?;
+        within("model.hidden's length", model.hidden.len(), 0..=Settings::MAX_LAYERS)?;
+        model.hidden.iter().try_for_each(|width| within("model.hidden", width.0, 1..=Settings::MAX_WIDTH as u64))?;
+        within("model.log_std", model.log_std, -10.0..=5.0)?;
+        within("objective.divergence", objective.divergence.alpha, Divergence::ALPHAS)?;
+        objective.epsilon.map_or(Ok(()), |epsilon| within("objective.epsilon", epsilon, 1e-5..=100.0))?;
+        objective.temperature.map_or(Ok(()), |temperature| within("objective.temperature", temperature, 1e-6..=1e4))?;
+        within("objective.max_weight", objective.max_weight, Divergence::MAX_WEIGHTS)?;
+        within("objective.clip", objective.clip, 1e-4..=10.0)?;
+        within("objective.gamma", objective.gamma, 0.0..=1.0)?;
+        within("objective.gae_lambda", objective.gae_lambda, 0.0..=1.0)?;
+        within("objective.entropy_bonus", objective.entropy_bonus, 0.0..=10.0)?;
+        within("eval.episodes", eval.episodes.0, 1..=MAX_COUNT)?;
+        within("eval.times", eval.times.0, 1..=1_000_000)
+    }
+}

@@ -1,0 +1,142 @@
+//! Builds a config from layers, each overriding those before: the defaults, the task's preset, the user's file and the
+//! command line. Within a layer, a section named after the algorithm overrides the rest.
+
+use std::collections::BTreeMap;
+
+use toml::{Table, Value};
+
+use super::{Algo, Config, ConfigError};
+
+macro_rules! presets {
+    ($($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../../../../configs/", $name, ".toml")))),*]
+    };
+}
+
+const DEFAULTS: &str = include_str!("../../../../configs/default.toml");
+const PRESETS: &[(&str, &str)] =
+    presets!["Pendulum-v1", "MountainCarContinuous-v0", "Hopper-v5", "Walker2d-v5", "HalfCheetah-v5"];
+
+const TASK: &str = "env.name";
+/// Setting one of these unsets the other.
+const ALTERNATIVES: [&str; 2] = ["objective.epsilon", "objective.temperature"];
+
+/// Values by their dotted keys.
+#[derive(Clone, Default)]
+pub(super) struct Layer(BTreeMap<String, Value>);
+
+impl Layer {
+    pub fn naming(task: &str) -> Self {
+        Self([(TASK.into(), task.into())].into())
+    }
+
+    pub fn parse(text: &str, origin: &str) -> Result<Self, ConfigError> {
+        let table: Table =
+            text.parse().map_err(|cause| ConfigError::Syntax { origin: origin.into(), cause: Box::new(cause) })?;
+        let mut layer = Self::default();
+        table.into_iter().for_each(|(key, value)| layer.insert(key, value));
+        Ok(layer)
+    }
+
+    /// The value is TOML if it parses as that, and may leave out a list's brackets or a string's quotes.
+    fn assignment(text: &str) -> Result<Self, ConfigError> {
+        let (key, value) = text.split_once('=').ok_or_else(|| ConfigError::Assignment(text.into()))?;
+        let value = value.trim();
+        let parsed = value.parse().ok().or_else(|| value.parse().ok().map(Value::Float));
+        let mut layer = Self::default();
+        layer.insert(
+            key.trim().into(),
+            parsed.or_else(|| format!("[{value}]").parse().ok()).unwrap_or_else(|| value.into()),
+        );
+        Ok(layer)
+    }
+
+    fn insert(&mut self, key: String, value: Value) {
+        match value {
+            Value::Table(table) => {
+                table.into_iter().for_each(|(inner, value)| self.insert(format!("{key}.{inner}"), value))
+            }
+            value if key == "env" => self.insert(TASK.into(), value),
+            value => drop(self.0.insert(key, value)),
+        }
+    }
+
+    fn overlay(&mut self, values: impl Iterator<Item = (String, Value)>) {
+        let values: BTreeMap<_, _> = values.collect();
+        if ALTERNATIVES.iter().any(|&key| values.contains_key(key)) {
+            self.0.retain(|key, _| !ALTERNATIVES.contains(&key.as_str()));
+        }
+        self.0.extend(values);
+    }
+
+    /// The keys in the section of `algo`, or those in no algorithm's section.
+    fn section(&self, algo: Option<Algo>) -> impl Iterator<Item = (String, Value)> {
+        let inside = move |(key, value): (&String, &Value)| {
+            let (owner, key) = split_section(key);
+            (owner == algo).then(|| (key.to_owned(), value.clone()))
+        };
+        self.0.iter().filter_map(inside)
+    }
+
+    fn into_table(self) -> Table {
+        let mut table = Table::new();
+        for (key, value) in self.0 {
+            let Some((section, key)) = key.split_once('.') else {
+                table.insert(key, value);
+                continue;
+            };
+            if let Value::Table(section) = table.entry(section).or_insert_with(|| Table::new().into()) {
+                section.insert(key.into(), value);
+            }
+        }
+        table
+    }
+}
+
+fn split_section(key: &str) -> (Option<Algo>, &str) {
+    let strip = |algo: Algo| Some((Some(algo), key.strip_prefix(algo.name())?.strip_prefix('.')?));
+    Algo::ALL.into_iter().find_map(strip).unwrap_or((None, key))
+}
+
+pub(super) fn resolve(first: Layer, assignments: &[impl AsRef<str>]) -> Result<Config, ConfigError> {
+    let mut layers = vec![Layer::parse(DEFAULTS, "the defaults")?, first];
+    for assignment in assignments {
+        layers.push(Layer::assignment(assignment.as_ref())?);
+    }
+    let known: Vec<&str> =
+        layers[0].0.keys().map(|key| split_section(key).1).chain(ALTERNATIVES).chain([TASK]).collect();
+    if let Some(key) = layers.iter().flat_map(|layer| layer.0.keys()).find(|key| !known.contains(&split_section(key).1))
+    {
+        return Err(ConfigError::UnknownKey {
+            key: key.clone(),
+            nearest: nearest_key(split_section(key).1, &known).into(),
+        });
+    }
+
+    let latest = |key: &str| layers.iter().rev().find_map(|layer| layer.0.get(key)).cloned();
+    let task = latest(TASK).ok_or(ConfigError::NoTask)?;
+    let algo = Algo::ALL.into_iter().find(|algo| latest("algo") == Some(algo.name().into()));
+    if let Some((name, text)) = PRESETS.iter().find(|(name, _)| task.as_str() == Some(name)) {
+        layers.insert(1, Layer::parse(text, name)?);
+    }
+    let mut merged = Layer::default();
+    for layer in &layers {
+        merged.overlay(layer.section(None));
+        merged.overlay(layer.section(algo));
+    }
+    let config: Config = serde_path_to_error::deserialize(merged.into_table()).map_err(|error| ConfigError::Value {
+        key: error.path().to_string(),
+        reason: error.inner().message().into(),
+    })?;
+    config.settings()?;
+    Ok(config)
+}
+
+/// Compares last parts too, since a key is often given with no section or the wrong one.
+fn nearest_key<'a>(typed: &str, known: &[&'a str]) -> &'a str {
+    let last = |key: &str| key.rsplit('.').next().unwrap_or(key).to_lowercase();
+    let likeness = |key: &str| {
+        strsim::jaro_winkler(&last(typed), &last(key)) + strsim::normalized_damerau_levenshtein(typed, key) / 2.0
+    };
+    known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).copied().unwrap_or_default()
+}

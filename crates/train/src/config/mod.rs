@@ -1,0 +1,183 @@
+//! Everything that decides a run. `configs/default.toml` gives each key's default and meaning.
+
+mod check;
+mod layers;
+mod values;
+
+use std::path::{Path, PathBuf};
+
+use fdual_learner::{Algorithm, Settings};
+use fdual_objectives::{Constraint, Divergence, DualProblem, Gae};
+use serde::{Deserialize, Serialize};
+
+use self::layers::Layer;
+pub use self::values::{Count, DeviceChoice, DivergenceChoice};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Read { path: PathBuf, cause: std::io::Error },
+    #[error("{origin}: {cause}")]
+    Syntax { origin: String, cause: Box<toml::de::Error> },
+    #[error("`{0}` is not of the form key=value")]
+    Assignment(String),
+    #[error("there is no key `{key}`; the nearest is `{nearest}`")]
+    UnknownKey { key: String, nearest: String },
+    #[error("`{key}`: {reason}")]
+    Value { key: String, reason: String },
+    #[error("the config names no task; add `env = \"Hopper-v5\"` or another of `train envs`")]
+    NoTask,
+    #[error(transparent)]
+    Task(#[from] fdual_envs::EnvError),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    pub algo: Algo,
+    pub steps: Count,
+    pub seed: u64,
+    pub device: DeviceChoice,
+    pub env: Env,
+    pub rollout: Rollout,
+    pub update: Update,
+    pub model: Model,
+    pub objective: Objective,
+    pub eval: Eval,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Algo {
+    Fdual,
+    Ppo,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Env {
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rollout {
+    pub envs: Count,
+    pub steps: Count,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Update {
+    pub epochs: Count,
+    pub minibatches: Count,
+    pub learning_rate: f64,
+    pub schedule: Schedule,
+    pub max_gradient_norm: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Schedule {
+    Linear,
+    Constant,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    pub hidden: Vec<Count>,
+    pub log_std: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Objective {
+    pub divergence: DivergenceChoice,
+    /// Exactly one of this and `temperature` is set.
+    pub epsilon: Option<f64>,
+    pub temperature: Option<f64>,
+    pub max_weight: f64,
+    pub clip: f64,
+    pub gamma: f64,
+    pub gae_lambda: f64,
+    pub entropy_bonus: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Eval {
+    pub episodes: Count,
+    pub times: Count,
+}
+
+impl Algo {
+    pub const ALL: [Self; 2] = [Self::Fdual, Self::Ppo];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fdual => "fdual",
+            Self::Ppo => "ppo",
+        }
+    }
+}
+
+impl Config {
+    /// A built-in task's preset, changed by `key=value` assignments.
+    pub fn for_task(name: &str, assignments: &[impl AsRef<str>]) -> Result<Self, ConfigError> {
+        layers::resolve(Layer::naming(name), assignments)
+    }
+
+    /// A TOML file on top of the preset of the task that it names, changed by `key=value` assignments.
+    pub fn from_file(path: &Path, assignments: &[impl AsRef<str>]) -> Result<Self, ConfigError> {
+        let text = std::fs::read_to_string(path).map_err(|cause| ConfigError::Read { path: path.into(), cause })?;
+        layers::resolve(Layer::parse(&text, &path.display().to_string())?, assignments)
+    }
+
+    /// Every key with its value, so that the text alone repeats the run.
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).expect("a checked config has only what TOML can hold")
+    }
+
+    /// Whole iterations, so a run may go past `steps` by less than one batch.
+    pub fn iterations(&self) -> u64 {
+        self.steps.0.div_ceil(self.rollout.envs.0 * self.rollout.steps.0)
+    }
+
+    pub fn learning_rate(&self, iteration: u64) -> f64 {
+        match self.update.schedule {
+            Schedule::Linear => self.update.learning_rate * (1.0 - iteration as f64 / self.iterations() as f64),
+            Schedule::Constant => self.update.learning_rate,
+        }
+    }
+
+    /// Checks every value, and gives the learner's part.
+    pub fn settings(&self) -> Result<Settings, ConfigError> {
+        self.check()?;
+        let objective = &self.objective;
+        let invalid = |key: &str, reason: String| ConfigError::Value { key: key.into(), reason };
+        let constraint = match (objective.epsilon, objective.temperature) {
+            (Some(epsilon), None) => Constraint::Bound(epsilon),
+            (None, Some(temperature)) => Constraint::Temperature(temperature),
+            _ => return Err(invalid("objective.epsilon", "set either this or `objective.temperature`".into())),
+        };
+        let divergence = Divergence::new(objective.divergence.alpha, objective.max_weight)
+            .map_err(|error| invalid("objective.divergence", error.to_string()))?;
+        Ok(Settings {
+            algorithm: match self.algo {
+                Algo::Fdual => Algorithm::FDual(DualProblem { divergence, constraint }),
+                Algo::Ppo => Algorithm::Ppo { clip: objective.clip },
+            },
+            envs: self.rollout.envs.into(),
+            steps: self.rollout.steps.into(),
+            epochs: self.update.epochs.into(),
+            minibatches: self.update.minibatches.into(),
+            hidden: self.model.hidden.iter().map(|&width| width.into()).collect(),
+            initial_log_std: self.model.log_std,
+            gae: Gae { discount: objective.gamma, trace_decay: objective.gae_lambda },
+            entropy_bonus: objective.entropy_bonus,
+            max_gradient_norm: self.update.max_gradient_norm,
+            evaluation_episodes: self.eval.episodes.into(),
+        })
+    }
+}

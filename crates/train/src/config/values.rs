@@ -1,0 +1,132 @@
+//! Values that people write in more than one way.
+
+use std::fmt;
+use std::str::FromStr;
+
+use fdual_learner::{Device, Gpu};
+use fdual_objectives::Divergence;
+use serde::{Deserialize, Serialize};
+use toml::Value;
+
+use crate::error::TrainError;
+
+/// A whole number, written as `1000000`, `1_000_000`, `1e6` or `1M`. The suffixes are k, M, and G or B.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Count(pub u64);
+
+impl TryFrom<Value> for Count {
+    type Error = String;
+    fn try_from(value: Value) -> Result<Self, String> {
+        let whole = |number: f64| (number >= 0.0 && number.fract() == 0.0).then_some(number as u64);
+        let count = match &value {
+            Value::Integer(integer) => u64::try_from(*integer).ok(),
+            Value::Float(float) => whole(*float),
+            Value::String(text) => {
+                let text = text.trim().to_lowercase().replace('_', "");
+                let exponents = [("k", "e3"), ("m", "e6"), ("g", "e9"), ("b", "e9")];
+                let expanded = exponents
+                    .iter()
+                    .find_map(|(suffix, exponent)| Some(text.strip_suffix(suffix)?.to_owned() + exponent));
+                expanded.unwrap_or(text).parse().ok().and_then(whole)
+            }
+            _ => None,
+        };
+        count.map(Self).ok_or_else(|| format!("must be a positive whole number such as 64, 1e6 or 1M, but is {value}"))
+    }
+}
+
+impl From<Count> for usize {
+    fn from(count: Count) -> Self {
+        count.0.try_into().unwrap_or(Self::MAX)
+    }
+}
+
+/// A member of the α family, written as its name or its α.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "Value")]
+pub struct DivergenceChoice {
+    pub alpha: f64,
+}
+
+impl TryFrom<Value> for DivergenceChoice {
+    type Error = String;
+    fn try_from(value: Value) -> Result<Self, String> {
+        let alpha = match &value {
+            Value::Integer(integer) => Some(*integer as f64),
+            Value::Float(float) => Some(*float),
+            Value::String(name) => Divergence::alpha_of(name).or_else(|| name.parse().ok()),
+            _ => None,
+        };
+        alpha.map(|alpha| Self { alpha }).ok_or_else(|| {
+            let names = Divergence::NAMED.map(|(name, _)| name);
+            let nearest = fdual_envs::nearest(value.as_str().unwrap_or_default(), names).unwrap_or_default();
+            format!("must be a number α or one of {}, but is {value}; the nearest is `{nearest}`", names.join(", "))
+        })
+    }
+}
+
+impl From<DivergenceChoice> for Value {
+    fn from(DivergenceChoice { alpha }: DivergenceChoice) -> Self {
+        Divergence::NAMED.iter().find(|(_, named)| *named == alpha).map_or(alpha.into(), |&(name, _)| name.into())
+    }
+}
+
+/// `auto`, `cpu`, `gpu` or `gpu:N`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum DeviceChoice {
+    Auto,
+    Cpu,
+    Gpu(usize),
+}
+
+impl DeviceChoice {
+    pub fn open(self) -> Result<Device, TrainError> {
+        match self {
+            Self::Auto => Ok(Device::auto()),
+            Self::Cpu => Ok(Device::Cpu),
+            Self::Gpu(index) => {
+                let gpus = Gpu::all();
+                let last = gpus.len().checked_sub(1).ok_or(TrainError::NoGpu)?;
+                gpus.into_iter().nth(index).map(Device::Gpu).ok_or(TrainError::NoSuchGpu { index, last })
+            }
+        }
+    }
+}
+
+impl FromStr for DeviceChoice {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "auto" => Some(Self::Auto),
+            "cpu" => Some(Self::Cpu),
+            "gpu" => Some(Self::Gpu(0)),
+            _ => text.strip_prefix("gpu:").and_then(|index| index.parse().ok()).map(Self::Gpu),
+        }
+        .ok_or_else(|| format!("must be auto, cpu, gpu or gpu:N, but is `{text}`"))
+    }
+}
+
+impl fmt::Display for DeviceChoice {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => formatter.write_str("auto"),
+            Self::Cpu => formatter.write_str("cpu"),
+            Self::Gpu(index) => write!(formatter, "gpu:{index}"),
+        }
+    }
+}
+
+impl TryFrom<String> for DeviceChoice {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<DeviceChoice> for String {
+    fn from(choice: DeviceChoice) -> Self {
+        choice.to_string()
+    }
+}

@@ -1,0 +1,77 @@
+//! Metrics under their TensorBoard tags, which are Stable-Baselines3's wherever it has one.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use fdual_learner::{DualMetrics, Evaluation, Metrics};
+use tensorboard_proto::summary::Summary;
+use tensorboard_rs::summary::{histogram_raw, scalar};
+
+use crate::error::{TrainError, writing};
+use crate::events::EventFile;
+
+const FLUSH_EVERY: Duration = Duration::from_millis(500);
+
+pub(crate) struct Logger {
+    folder: PathBuf,
+    events: EventFile,
+    flushed: Instant,
+}
+
+impl Logger {
+    pub fn create(folder: &Path) -> Result<Self, TrainError> {
+        Ok(Self {
+            folder: folder.into(),
+            events: EventFile::create(folder).map_err(writing(folder))?,
+            flushed: Instant::now(),
+        })
+    }
+
+    pub fn iteration(&mut self, steps: u64, metrics: &Metrics, learning_rate: f64, fps: f64) -> Result<(), TrainError> {
+        let dual = metrics.dual.as_ref();
+        let scalars = [
+            ("rollout/ep_rew_mean", metrics.episode.map(|(mean_return, _)| mean_return)),
+            ("rollout/ep_len_mean", metrics.episode.map(|(_, length)| length)),
+            ("rollout/diverged", Some(metrics.diverged as f64)),
+            ("time/fps", Some(fps)),
+            ("train/learning_rate", Some(learning_rate)),
+            ("train/policy_gradient_loss", Some(metrics.actor_loss)),
+            // Stable-Baselines3 logs the squared error with no half.
+            ("train/value_loss", Some(2.0 * metrics.critic_loss)),
+            ("train/entropy_loss", Some(-metrics.entropy)),
+            ("train/approx_kl", Some(metrics.approximate_kl)),
+            ("train/clip_fraction", metrics.clip_fraction),
+            ("train/explained_variance", Some(metrics.explained_variance)),
+            ("train/std", Some(metrics.mean_std)),
+            ("dual/temperature", dual.map(|dual| dual.temperature)),
+            ("dual/baseline", dual.map(|dual| dual.baseline)),
+            ("dual/divergence", dual.map(|dual| dual.divergence)),
+            ("dual/effective_sample_size", dual.map(|dual| dual.effective_sample_size)),
+        ];
+        let scalars = scalars.into_iter().filter_map(|(tag, value)| Some(scalar(tag, value? as f32)));
+        self.write(steps, scalars.chain(dual.map(weight_histogram)))
+    }
+
+    pub fn evaluation(&mut self, steps: u64, evaluation: &Evaluation) -> Result<(), TrainError> {
+        let scalars =
+            [("eval/mean_reward", evaluation.mean_return()), ("eval/mean_ep_length", evaluation.mean_length())];
+        self.write(steps, scalars.map(|(tag, value)| scalar(tag, value as f32)))
+    }
+
+    fn write(&mut self, steps: u64, summaries: impl IntoIterator<Item = Summary>) -> Result<(), TrainError> {
+        self.events.write(steps, summaries).map_err(writing(&self.folder))?;
+        if self.flushed.elapsed() > FLUSH_EVERY { self.flush() } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self) -> Result<(), TrainError> {
+        self.flushed = Instant::now();
+        self.events.flush().map_err(writing(&self.folder))
+    }
+}
+
+fn weight_histogram(dual: &DualMetrics) -> Summary {
+    let used = dual.weight_histogram.iter().rposition(|&(_, count)| count > 0.0).map_or(1, |last| last + 1);
+    let (edges, counts): (Vec<f64>, Vec<f64>) = dual.weight_histogram[..used].iter().copied().unzip();
+    let total = counts.iter().sum();
+    histogram_raw("dual/weights", 0.0, edges[used - 1], total, dual.weight_sum, dual.weight_square_sum, &edges, &counts)
+}
