@@ -78,6 +78,14 @@ impl Device {
         }
     }
 
+    /// Where Burn's tensors live on this device.
+    pub fn for_tensors(&self) -> burn::tensor::Device {
+        match self {
+            Self::Cpu => burn::tensor::Device::flex(),
+            Self::Gpu(gpu) => burn::tensor::Device::new(gpu.device.clone()),
+        }
+    }
+
     pub(crate) fn backend(
         &self,
         memory: Allocator,

@@ -12,7 +12,7 @@ pub(super) fn kernel(memory: &mut [f32], size: usize, #[comptime] fold: Keyed<Fo
     let count = comptime![fold.terms.returned()];
     let (base, step, unit) = (CUBE_POS_Y as usize * size, CUBE_POS_X as usize, UNIT_POS as usize);
     let mut partial = Shared::<[f32]>::new_slice(units);
-    let mut again = Shared::<f32>::new();
+    let mut again = Shared::<[f32]>::new_slice(1usize);
     let mut sums = Array::<f32>::new(count);
     loop {
         #[unroll]
@@ -33,11 +33,11 @@ pub(super) fn kernel(memory: &mut [f32], size: usize, #[comptime] fold: Keyed<Fo
         }
         if unit == 0 {
             let returned = run(memory, Cursor { base, lane: 0, step }, totals, comptime![fold.finish.clone()]);
-            *again = returned[0];
+            again[0] = returned[0];
         }
         sync_storage();
         sync_cube();
-        if *again == 0.0 {
+        if again[0] == 0.0 {
             break;
         }
     }

@@ -133,6 +133,12 @@ impl Launcher {
     }
 }
 
+/// CubeCL lists every launch that it skipped after a failure, which buries the failure itself.
+fn root_cause(report: &str) -> String {
+    let lines = report.lines().map(str::trim).filter(|line| !line.contains("skip") && !line.is_empty());
+    lines.take(12).collect::<Vec<_>>().join(" ")
+}
+
 const CLEAR_CUBES: usize = 1024;
 const CLEAR_UNITS: usize = 256;
 
@@ -160,7 +166,7 @@ impl Backend for GpuBackend {
         Box::new(move || {
             match if let Poll::Ready(result) = first { result } else { cubecl::future::block_on(pending) } {
                 Ok(parts) => Ok(parts.iter().map(|bytes| f32::from_bytes(bytes).to_vec()).collect()),
-                Err(error) => Err(LearnerError::Gpu(error.to_string())),
+                Err(error) => Err(LearnerError::Gpu(root_cause(&error.to_string()))),
             }
         })
     }

@@ -33,7 +33,7 @@ pub(super) fn kernel(
     let lane = part.first_lane + CUBE_POS_X as usize * shape.samples + unit;
     let has_lane = unit < shape.samples && lane < comptime![sweep.lanes];
     let mut tile = Shared::<[Quad]>::new_slice(comptime![shape.samples * shape.row]);
-    let mut wanted = Shared::<u32>::new();
+    let mut wanted = Shared::<[u32]>::new_slice(1usize);
     for step in part.first_step..part.end_step {
         let at = Cursor { base, lane, step };
         #[unroll]
@@ -62,24 +62,18 @@ pub(super) fn kernel(
 
 /// The same answer in every unit, as the barriers that follow require.
 #[cube]
-fn any_lane_wants(
-    memory: &[f32],
-    wanted: &mut Shared<u32>,
-    at: Cursor,
-    has_lane: bool,
-    #[comptime] stage: Forward,
-) -> bool {
+fn any_lane_wants(memory: &[f32], wanted: &mut [u32], at: Cursor, has_lane: bool, #[comptime] stage: Forward) -> bool {
     if comptime![stage.only_if.is_some()] {
         sync_cube();
         if UNIT_POS == 0 {
-            **wanted = 0;
+            wanted[0] = 0;
         }
         sync_cube();
         if has_lane && memory[address(at, comptime![stage.only_if.expect("checked above")])] != 0.0 {
-            **wanted = 1;
+            wanted[0] = 1;
         }
         sync_cube();
-        **wanted != 0
+        wanted[0] != 0
     } else {
         true.runtime()
     }

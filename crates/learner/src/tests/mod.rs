@@ -1,1 +1,123 @@
+//! Each test runs on the CPU and on the first GPU. They are unit tests because they look into the learner's memory.
 
+mod gradients;
+mod pitfalls;
+mod reproducibility;
+mod stages;
+
+use fdual_envs::{BoxSpace, Outcome, Task};
+use fdual_scalar::{Expr, Random};
+
+use crate::memory::Place;
+use crate::{Device, Gpu, Learner, Metrics, Settings};
+
+/// A missing GPU fails under CI, and elsewhere is reported past the test harness's capture.
+fn gpu() -> Option<Device> {
+    static FIRST: std::sync::OnceLock<Option<Gpu>> = std::sync::OnceLock::new();
+    let find = || {
+        let first = Gpu::all().into_iter().next();
+        if first.is_none() {
+            assert!(std::env::var_os("CI").is_none(), "CI must have a GPU or a software adapter");
+            std::io::Write::write_all(&mut std::io::stderr(), b"no GPU adapter: the GPU tests are skipped\n").unwrap();
+        }
+        first
+    };
+    FIRST.get_or_init(find).clone().map(Device::Gpu)
+}
+
+fn devices() -> impl Iterator<Item = Device> {
+    [Device::Cpu].into_iter().chain(gpu())
+}
+
+fn small() -> Settings {
+    Settings {
+        envs: 8,
+        steps: 8,
+        epochs: 2,
+        minibatches: 2,
+        hidden: vec![16],
+        evaluation_episodes: 4,
+        ..Settings::default()
+    }
+}
+
+/// A task that observes its whole state.
+struct Toy {
+    bounds: Vec<[f64; 2]>,
+    limit: u32,
+    reset: fn(&mut Random) -> Vec<Expr>,
+    step: fn(&[Expr], &[Expr], &mut Random) -> Outcome,
+}
+
+impl Toy {
+    /// Stays at zero and earns nothing.
+    fn still() -> Self {
+        Self {
+            bounds: vec![[-1.0, 1.0]],
+            limit: 10,
+            reset: |_| vec![0.0.into()],
+            step: |state, _, _| going_on(state, 0.0),
+        }
+    }
+}
+
+fn going_on(state: &[Expr], reward: impl Into<Expr>) -> Outcome {
+    Outcome { state: state.to_vec(), reward: reward.into(), terminated: false.into() }
+}
+
+impl Task for Toy {
+    fn observation_space(&self) -> BoxSpace {
+        BoxSpace::unbounded(self.state_size())
+    }
+    fn action_space(&self) -> BoxSpace {
+        BoxSpace::new(self.bounds.clone())
+    }
+    fn max_episode_steps(&self) -> u32 {
+        self.limit
+    }
+    fn reset(&self, random: &mut Random) -> Vec<Expr> {
+        (self.reset)(random)
+    }
+    fn observe(&self, state: &[Expr]) -> Vec<Expr> {
+        state.to_vec()
+    }
+    fn step(&self, state: &[Expr], action: &[Expr], random: &mut Random) -> Outcome {
+        (self.step)(state, action, random)
+    }
+}
+
+impl Learner {
+    fn single(task: &dyn Task, settings: &Settings, device: &Device) -> Self {
+        Self::new(task, settings, &[1], device).unwrap()
+    }
+
+    /// `[lanes][width]` of the first agent, from step 0 on.
+    fn peek(&mut self, place: Place, lanes: usize, width: usize) -> Vec<f32> {
+        let memory = self.backend.read(place.offset..place.address(lanes - 1, 0) + width)().unwrap().swap_remove(0);
+        (0..lanes).flat_map(|lane| &memory[lane * place.lane_stride..][..width]).copied().collect()
+    }
+
+    /// One value for each sample of the batch.
+    fn samples(&mut self, place: Place) -> Vec<f32> {
+        self.peek(place, self.settings.batch(), 1)
+    }
+
+    fn latest(&mut self) -> Metrics {
+        self.metrics().wait().unwrap().swap_remove(0)
+    }
+
+    /// The weights and the normaliser of each agent.
+    fn models(&mut self) -> Vec<Vec<f32>> {
+        self.backend.read(self.layout.parameters.offset..self.layout.model_end)().unwrap()
+    }
+}
+
+/// Each difference is within `tolerance` of the largest expected value.
+#[track_caller]
+fn assert_close(found: &[f32], expected: &[f32], tolerance: f32, what: &str) {
+    assert_eq!(found.len(), expected.len(), "{what}");
+    let scale = expected.iter().fold(0f32, |largest, value| largest.max(value.abs()));
+    let worst = found.iter().zip(expected).map(|(a, b)| (a - b).abs()).max_by(f32::total_cmp).unwrap();
+    println!("{what}: differs by {:.1e} of the largest value", worst / scale);
+    assert!(worst <= tolerance * scale, "{what}: differs by {worst} where the largest value is {scale}");
+}

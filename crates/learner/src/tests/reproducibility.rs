@@ -1,0 +1,77 @@
+//! The same seed gives the same agent.
+
+use super::{assert_close, devices, gpu, small};
+use crate::shuffle::{index_bits, shuffled};
+use crate::{Device, Learner, Settings};
+
+fn trained(task: &str, settings: &Settings, seeds: &[u64], device: &Device) -> Learner {
+    let mut learner = Learner::new(fdual_envs::make(task).unwrap().as_ref(), settings, seeds, device).unwrap();
+    (0..3).for_each(|_| learner.iterate(1e-3));
+    learner
+}
+
+#[test]
+fn agents_trained_together_equal_those_trained_alone() {
+    for device in devices() {
+        let seeds = [5, 5 + (1 << 32), 0];
+        let mut together = trained("Pendulum-v1", &small(), &seeds, &device);
+        let (models, metrics) = (together.models(), together.metrics().wait().unwrap());
+        assert_ne!(models[0], models[1]);
+        for (agent, seed) in seeds.into_iter().enumerate() {
+            let mut alone = trained("Pendulum-v1", &small(), &[seed], &device);
+            assert_eq!((&alone.models()[0], &alone.latest()), (&models[agent], &metrics[agent]));
+            assert_eq!(alone.evaluate().unwrap()[0], together.evaluate().unwrap()[agent]);
+        }
+    }
+}
+
+#[test]
+fn the_number_of_threads_changes_no_bit() {
+    let settings = Settings { envs: 300, steps: 64, epochs: 1, ..Settings::default() };
+    let [one, five] = [1, 5].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| trained("Hopper-v5", &settings, &[1], &Device::Cpu).models())
+    });
+    assert_eq!(one, five);
+}
+
+#[test]
+fn evaluation_does_not_disturb_training() {
+    let [mut plain, mut evaluated] = [(); 2].map(|()| trained("Pendulum-v1", &small(), &[1], &Device::Cpu));
+    evaluated.evaluate().unwrap();
+    plain.iterate(1e-3);
+    evaluated.iterate(1e-3);
+    assert_eq!(plain.models(), evaluated.models());
+}
+
+/// At the default sizes, and over more steps than one launch takes.
+#[test]
+fn the_gpu_trains_as_the_cpu_does() {
+    let Some(gpu) = gpu() else { return };
+    let settings =
+        Settings { envs: 40, steps: 70, epochs: 2, minibatches: 3, evaluation_episodes: 33, ..Settings::default() };
+    for task in ["Pendulum-v1", "Hopper-v5"] {
+        let [mut on_cpu, mut on_gpu] = [&Device::Cpu, &gpu].map(|device| trained(task, &settings, &[1], device));
+        assert_close(&on_gpu.models()[0], &on_cpu.models()[0], 1e-3, task);
+        let returns = [&mut on_gpu, &mut on_cpu].map(|learner| learner.evaluate().unwrap()[0].mean_return() as f32);
+        assert_close(&returns[..1], &returns[1..], 1e-2, task);
+    }
+}
+
+#[test]
+fn a_shuffle_is_a_permutation_that_mixes() {
+    for count in [1, 2, 3, 65, 4096, 70_001] {
+        let order = |key| {
+            (0..count).map(|position| shuffled(position, key, count, index_bits(count as usize))).collect::<Vec<_>>()
+        };
+        let (mut first, second) = (order(0x1234_5678), order(0x9abc_def0));
+        if count > 1000 {
+            let sixteenth = count as usize / 16;
+            let shared = first[..sixteenth].iter().filter(|sample| second[..sixteenth].contains(sample)).count();
+            let early = first[..sixteenth].iter().filter(|&&sample| sample < count / 2).count();
+            assert!(shared < sixteenth / 8 && early.abs_diff(sixteenth / 2) < sixteenth / 10);
+        }
+        first.sort_unstable();
+        assert!(first.into_iter().eq(0..count));
+    }
+}
