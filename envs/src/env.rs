@@ -5,7 +5,7 @@ use crate::space::BoxSpace;
 use crate::task::Task;
 use crate::vector::VectorEnv;
 
-/// Gymnasium's `Env`. A step costs as much as 32 steps of a [`VectorEnv`] that fills its lanes.
+/// Gymnasium's `Env`. It fills one SIMD lane, so a [`VectorEnv`] is far faster for each step.
 pub struct Env {
     inner: VectorEnv,
     running: bool,

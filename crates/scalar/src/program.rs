@@ -45,6 +45,19 @@ pub enum Op {
     TopBits,
 }
 
+impl Op {
+    /// How many arguments it takes.
+    pub fn arity(self) -> usize {
+        use Op::*;
+        match self {
+            Input(_) | Constant(_) | Word(_) => 0,
+            Copy | Detach | Neg | Abs | Sqrt | Exp | Ln | Floor | Finite | TopBits => 1,
+            Add | Sub | Mul | Div | Min | Max | Less | WordAdd | WordXor | RotateXor(_) => 2,
+            MulAdd | MulSub | NegMulAdd | Select => 3,
+        }
+    }
+}
+
 /// One operation and the value that it defines.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Operation {

@@ -1,13 +1,24 @@
 //! Recorded programs on SIMD lanes give what the same formula gives on `f64`.
 
-use fdual_scalar::lanes::{Code, LANES};
-use fdual_scalar::{Expr, Key, Mask, Random, Scalar, Word, gradient, only_if, repeat, repeat_while, trace, when};
+use fdual_scalar::lanes::{Code, Engine, LANES};
+use fdual_scalar::{
+    Expr, Key, Mask, Program, Random, Scalar, Word, gradient, only_if, repeat, repeat_while, trace, when,
+};
 use rand::prelude::*;
 
-/// Runs `formula` on one row of inputs a lane, and returns one row of outputs a lane.
+/// Runs `formula` on one row of inputs a lane, and returns one row of outputs a lane. All engines must agree.
 fn run(rows: &[Vec<f32>], formula: impl FnOnce(&[Expr]) -> Vec<Expr>) -> Vec<Vec<f32>> {
     let program = trace(|| formula(&(0..rows[0].len()).map(Expr::input).collect::<Vec<_>>()));
-    let code = Code::new(&program);
+    let reference = run_on(Engine::Interpreter, &program, rows);
+    for engine in Engine::available() {
+        let same = |(a, b): (&f32, f32)| *a == b || (a.is_nan() && b.is_nan());
+        assert!(reference.concat().iter().zip(run_on(engine, &program, rows).concat()).all(same), "{engine:?}");
+    }
+    reference
+}
+
+fn run_on(engine: Engine, program: &Program, rows: &[Vec<f32>]) -> Vec<Vec<f32>> {
+    let code = Code::for_engine(program, engine);
     let mut machine = code.machine();
     let mut results = Vec::new();
     for block in rows.chunks(LANES) {
@@ -76,6 +87,27 @@ fn random_programs_with_control_flow_match_plain_evaluation() {
             let expected = random_formula(seed, 3, row.iter().map(|&x| f64::from(x)).collect(), 6);
             assert_eq!(result, expected.iter().map(|&x| x as f32).collect::<Vec<_>>(), "seed {seed}");
         }
+    }
+}
+
+#[test]
+fn more_live_values_than_registers_are_kept() {
+    fn formula<S: Scalar>(seed: u64, inputs: &[S]) -> Vec<S> {
+        let (mut rng, mut values) = (StdRng::seed_from_u64(seed), inputs.to_vec());
+        for round in 0..60 {
+            let chosen = (0..4).map(|_| *values.choose(&mut rng).unwrap()).collect();
+            values.extend(random_formula(seed * 100 + round, (round % 8 / 7) as u32, chosen, 2));
+        }
+        values
+    }
+    let rows: Vec<Vec<f32>> =
+        (0..LANES).map(|lane| (0..40).map(|i| ((lane * i + i / 3) % 8) as f32 - 3.0).collect()).collect();
+    for seed in 0..50 {
+        let expected = formula(seed, &rows[5].iter().map(|&x| f64::from(x)).collect::<Vec<_>>());
+        assert_eq!(
+            run(&rows, |inputs| formula(seed, inputs))[5],
+            expected.iter().map(|&x| x as f32).collect::<Vec<_>>()
+        );
     }
 }
 

@@ -128,7 +128,7 @@ impl<'a> Memory<'a> {
         for (index, &place) in routine.loads.iter().enumerate() {
             self.load_into(machine.input(routine.given + index), place, lanes, step);
         }
-        machine.run();
+        machine.run_first(lanes.count);
         for (index, &place) in routine.stores.iter().enumerate() {
             self.store(place, lanes, step, machine.output(index));
         }

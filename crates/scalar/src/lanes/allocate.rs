@@ -3,10 +3,10 @@
 //! Both passes count positions alike: one for each operation, and one each for entering and leaving a branch or a loop.
 //! A value that passes through control flow keeps its register where it can, so a skipped branch costs no copies.
 
-use super::{Code, Instruction, Register};
+use super::{Instruction, Listing, Register};
 use crate::program::{Id, Op, Operation, Program, Statement};
 
-pub(super) fn compile(program: &Program) -> Code {
+pub(super) fn compile(program: &Program) -> Listing {
     let mut lifetimes = Lifetimes::new(program.values);
     lifetimes.scan(&program.body);
     for &output in &program.outputs {
@@ -22,7 +22,7 @@ pub(super) fn compile(program: &Program) -> Code {
     allocator.place_leaves(&program.body);
     allocator.emit(&program.body);
     let outputs = program.outputs.iter().map(|&output| allocator.home[output]).collect();
-    Code { registers: allocator.slots.len().max(1), outputs, ..allocator.code }
+    Listing { registers: allocator.slots.len().max(1), inputs: program.inputs, outputs, ..allocator.code }
 }
 
 struct Lifetimes {
@@ -96,7 +96,7 @@ type Passing = (Option<Id>, Id, Id);
 
 #[derive(Default)]
 struct Allocator {
-    code: Code,
+    code: Listing,
     position: usize,
     last_read: Vec<usize>,
     home: Vec<Register>,

@@ -1,16 +1,22 @@
 //! Runs a program on the CPU, over a block of lanes at a time, with the widest vector instructions that it has.
+//!
+//! A program is first laid out as a `Listing` of operations on numbered slots. On x86-64 with AVX2 or AVX-512 that
+//! becomes machine code; anywhere else it is interpreted. Both give the same numbers.
 
 mod allocate;
-mod execute;
 mod functions;
+mod interpret;
 mod schedule;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 use std::ops::Range;
 
+use fearless_simd::Level;
+
 use crate::program::{Op, Program};
 
-/// How many independent copies of a program run at once. It is wide enough to hide the cost of decoding an operation,
-/// and narrow enough that a robot's registers stay in the first-level cache.
+/// How many independent copies of a program run at once.
 pub const LANES: usize = 32;
 
 /// One value for each lane, aligned to cache lines.
@@ -27,67 +33,135 @@ type Register = u16;
 
 #[derive(Clone, Debug)]
 enum Instruction {
-    /// One operation on each of a range of `Code::operands`.
+    /// One operation on each of a range of `Listing::operands`.
     Run(Op, Range<u32>),
     /// Goes to `target` when whether any lane of `mask` holds equals `if_any`.
     Jump { mask: Register, if_any: bool, target: u32 },
 }
 
-/// A program compiled for lanes.
+/// A program as operations on registers, which are slots in memory.
 #[derive(Clone, Debug, Default)]
-pub struct Code {
+struct Listing {
     instructions: Vec<Instruction>,
     /// The destination, then up to three arguments.
     operands: Vec<[Register; 4]>,
-    /// Input `i` is register `i`. Every register in the code is below this count.
+    /// Every register in the listing is below this count.
     registers: usize,
+    /// Input `i` is register `i`.
+    inputs: usize,
     constants: Vec<(Register, u32)>,
     outputs: Vec<Register>,
 }
 
+/// A way to run a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    Avx512,
+    Avx2,
+    Interpreter,
+}
+
+impl Engine {
+    /// Those that this CPU can use, fastest first.
+    pub fn available() -> Vec<Self> {
+        #[cfg(target_arch = "x86_64")]
+        let native = [Level::new().as_avx512().map(|_| Self::Avx512), Level::new().as_avx2().map(|_| Self::Avx2)];
+        #[cfg(not(target_arch = "x86_64"))]
+        let native = [None];
+        native.into_iter().flatten().chain([Self::Interpreter]).collect()
+    }
+}
+
+/// A program compiled for lanes.
+#[derive(Debug)]
+pub struct Code {
+    /// Where a [`Machine`] has each output.
+    outputs: Vec<usize>,
+    /// A machine's blocks before its first run.
+    blocks: Vec<Block>,
+    body: Body,
+}
+
+#[derive(Debug)]
+enum Body {
+    Interpreted(Listing),
+    #[cfg(target_arch = "x86_64")]
+    Native(x86::Function),
+}
+
 impl Code {
+    /// For the fastest engine.
+    ///
     /// # Panics
-    /// If more than 65,536 values are live at once.
+    /// If more than about 65,000 values are live at once.
     pub fn new(program: &Program) -> Self {
+        Self::for_engine(program, Engine::available()[0])
+    }
+
+    /// The interpreter stands in for an engine that this CPU lacks, and where the system forbids generated code.
+    pub fn for_engine(program: &Program, engine: Engine) -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if engine != Engine::Interpreter
+            && Engine::available().contains(&engine)
+            && let Ok(code) = x86::compile(&allocate::compile(program), engine)
+        {
+            return code;
+        }
         let mut program = program.clone();
         schedule::group_by_operation(&mut program.body);
-        allocate::compile(&program)
+        let listing = allocate::compile(&program);
+        let mut blocks = vec![Block([0.0; LANES]); listing.registers];
+        for &(register, bits) in &listing.constants {
+            blocks[usize::from(register)].0.fill(f32::from_bits(bits));
+        }
+        Self {
+            outputs: listing.outputs.iter().map(|&output| output.into()).collect(),
+            blocks,
+            body: Body::Interpreted(listing),
+        }
     }
 
     pub fn outputs(&self) -> usize {
         self.outputs.len()
     }
 
-    /// The registers for one thread.
+    /// The scratch space for one thread.
     pub fn machine(&self) -> Machine<'_> {
-        let mut registers = vec![Block([0.0; LANES]); self.registers];
-        for &(register, bits) in &self.constants {
-            registers[usize::from(register)].0.fill(f32::from_bits(bits));
-        }
-        Machine { code: self, registers, level: fearless_simd::Level::new() }
+        Machine { code: self, blocks: self.blocks.clone() }
     }
 }
 
-/// Runs one [`Code`]: set every input, run, read the outputs. A run overwrites its inputs.
+/// Runs one [`Code`]: set every input, run, read the outputs. A run may overwrite its inputs.
 #[derive(Debug)]
 pub struct Machine<'a> {
     code: &'a Code,
-    registers: Vec<Block>,
-    level: fearless_simd::Level,
+    blocks: Vec<Block>,
 }
 
 impl Machine<'_> {
     #[inline]
     pub fn input(&mut self, number: usize) -> &mut [f32; LANES] {
-        &mut self.registers[number].0
+        &mut self.blocks[number].0
     }
 
     pub fn run(&mut self) {
-        fearless_simd::dispatch!(self.level, simd => execute::execute(simd, self.code, &mut self.registers));
+        self.run_first(LANES);
+    }
+
+    /// Runs at least so many lanes. The others' outputs are arbitrary.
+    pub fn run_first(&mut self, lanes: usize) {
+        match &self.code.body {
+            Body::Interpreted(listing) => {
+                fearless_simd::dispatch!(Level::new(), simd => interpret::interpret(simd, listing, &mut self.blocks));
+            }
+            #[cfg(target_arch = "x86_64")]
+            Body::Native(function) => function.call(&mut self.blocks, lanes),
+        }
+        debug_assert!(lanes <= LANES);
     }
 
     #[inline]
     pub fn output(&self, number: usize) -> &[f32; LANES] {
-        &self.registers[usize::from(self.code.outputs[number])].0
+        &self.blocks[self.code.outputs[number]].0
     }
 }

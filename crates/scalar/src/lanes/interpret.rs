@@ -3,11 +3,11 @@
 use fearless_simd::prelude::*;
 
 use super::functions::{exp, ln};
-use super::{Block, Code, Instruction, LANES, Register};
+use super::{Block, Instruction, LANES, Listing, Register};
 use crate::program::Op;
 
 #[inline(always)]
-pub(super) fn execute<S: Simd>(simd: S, code: &Code, registers: &mut [Block]) {
+pub(super) fn interpret<S: Simd>(simd: S, code: &Listing, registers: &mut [Block]) {
     assert_eq!(registers.len(), code.registers);
     let mut next = 0;
     while let Some(instruction) = code.instructions.get(next) {
@@ -35,7 +35,7 @@ fn run<S: Simd>(simd: S, op: Op, operands: &[[Register; 4]], registers: &mut [Bl
         (|$($arg:ident),*| $result:expr) => {
             for &[to, $($arg,)* ..] in operands {
                 for start in (0..LANES / width).map(|vector| vector * width) {
-                    // SAFETY: the allocator counts every register that it names, and `execute` checked that count.
+                    // SAFETY: the allocator counts every register that it names, and `interpret` checked that count.
                     $(let $arg = unsafe { registers.get_unchecked(usize::from($arg)) };)*
                     $(let $arg = S::f32s::from_slice(simd, &$arg.0[start..start + width]);)*
                     let result: S::f32s = $result;

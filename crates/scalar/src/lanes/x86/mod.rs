@@ -1,0 +1,214 @@
+//! Machine code for one vector of lanes.
+//!
+//! A listing's registers become slots of a frame in memory, and the CPU's own registers cache them within each stretch
+//! of straight-line code. A machine's blocks hold the inputs, then the outputs, then the frame.
+
+mod assembler;
+mod cache;
+mod liveness;
+
+use std::io;
+
+use memmap2::{Mmap, MmapMut};
+
+use self::assembler::{Assembler, Binary, Form, Source, Vector};
+use self::cache::Cache;
+use self::liveness::{Step, stretches};
+use super::{Block, Body, Code, Engine, LANES, Listing};
+use crate::program::Op;
+
+/// Constants that operations need, in the slots after the listing's own.
+#[derive(Clone, Copy)]
+enum Helper {
+    Zero,
+    One,
+    Infinity,
+    SignBit,
+    AllButSign,
+}
+const HELPERS: [u32; 5] = [0, 1f32.to_bits(), f32::INFINITY.to_bits(), 1 << 31, !(1 << 31)];
+
+#[derive(Debug)]
+pub(super) struct Function {
+    memory: Mmap,
+    /// Lanes in a vector.
+    width: usize,
+    /// The first block of the frame, and the count of all blocks.
+    frame: usize,
+    blocks: usize,
+}
+
+impl Function {
+    pub fn call(&self, blocks: &mut [Block], lanes: usize) {
+        assert_eq!(blocks.len(), self.blocks);
+        // SAFETY: the memory holds a whole function of this signature, for an instruction set that the CPU has.
+        let function: unsafe extern "sysv64" fn(*mut f32, *mut f32) =
+            unsafe { std::mem::transmute(self.memory.as_ptr()) };
+        let start = blocks.as_mut_ptr().cast::<f32>();
+        for first in (0..lanes.min(LANES)).step_by(self.width) {
+            // SAFETY: it touches the frame and one vector of each input and output, all of which are in `blocks`.
+            unsafe { function(start.add(self.frame * LANES), start.add(first)) };
+        }
+    }
+}
+
+pub(super) fn compile(listing: &Listing, engine: Engine) -> io::Result<Code> {
+    let assembler = Assembler::new(engine == Engine::Avx512);
+    let (width, slots) = (assembler.width(), listing.registers + HELPERS.len());
+    let mut compiler = Compiler { cache: Cache::new(assembler, slots), helpers: listing.registers };
+    compiler.function(listing);
+    let bytes = compiler.cache.assembler.finish();
+    let mut memory = MmapMut::map_anon(bytes.len())?;
+    memory.copy_from_slice(&bytes);
+
+    let frame = listing.inputs + listing.outputs.len();
+    let mut blocks = vec![Block([0.0; LANES]); frame + (slots * width).div_ceil(LANES)];
+    let constants = listing.constants.iter().map(|&(slot, bits)| (usize::from(slot), bits));
+    for (slot, bits) in constants.chain((listing.registers..).zip(HELPERS)) {
+        bytemuck::cast_slice_mut(&mut blocks[frame..])[slot * width..][..width].fill(bits);
+    }
+    let function = Function { memory: memory.make_exec()?, width, frame, blocks: blocks.len() };
+    Ok(Code { outputs: (listing.inputs..frame).collect(), blocks, body: Body::Native(function) })
+}
+
+struct Compiler {
+    cache: Cache,
+    /// The first helper's slot.
+    helpers: usize,
+}
+
+impl Compiler {
+    fn function(&mut self, listing: &Listing) {
+        let stretches = stretches(listing);
+        self.cache.assembler.enter();
+        stretches[0]
+            .reads_on_entry
+            .iter()
+            .filter(|&slot| slot < listing.inputs)
+            .for_each(|slot| self.cache.assembler.fetch_input(slot));
+        let (mut starts, mut jumps) = (Vec::new(), Vec::new());
+        for stretch in &stretches {
+            starts.push(self.cache.assembler.position());
+            self.cache.begin(stretch);
+            for (position, step) in stretch.steps.iter().enumerate() {
+                self.cache.advance(position, step);
+                self.operation(step);
+            }
+            self.cache.write_back();
+            if let Some(jump) = &stretch.jump {
+                let (mask, zero) = (self.cache.register(jump.mask), self.helper(Helper::Zero));
+                jumps.push((self.cache.assembler.jump(mask, zero, jump.if_any), jump.target));
+            }
+        }
+        for (jump, target) in jumps {
+            self.cache.assembler.aim(jump, starts[target]);
+        }
+        for (index, &slot) in listing.outputs.iter().enumerate() {
+            self.cache.assembler.deliver_output(slot.into(), listing.inputs + index);
+        }
+        self.cache.assembler.leave();
+    }
+
+    fn helper(&self, helper: Helper) -> Source {
+        Source::Slot(self.helpers + helper as usize)
+    }
+
+    fn operation(&mut self, step: &Step) {
+        let [a, b, _] = step.args;
+        let (one, scratch) = (self.helper(Helper::One), self.cache.assembler.scratch());
+        match step.op {
+            Op::Add => self.commutative(Binary::Add, step),
+            Op::Mul => self.commutative(Binary::Mul, step),
+            Op::WordAdd => self.commutative(Binary::WordAdd, step),
+            Op::WordXor => self.commutative(Binary::Xor, step),
+            Op::Sub => self.binary(Binary::Sub, a, b),
+            Op::Div => self.binary(Binary::Div, a, b),
+            Op::Min => self.binary(Binary::Min, a, b),
+            Op::Max => self.binary(Binary::Max, a, b),
+            Op::Neg => self.with_helper(Binary::Xor, a, Helper::SignBit),
+            Op::Abs => self.with_helper(Binary::And, a, Helper::AllButSign),
+            Op::MulAdd | Op::MulSub | Op::NegMulAdd => self.fused(step),
+            Op::Copy | Op::Detach => self.unary(a, Assembler::copy),
+            Op::Sqrt => self.unary(a, Assembler::sqrt),
+            Op::Floor => self.unary(a, Assembler::floor),
+            Op::TopBits => {
+                let (a, to) = (self.cache.register(a), self.cache.result());
+                self.cache.assembler.top_bits(to, a);
+            }
+            Op::Less => {
+                let (a, b, to) = (self.cache.register(a), self.cache.source(b), self.cache.result());
+                self.cache.assembler.less(to, a, b, one);
+            }
+            Op::Finite => {
+                let (magnitude, infinity) = (self.helper(Helper::AllButSign), self.helper(Helper::Infinity));
+                let (a, to) = (self.cache.register(a), self.cache.result());
+                self.cache.assembler.binary(Binary::And, scratch, a, magnitude);
+                self.cache.assembler.less(to, scratch, infinity, one);
+            }
+            Op::Select => {
+                let (mask, no, yes) = (self.cache.register(a), self.cache.register(step.args[2]), self.cache.source(b));
+                let (zero, to) = (self.helper(Helper::Zero), self.cache.result());
+                self.cache.assembler.select(to, [mask, no], yes, zero);
+            }
+            Op::RotateXor(by) => {
+                let (a, b, to) = (self.cache.register(a), self.cache.source(b), self.cache.result());
+                self.cache.assembler.rotate_xor(to, a, by, b);
+            }
+            Op::Exp | Op::Ln => {
+                self.cache.spill_for_call();
+                self.cache.assembler.call(step.op, step.to, a);
+            }
+            Op::Input(_) | Op::Constant(_) | Op::Word(_) => unreachable!("leaves live in slots and are never run"),
+        }
+    }
+
+    fn unary(&mut self, a: usize, emit: fn(&mut Assembler, Vector, Source)) {
+        let (a, to) = (self.cache.source(a), self.cache.result());
+        emit(&mut self.cache.assembler, to, a);
+    }
+
+    fn binary(&mut self, binary: Binary, a: usize, b: usize) {
+        let (a, b, to) = (self.cache.register(a), self.cache.source(b), self.cache.result());
+        self.cache.assembler.binary(binary, to, a, b);
+    }
+
+    fn with_helper(&mut self, binary: Binary, a: usize, helper: Helper) {
+        let (a, b, to) = (self.cache.register(a), self.helper(helper), self.cache.result());
+        self.cache.assembler.binary(binary, to, a, b);
+    }
+
+    /// Only the last operand may come from memory.
+    fn cached_first(&self, step: &Step) -> (usize, usize) {
+        let [a, b, _] = step.args;
+        if self.cache.holds(a) { (a, b) } else { (b, a) }
+    }
+
+    fn commutative(&mut self, binary: Binary, step: &Step) {
+        let (a, b) = self.cached_first(step);
+        self.binary(binary, a, b);
+    }
+
+    /// The instruction overwrites one of its operands, so it takes one that is not needed again if it can.
+    fn fused(&mut self, step: &Step) {
+        let ((a, b), c) = (self.cached_first(step), step.args[2]);
+        let (factor, other) = if self.cache.expires(a) { (a, b) } else { (b, a) };
+        if !self.cache.expires(c) && self.cache.expires(factor) {
+            let to = self.cache.register(factor);
+            let (form, first, second) = if self.cache.holds(other) {
+                (Form::ScaleByFirst, self.cache.register(other), self.cache.source(c))
+            } else {
+                (Form::ScaleBySecond, self.cache.register(c), self.cache.source(other))
+            };
+            self.cache.assembler.fused(step.op, form, to, first, second);
+            return self.cache.result_in(to);
+        }
+        let (a, b, addend) = (self.cache.register(a), self.cache.source(b), self.cache.source(c));
+        let to = match addend {
+            Source::Register(register) if self.cache.expires(c) => register,
+            _ => self.cache.vacant(),
+        };
+        self.cache.assembler.copy(to, addend);
+        self.cache.assembler.fused(step.op, Form::Accumulate, to, a, b);
+        self.cache.result_in(to);
+    }
+}
