@@ -22,6 +22,16 @@ pub trait Task: Send + Sync {
     /// In training and evaluation, `action` is always within the action space.
     fn step(&self, state: &[Expr], action: &[Expr], random: &mut Random) -> Outcome;
 
+    /// How many of a state's first values a caller may set. For a MuJoCo task these are `qpos` and `qvel`.
+    fn settable_size(&self) -> usize {
+        self.state_size()
+    }
+
+    /// The state with those values replaced, and with whatever follows from them.
+    fn set_state(&self, state: &[Expr], values: &[Expr]) -> Vec<Expr> {
+        [values, &state[values.len()..]].concat()
+    }
+
     /// How many values a state has.
     fn state_size(&self) -> usize {
         trace(|| self.reset(&mut Random::new(Key([0.into(), 0.into()])))).outputs.len()

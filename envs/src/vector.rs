@@ -9,7 +9,7 @@ use crate::error::EnvError;
 use crate::space::BoxSpace;
 use crate::task::Task;
 
-/// The first inputs of both programs: the seed and the call count in two words each, and the environment's index.
+/// The first inputs of each program: the seed and the call count in two words each, and the environment's index.
 const KEY_WORDS: usize = 5;
 
 /// Copies of one task. An episode that ends is reset in the same step, as in Gymnasium's `SAME_STEP` mode.
@@ -20,7 +20,9 @@ pub struct VectorEnv {
     observation_space: BoxSpace,
     action_space: BoxSpace,
     state_size: usize,
+    settable_size: usize,
     reset: Code,
+    set_state: Code,
     step: Code,
     /// For each block of lanes, the latest outputs of a program: the episode, the observation, and after a step the
     /// final observation, the reward and the three flags.
@@ -56,10 +58,20 @@ impl VectorEnv {
             let episode = Episode::start(task, &mut keyed_random());
             [episode.scalars(), task.observe(&episode.state)].concat()
         });
-        let step = trace(|| {
+        let episode_and = |count: usize| {
             let mut inputs = (KEY_WORDS..).map(Expr::input);
-            let mut episode = Episode::from_scalars(inputs.by_ref().take(state_size + 1).collect());
-            let action: Vec<Expr> = inputs.take(action_space.size()).collect();
+            (
+                Episode::from_scalars(inputs.by_ref().take(state_size + 1).collect()),
+                inputs.take(count).collect::<Vec<_>>(),
+            )
+        };
+        let set_state = trace(|| {
+            let (mut episode, values) = episode_and(task.settable_size());
+            episode.state = task.set_state(&episode.state, &values);
+            [episode.scalars(), task.observe(&episode.state)].concat()
+        });
+        let step = trace(|| {
+            let (mut episode, action) = episode_and(action_space.size());
             let step = episode.advance(task, &action, &mut keyed_random());
             let outcome = vec![step.reward, step.terminated.0, step.truncated.0, step.diverged.0];
             [episode.scalars(), task.observe(&episode.state), step.final_observation, outcome].concat()
@@ -69,7 +81,9 @@ impl VectorEnv {
             observation_space: task.observation_space(),
             action_space,
             state_size,
+            settable_size: task.settable_size(),
             reset: Code::new(&reset),
+            set_state: Code::new(&set_state),
             step: Code::new(&step),
             blocks: Vec::new(),
             seed: 0,
@@ -104,17 +118,9 @@ impl VectorEnv {
 
     /// Actions reach the task as given, as in Gymnasium: MuJoCo tasks clip the force but charge for the whole action.
     pub fn step(&mut self, actions: &[f32]) -> Result<VectorStep, EnvError> {
-        let (episode, action_size) = (self.state_size + 1, self.action_space.size());
-        self.check("action", actions, action_size)?;
-        run(&self.step, &mut self.blocks, [self.seed, self.calls], |machine, first, block| {
-            for (index, values) in block[..episode].iter().enumerate() {
-                *machine.input(KEY_WORDS + index) = values.0;
-            }
-            for index in 0..action_size {
-                let action = |lane| actions.get((first + lane) * action_size + index).copied().unwrap_or(0.0);
-                *machine.input(KEY_WORDS + episode + index) = std::array::from_fn(action);
-            }
-        });
+        let (episode, width) = (self.state_size + 1, self.action_space.size());
+        self.check("action", actions, width)?;
+        run(&self.step, &mut self.blocks, [self.seed, self.calls], load_episode_and(episode, actions, width));
         self.calls += 1;
         let size = self.observation_space.size();
         let outcome = episode + 2 * size;
@@ -129,19 +135,17 @@ impl VectorEnv {
         })
     }
 
-    /// The task's state vectors, or nothing before the first reset.
+    /// The settable part of each state, or nothing before the first reset.
     pub fn states(&self) -> Vec<f32> {
-        self.rows(0, self.state_size)
+        self.rows(0, self.settable_size)
     }
 
-    /// Replaces the state vectors and leaves the time limits as they are.
-    pub fn set_states(&mut self, states: &[f32]) -> Result<(), EnvError> {
-        self.check("state", states, self.state_size)?;
-        for (index, &value) in states.iter().enumerate() {
-            let env = index / self.state_size;
-            self.blocks[env / LANES][index % self.state_size].0[env % LANES] = value;
-        }
-        Ok(())
+    /// Replaces what [`VectorEnv::states`] gives and returns the observations. The time limits stay as they are.
+    pub fn set_states(&mut self, states: &[f32]) -> Result<Vec<f32>, EnvError> {
+        let (episode, width) = (self.state_size + 1, self.settable_size);
+        self.check("state", states, width)?;
+        run(&self.set_state, &mut self.blocks, [self.seed, self.calls], load_episode_and(episode, states, width));
+        Ok(self.rows(episode, self.observation_space.size()))
     }
 
     fn check(&self, what: &'static str, values: &[f32], width: usize) -> Result<(), EnvError> {
@@ -162,6 +166,19 @@ impl VectorEnv {
             }
         }
         rows
+    }
+}
+
+/// Loads the first `episode` outputs of the last run, and then each environment's row. Spare lanes repeat the last row.
+fn load_episode_and(episode: usize, rows: &[f32], width: usize) -> impl Fn(&mut Machine, usize, &[Block]) + Sync {
+    move |machine, first, block| {
+        for (index, values) in block[..episode].iter().enumerate() {
+            *machine.input(KEY_WORDS + index) = values.0;
+        }
+        for index in 0..width {
+            let value = |lane: usize| rows[((first + lane) * width).min(rows.len() - width) + index];
+            *machine.input(KEY_WORDS + episode + index) = std::array::from_fn(value);
+        }
     }
 }
 

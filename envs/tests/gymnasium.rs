@@ -6,10 +6,11 @@ use fdual_envs::{VectorEnv, make, names};
 
 #[test]
 fn single_steps_match() {
+    let mut mismatches = Vec::new();
     for name in names() {
         let task = make(name).unwrap();
-        oracle::assert_steps_match(name, task.as_ref(), |states, actions| {
-            let mut envs = VectorEnv::new(task.as_ref(), states.len() / task.state_size());
+        mismatches.extend(oracle::mismatches(name, task.as_ref(), |states, actions| {
+            let mut envs = VectorEnv::new(task.as_ref(), states.len() / task.settable_size());
             envs.reset(None);
             envs.set_states(states).unwrap();
             let step = envs.step(actions).unwrap();
@@ -17,8 +18,9 @@ fn single_steps_match() {
             observations
                 .map(|(env, row)| [row, &[step.rewards[env], f32::from(step.terminated[env])]].concat())
                 .collect()
-        });
+        }));
     }
+    assert_eq!(mismatches, [""; 0]);
 }
 
 #[test]

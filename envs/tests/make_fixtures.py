@@ -9,7 +9,7 @@ Gymnasium's next observation, reward and termination flag. The group `reset` hol
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +23,11 @@ Array = NDArray[Any]
 Case = tuple[Array, Array]
 Policy = Callable[[Array], Array]
 
-TASKS = ["Pendulum-v1", "MountainCarContinuous-v0", "Hopper-v5", "Walker2d-v5", "HalfCheetah-v5"]
+MUJOCO_TASKS = "InvertedPendulum InvertedDoublePendulum Reacher Pusher Swimmer Hopper Walker2d HalfCheetah Ant"
+HUMANOIDS = ["Humanoid-v5", "HumanoidStandup-v5"]
+TASKS = ["Pendulum-v1", "MountainCarContinuous-v0", *(f"{name}-v5" for name in MUJOCO_TASKS.split()), *HUMANOIDS]
 PLAY_CASES = 1000
+POSES = 300_000
 CONTACT_CASES = 40
 RESETS = 20_000
 MAX_DEPTH = 0.02
@@ -37,6 +40,9 @@ class Oracle:
         self.env: Any = gymnasium.make(name)
         self.inner: Any = self.env.unwrapped
         self.is_mujoco = hasattr(self.inner, "model")
+        if name in HUMANOIDS:
+            # Their own solver often stops before it converges.
+            self.inner.model.opt.solver = mujoco.mjtSolver.mjSOL_NEWTON
         self.rng = np.random.default_rng(0)
 
     def state(self) -> Array:
@@ -72,30 +78,52 @@ class Oracle:
         chosen = self.rng.choice(len(steps), PLAY_CASES - len(last_steps), replace=False)
         return last_steps + [steps[index] for index in chosen]
 
-    def random_poses(self) -> Iterator[Array]:
-        """Poses all over the joints' ranges and a little past them, at any height and pitch."""
-        model = self.inner.model
-        for _ in range(1_500_000):
-            low, high = model.jnt_range.T
-            qpos = np.where(model.jnt_limited, self.rng.uniform(low - 0.03, high + 0.03), self.rng.uniform(-3.2, 3.2))
-            qpos[1] = model.qpos0[1] + self.rng.uniform(-1.3, 0.3)
-            yield qpos
-
-    def contact_cases(self) -> dict[str, list[Case]]:
-        """Shallow contacts, grouped by the pair of geoms."""
+    def random_pose(self) -> Array:
+        """Anywhere in the joints' ranges and a little past them, with a root at any height and tilt."""
         model, data = self.inner.model, self.inner.data
-        groups: dict[str, list[Case]] = {}
-        for qpos in self.random_poses():
+        qpos = np.array(model.qpos0)
+        for joint in map(model.joint, range(model.njnt)):
+            start, (low, high) = joint.qposadr[0], joint.range
+            if joint.type[0] == mujoco.mjtJoint.mjJNT_FREE:
+                turn = self.rng.normal(size=4)
+                qpos[start + 2 : start + 7] = [self.rng.uniform(0, 1.5), *turn / np.linalg.norm(turn)]
+            elif joint.limited[0]:
+                qpos[start] = self.rng.uniform(low - 0.03, high + 0.03)
+            else:
+                qpos[start] += self.rng.uniform(*((-1.3, 0.3) if joint.name == "rootz" else (-3.2, 3.2)))
+        if self.env.spec.name == "Pusher":
             data.qpos[:] = qpos
             mujoco.mj_kinematics(model, data)
+            near_hand = (data.body("tips_arm").xpos - model.body("object").pos)[1::-1]
+            qpos[-4:] = [*near_hand + self.rng.uniform(-0.2, 0.2, 2), 0, 0]
+        return qpos
+
+    def kinds_of_contact(self) -> list[str]:
+        """Each pair of geoms is a kind of its own, unless the robot has so many that their shapes must do."""
+        model, data = self.inner.model, self.inner.data
+
+        def label(geom: int) -> str:
+            shape = mujoco.mjtGeom(model.geom_type[geom]).name.removeprefix("mjGEOM_").lower()
+            return shape if self.env.spec.id in HUMANOIDS else model.geom(geom).name or f"{shape} {geom}"
+
+        contacts = {f"contact {label(first)}, {label(second)}" for first, second in data.contact.geom}
+        beyond = (data.qpos[model.jnt_qposadr, None] - model.jnt_range) * [-1, 1] > 0
+        return sorted(contacts) + ["joint limit"] * bool((beyond.any(1) & model.jnt_limited.astype(bool)).any())
+
+    def contact_cases(self) -> dict[str, list[Case]]:
+        """Shallow contacts and joints at their limits."""
+        model, data = self.inner.model, self.inner.data
+        groups: dict[str, list[Case]] = {}
+        for _ in range(POSES):
+            data.qpos[:] = self.random_pose()
+            mujoco.mj_kinematics(model, data)
             mujoco.mj_collision(model, data)
-            if data.ncon == 0 or data.contact.dist.min() < -MAX_DEPTH:
+            if data.ncon and data.contact.dist.min() < -MAX_DEPTH:
                 continue
-            for pair in sorted({tuple(pair) for pair in data.contact.geom}):
-                group = groups.setdefault("contact " + " ".join(model.geom(geom).name for geom in pair), [])
+            for group in (groups.setdefault(kind, []) for kind in self.kinds_of_contact()):
                 if len(group) < CONTACT_CASES:
-                    group.append((np.concatenate([qpos, self.rng.normal(size=model.nv)]), self.random_action()))
-        return groups
+                    group.append((np.concatenate([data.qpos, self.rng.normal(size=model.nv)]), self.random_action()))
+        return {kind: cases for kind, cases in groups.items() if len(cases) == CONTACT_CASES}
 
     def reset_moments(self) -> Array:
         """The mean, deviation and mean absolute deviation of each component. The last tells normal from uniform."""

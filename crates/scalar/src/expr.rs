@@ -110,7 +110,8 @@ impl Add for Expr {
     type Output = Self;
     fn add(self, other: Self) -> Self {
         match (self.0, other.0) {
-            (Constant(a), Constant(b)) => (a + b).into(),
+            // Constants that cancel but for rounding should fold as zero does.
+            (Constant(a), Constant(b)) => if (a + b).abs() < 1e-14 * a.abs() { 0.0 } else { a + b }.into(),
             (_, Constant(0.0)) => self,
             (Constant(_), _) => other + self,
             (Value { id: a, .. }, Value { id: b, .. }) if b < a => other + self,

@@ -59,8 +59,9 @@ pub struct Trainer {
 
 impl Trainer {
     /// For the built-in task that the config names. Nothing is written unless the run can start.
-    pub fn new(config: Config, out: Option<&Path>) -> Result<Self, TrainError> {
-        Self::with_task(fdual_envs::make(&config.env.name).map_err(ConfigError::from)?.as_ref(), config, out)
+    pub fn new(mut config: Config, out: Option<&Path>) -> Result<Self, TrainError> {
+        let task = fdual_envs::make_with(&config.env.name, &mut config.env.options).map_err(ConfigError::from)?;
+        Self::with_task(task.as_ref(), config, out)
     }
 
     /// For any task, of which the config's `env.name` is only the label.

@@ -1,187 +1,239 @@
-//! From a description to a model: links, masses, collision pairs and inverse weights.
-
-use std::array::from_fn;
-use std::f64::consts::PI;
+//! From a description to a model: links, masses and inverse weights.
 
 use crate::algebra::{Mat3, Vec3};
-use crate::description::{Description, Geom, Shape, Softness};
-use crate::model::{Collider, Link, Model, Pair};
-use crate::spatial::Mass;
+use crate::description::{Body, Description, Joint, JointKind, Shape, UPRIGHT};
+use crate::mass::Mass;
+use crate::model::{Link, LinkKind, Model, Placement};
+use crate::pairs::collision_pairs;
 
-/// Why a description cannot be simulated.
+/// Why a description cannot be simulated, or its file cannot be read.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum ModelError {
-    #[error("body `{0}` must come after its parent")]
-    Order(String),
-    #[error("body `{0}` moves but has no mass; give it a geom")]
-    Massless(String),
-    #[error("body `{0}` has a plane, which only a fixed body may have")]
-    MovingPlane(String),
-    #[error("a geom of body `{0}` has condim {1}, but only 1 and 3 are simulated")]
-    Condim(String, u8),
-    #[error("a joint of body `{0}` has a range no wider than twice its margin")]
-    Range(String),
-    #[error("motor {0} drives a joint that does not exist")]
-    Motor(usize),
+#[error("{subject}: {reason}")]
+pub struct ModelError {
+    /// What is at fault. From a file, that is an element and its line.
+    pub subject: String,
+    pub reason: String,
 }
 
-/// Where a body is in the pose as described.
-#[derive(Clone, Copy)]
-struct Placement {
-    link: Option<usize>,
-    /// From the link's origin.
-    position: Vec3<f64>,
-    rotation: Mat3<f64>,
-    /// The nearest body, itself included, that has a joint, or else the world.
-    weld: usize,
-    mass: Mass,
+impl ModelError {
+    pub(crate) fn new(subject: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self { subject: subject.into(), reason: reason.into() }
+    }
 }
 
 impl Model {
+    /// A traced program grows with the cube of this where limbs can touch.
+    pub const MAX_DEGREES_OF_FREEDOM: usize = 64;
+    pub const MAX_BODIES: usize = 256;
+    pub const MAX_COLLIDING_PAIRS: usize = 1000;
+
     pub fn new(description: &Description) -> Result<Self, ModelError> {
-        let (links, placements) = place_bodies(description)?;
-        if let Some(motor) = description.motors.iter().position(|motor| motor.joint >= links.len()) {
-            return Err(ModelError::Motor(motor));
-        }
         let mut model = Self {
-            timestep: description.timestep,
-            gravity: Vec3(description.gravity),
-            integrator: description.integrator,
-            links,
-            pairs: Vec::new(),
-            motors: description.motors.clone(),
+            options: description.options.clone(),
+            links: Vec::new(),
+            bodies: Vec::new(),
+            sites: Vec::new(),
+            colliders: Vec::new(),
+            floor_pairs: Vec::new(),
+            groups: Vec::new(),
+            actuators: Vec::new(),
+            rest_qpos: Vec::new(),
         };
-        let body_weights = model.set_inverse_weights(&placements);
-        let massless = |&body: &usize| placements[body].link.is_some() && !body_weights[body].is_finite();
-        if let Some(body) = (0..placements.len()).rfind(massless) {
-            return Err(ModelError::Massless(description.bodies[body].name.clone()));
+        let mut joint_links = Vec::new();
+        for body in &description.bodies {
+            model
+                .add_body(description, body, &mut joint_links)
+                .map_err(|reason| ModelError::new(&body.source, reason))?;
         }
-        model.pairs = collision_pairs(description, &placements, &body_weights);
+        if let Some(target) = description.total_mass {
+            let total: f64 = model.bodies.iter().map(|body| body.mass.total).sum();
+            model.bodies.iter_mut().for_each(|body| body.mass = body.mass.scaled(target / total));
+        }
+        for (index, actuator) in description.actuators.iter().enumerate() {
+            let unknown = || ModelError::new(format!("actuator {index}"), "its joint does not exist");
+            let &(first, count) = joint_links.get(actuator.joint).ok_or_else(unknown)?;
+            model.actuators.push((actuator.clone(), first, count));
+        }
+        let body_weights = model.set_inverse_weights(description)?;
+        collision_pairs(&mut model, description, &body_weights)?;
         Ok(model)
     }
 
-    /// Sets each link's inverse weight and returns each body's.
-    fn set_inverse_weights(&mut self, placements: &[Placement]) -> Vec<f64> {
-        let rest = self.rest_state::<f64>();
-        let frames = self.kinematics(&rest);
-        let factor = self.assemble(&frames, self.inertial_loads(&frames)).matrix.factor();
-        let response = |force: Vec<f64>| factor.solve(force.clone()).iter().zip(force).map(|(a, f)| a * f).sum::<f64>();
-        let count = self.links.len();
-        for (index, link) in self.links.iter_mut().enumerate() {
-            link.inverse_weight = response((0..count).map(|i| f64::from(i == index)).collect());
+    fn add_body(
+        &mut self,
+        description: &Description,
+        body: &Body,
+        joint_links: &mut Vec<(usize, usize)>,
+    ) -> Result<(), String> {
+        let (index, mut mass) = (self.bodies.len(), Mass::of_body(body));
+        self.sites.extend(body.sites.iter().map(|&site| (index, Vec3(site))));
+        if index == Description::WORLD {
+            let (position, rotation, mass) = (Vec3::zero(), Mat3::identity(), mass.scaled(0.0));
+            self.bodies.push(Placement { link: None, position, rotation, mass, root: index, weld: index });
+            return if body.joints.is_empty() { Ok(()) } else { Err("the world cannot have joints".into()) };
         }
-        let body_weight = |body: &Placement| {
-            let centre = if body.mass.total > 0.0 { body.mass.moment * body.mass.total.recip() } else { body.position };
-            let jacobian = self.point_jacobian(&frames, [None, body.link], frames.of(body.link).origin + centre);
-            (0..3).map(|axis| response(jacobian.iter().map(|column| column[axis]).collect())).sum::<f64>() / 3.0
-        };
-        placements.iter().map(body_weight).collect()
-    }
-}
-
-fn place_bodies(description: &Description) -> Result<(Vec<Link>, Vec<Placement>), ModelError> {
-    let world =
-        Placement { link: None, position: Vec3::zero(), rotation: Mat3::identity(), weld: 0, mass: Mass::zero() };
-    let (mut links, mut placements) = (Vec::<Link>::new(), vec![world]);
-    for (index, body) in description.bodies.iter().enumerate().skip(1) {
-        let parent = *placements.get(body.parent).ok_or_else(|| ModelError::Order(body.name.clone()))?;
+        let parent = *self.bodies.get(body.parent).ok_or("it must come after its parent")?;
         let mut here = Placement {
             position: parent.position + parent.rotation * Vec3(body.position),
             rotation: parent.rotation * Mat3::from_quaternion(body.orientation),
-            mass: Mass::zero(),
+            root: if body.parent == Description::WORLD { index } else { parent.root },
             ..parent
         };
+        check_joints(body)?;
         for joint in &body.joints {
-            if joint.range.is_some_and(|[low, high]| high - low <= 2.0 * joint.margin) {
-                return Err(ModelError::Range(body.name.clone()));
-            }
-            let anchor = here.rotation * Vec3(joint.position);
-            let (offset, axis) = (here.position + anchor, here.rotation * Vec3(joint.axis).normalised());
-            links.push(Link {
+            joint_links.push((self.links.len(), joint.kind.sizes().1));
+            self.add_joint(body, joint, &mut here);
+            here.weld = index;
+        }
+        mass.total = mass.total.max(description.min_mass);
+        mass.moments = mass.moments.map(|moment| moment.max(description.min_inertia));
+        let (sum, largest) = (mass.moments.iter().sum::<f64>(), mass.moments.into_iter().fold(0.0, f64::max));
+        self.bodies.push(Placement { mass: mass.moved(here.position, here.rotation), ..here });
+        if 2.0 * largest > sum * (1.0 + 1e-9) {
+            Err("no real body has its inertia: one principal moment exceeds the sum of the others".into())
+        } else if here.link.is_some() && body.geoms.iter().any(|geom| geom.shape == Shape::Plane) {
+            Err("it moves, and only a fixed body may have a plane".into())
+        } else if self.links.len() > Self::MAX_DEGREES_OF_FREEDOM {
+            Err(format!("it takes the model past the limit of {} degrees of freedom", Self::MAX_DEGREES_OF_FREEDOM))
+        } else if self.bodies.len() > Self::MAX_BODIES {
+            Err(format!("it takes the model past the limit of {} bodies", Self::MAX_BODIES))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Appends the joint's links, and moves the body into the frame of the last.
+    fn add_joint(&mut self, body: &Body, joint: &Joint, here: &mut Placement) {
+        let free = joint.kind == JointKind::Free;
+        let anchor = if free { Vec3::zero() } else { Vec3(joint.position) };
+        if free {
+            (here.position, here.rotation) = (Vec3::zero(), Mat3::identity());
+        }
+        let mut pose = (here.position + here.rotation * anchor, here.rotation);
+        let mut push = |model: &mut Self, kind, axis, joint| {
+            let (offset, turn) = std::mem::replace(&mut pose, (Vec3::zero(), Mat3::identity()));
+            let coordinate = model.rest_qpos.len();
+            model.links.push(Link {
                 parent: here.link,
+                kind,
                 offset,
+                turn,
                 axis,
-                joint: joint.clone(),
-                mass: Mass::zero(),
+                coordinate,
+                joint,
                 inverse_weight: 0.0,
             });
-            here = Placement { link: Some(links.len() - 1), position: -anchor, weld: index, ..here };
-        }
-        here.mass = body.geoms.iter().fold(Mass::zero(), |total, geom| total + geom_mass(geom, &here.collider(geom)));
-        placements.push(here);
-    }
-
-    let total: f64 = placements.iter().map(|body| body.mass.total).sum();
-    for (body, placement) in description.bodies.iter().zip(&mut placements) {
-        placement.mass = placement.mass.scaled(description.total_mass.map_or(1.0, |target| target / total));
-        if let Some(geom) = body.geoms.iter().find(|geom| !matches!(geom.condim, 1 | 3)) {
-            return Err(ModelError::Condim(body.name.clone(), geom.condim));
-        }
-        let Some(link) = placement.link else { continue };
-        if body.geoms.iter().any(|geom| geom.shape == Shape::Plane) {
-            return Err(ModelError::MovingPlane(body.name.clone()));
-        }
-        links[link].mass = links[link].mass + placement.mass;
-    }
-    Ok((links, placements))
-}
-
-impl Placement {
-    fn collider(&self, geom: &Geom) -> Collider {
-        Collider {
-            link: self.link,
-            shape: geom.shape,
-            position: self.position + self.rotation * Vec3(geom.position),
-            rotation: self.rotation * Mat3::from_quaternion(geom.orientation),
-        }
-    }
-}
-
-fn geom_mass(geom: &Geom, collider: &Collider) -> Mass {
-    let (radius, half) = match geom.shape {
-        Shape::Plane => return Mass::zero(),
-        Shape::Sphere { radius } => (radius, 0.0),
-        Shape::Capsule { radius, half_length } => (radius, half_length),
-    };
-    let caps = geom.density * PI * radius.powi(3) * 4.0 / 3.0;
-    let tube = geom.density * PI * radius.powi(2) * 2.0 * half;
-    let along = (0.4 * caps + 0.5 * tube) * radius.powi(2);
-    let across = caps * (0.4 * radius.powi(2) + half * (half + 0.75 * radius))
-        + tube * (radius.powi(2) / 4.0 + half.powi(2) / 3.0);
-    Mass::new(caps + tube, collider.position, collider.rotation.congruence(Mat3::diagonal([across, across, along])))
-}
-
-fn collision_pairs(description: &Description, placements: &[Placement], body_weights: &[f64]) -> Vec<Pair> {
-    let bodies = &description.bodies;
-    let geoms: Vec<(usize, &Geom)> =
-        bodies.iter().enumerate().flat_map(|(index, body)| body.geoms.iter().map(move |geom| (index, geom))).collect();
-    // A body does not collide with its parent, unless that is the world.
-    let adjacent = |parent: usize, child: usize| parent != 0 && placements[bodies[child].parent].weld == parent;
-    let rank = |geom: &Geom| match geom.shape {
-        Shape::Plane => 0,
-        Shape::Sphere { .. } => 1,
-        Shape::Capsule { .. } => 2,
-    };
-    let mut pairs = Vec::new();
-    for (count, &later) in geoms.iter().enumerate() {
-        for &earlier in &geoms[..count] {
-            let both = if rank(later.1) < rank(earlier.1) { [later, earlier] } else { [earlier, later] };
-            let ([a, b], [weld_a, weld_b]) = (both.map(|(_, geom)| geom), both.map(|(body, _)| placements[body].weld));
-            let compatible = (a.contype & b.conaffinity) | (b.contype & a.conaffinity) != 0;
-            if !compatible || weld_a == weld_b || adjacent(weld_a, weld_b) || adjacent(weld_b, weld_a) {
-                continue;
+            here.link = Some(model.links.len() - 1);
+        };
+        if let JointKind::Slide | JointKind::Hinge = joint.kind {
+            let kind = if joint.kind == JointKind::Slide { LinkKind::Slide } else { LinkKind::Hinge };
+            push(self, kind, Vec3(joint.axis).normalised(), joint.clone());
+            self.rest_qpos.push(joint.reference);
+        } else {
+            let range = joint.range.filter(|_| !free);
+            let part =
+                Joint { range, reference: 0.0, actuator_force_range: crate::description::UNBOUNDED, ..joint.clone() };
+            for axis in (0..3).filter(|_| free) {
+                push(
+                    self,
+                    LinkKind::Slide,
+                    Vec3::unit(axis),
+                    Joint { spring_reference: body.position[axis], ..part.clone() },
+                );
+                self.rest_qpos.push(body.position[axis]);
             }
-            pairs.push(Pair {
-                colliders: both.map(|(body, geom)| placements[body].collider(geom)),
-                friction: (a.condim.max(b.condim) > 1).then_some(a.friction.max(b.friction)),
-                margin: a.margin + b.margin,
-                softness: Softness {
-                    solref: from_fn(|i| a.softness.solref[i].midpoint(b.softness.solref[i])),
-                    solimp: from_fn(|i| a.softness.solimp[i].midpoint(b.softness.solimp[i])),
-                },
-                inverse_weight: both.iter().map(|&(body, _)| body_weights[body]).sum(),
+            (0..3).for_each(|axis| push(self, LinkKind::Ball(axis), Vec3::unit(axis), part.clone()));
+            self.rest_qpos.extend(crate::rotation::turned(if free { body.orientation } else { UPRIGHT }, Vec3::zero()));
+        }
+        (here.position, here.rotation) = (-anchor, Mat3::identity());
+    }
+
+    /// Sets each link's inverse weight and returns each body's.
+    fn set_inverse_weights(&mut self, description: &Description) -> Result<Vec<f64>, ModelError> {
+        let frames = self.kinematics(&self.rest_state::<f64>());
+        let mut matrix = self.assemble(&frames, self.inertial_loads(&frames, &self.no_variation())).matrix;
+        self.links.iter().enumerate().for_each(|(index, link)| matrix.0[index][index] += link.joint.armature);
+        let factor = matrix.factor();
+        if let Some(link) = factor.singular_row() {
+            let body = self.bodies.iter().position(|body| self.carries(link, body.link)).unwrap_or_default();
+            return Err(ModelError::new(
+                &description.bodies[body].source,
+                "a joint of it moves no mass; give it a geom or an inertial",
+            ));
+        }
+        let response = |force: Vec<f64>| factor.solve(force.clone()).iter().zip(force).map(|(a, f)| a * f).sum::<f64>();
+        let count = self.links.len();
+        let responses: Vec<f64> =
+            (0..count).map(|index| response((0..count).map(|i| f64::from(i == index)).collect())).collect();
+        for (index, link) in self.links.iter_mut().enumerate() {
+            let first_of_three = match (link.kind, link.joint.kind) {
+                (LinkKind::Ball(axis), _) => Some(index - axis),
+                (_, JointKind::Free) => link.axis.0.iter().position(|&value| value == 1.0).map(|axis| index - axis),
+                _ => None,
+            };
+            link.inverse_weight =
+                first_of_three.map_or(responses[index], |first| responses[first..first + 3].iter().sum::<f64>() / 3.0);
+        }
+        let mut weights = Vec::new();
+        for (index, body) in self.bodies.iter().enumerate() {
+            let frame = frames.of(body.link);
+            let signs: Vec<f64> = (0..count).map(|link| f64::from(self.carries(link, body.link))).collect();
+            let columns = frames.motions_at(frame.origin + frame.rotation * body.mass.centre, &signs);
+            let along = |axis: usize| response(columns.iter().map(|motion| motion.linear[axis]).collect());
+            weights.push(if only_slides(description, index) {
+                body.mass.total.recip()
+            } else {
+                (0..3).map(along).sum::<f64>() / 3.0
             });
         }
+        for (index, (body, &weight)) in self.bodies.iter().zip(&weights).enumerate() {
+            let links = body
+                .link
+                .filter(|_| only_slides(description, index))
+                .map_or(0..0, |last| last + 1 - description.bodies[index].joints.len()..last + 1);
+            self.links[links].iter_mut().for_each(|link| link.inverse_weight = weight);
+        }
+        Ok(weights)
     }
-    pairs
+}
+
+fn check_joints(body: &Body) -> Result<(), String> {
+    let mut after_ball = false;
+    for joint in &body.joints {
+        let fault = match joint.kind {
+            JointKind::Free if body.joints.len() > 1 || body.parent != Description::WORLD => {
+                "a free joint must be the only joint of a child of the world"
+            }
+            JointKind::Hinge | JointKind::Ball if after_ball => "only slides may follow a ball joint",
+            JointKind::Slide | JointKind::Hinge if joint.axis == [0.0; 3] => "a joint's axis is zero",
+            JointKind::Slide | JointKind::Hinge
+                if joint.range.is_some_and(|[low, high]| high - low <= 2.0 * joint.margin) =>
+            {
+                "a joint's range must be wider than twice its margin"
+            }
+            _ => "",
+        };
+        if !fault.is_empty() {
+            return Err(fault.into());
+        }
+        after_ball |= joint.kind == JointKind::Ball;
+    }
+    Ok(())
+}
+
+/// MuJoCo takes the inverse of the mass as every inverse weight of a lone body that slides along its principal axes.
+fn only_slides(description: &Description, index: usize) -> bool {
+    let (body, bodies) = (&description.bodies[index], &description.bodies);
+    let (parent, mass) = (&bodies[body.parent], Mass::of_body(body));
+    let lone = parent.parent == Description::WORLD
+        && parent.joints.is_empty()
+        && bodies.iter().all(|other| other.parent != index);
+    let sorted = mass.moments.is_sorted_by(|a, b| a >= b) || body.inertial.is_some() || body.geoms.len() == 1;
+    let aligned = sorted && mass.centre.length() < 1e-6 && (0..3).all(|axis| mass.axes[axis][axis] > 1.0 - 1e-12);
+    let plain = |joint: &Joint| {
+        joint.kind == JointKind::Slide
+            && joint.position == [0.0; 3]
+            && joint.axis.iter().filter(|&&value| value != 0.0).count() == 1
+    };
+    lone && aligned && !body.joints.is_empty() && body.joints.iter().all(plain)
 }

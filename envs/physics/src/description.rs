@@ -1,22 +1,48 @@
 //! What a robot is. Fields and defaults follow MuJoCo's; lengths are in metres and angles in radians.
 
-/// A tree of bodies, the motors that drive it and the world that it is in.
+/// A tree of bodies, the actuators that drive it and the world that it is in.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Description {
-    pub timestep: f64,
-    pub gravity: [f64; 3],
-    pub integrator: Integrator,
+    pub options: Options,
     /// Rescales all masses to this sum.
     pub total_mass: Option<f64>,
+    /// Lower bounds on each body's mass and principal moments.
+    pub min_mass: f64,
+    pub min_inertia: f64,
     /// The world comes first, and each parent before its children.
     pub bodies: Vec<Body>,
-    pub motors: Vec<Motor>,
+    pub actuators: Vec<Actuator>,
+    /// Pairs of bodies that pass through each other.
+    pub exclusions: Vec<[usize; 2]>,
+    pub keyframes: Vec<Keyframe>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    pub timestep: f64,
+    pub integrator: Integrator,
+    pub gravity: [f64; 3],
+    /// Of the fluid around the robot.
+    pub density: f64,
+    pub viscosity: f64,
+    pub wind: [f64; 3],
+    /// How much firmer friction is than the contact's normal.
+    pub impratio: f64,
+    pub contacts: bool,
+    /// A body passes through its parent.
+    pub filter_parent: bool,
+    /// No constraint's time constant is shorter than two time steps.
+    pub safe_reference: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Integrator {
     /// Semi-implicit, with joint damping implicit too.
     Euler,
+    /// The same with explicit damping.
+    ExplicitEuler,
+    /// Implicit in the velocity for dampers, actuators and the fluid.
+    ImplicitFast,
     Rk4,
 }
 
@@ -24,19 +50,38 @@ pub enum Integrator {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Body {
     pub name: String,
+    /// How an error refers to it.
+    pub source: String,
     pub parent: usize,
     /// In the parent's frame.
     pub position: [f64; 3],
     /// A quaternion `[w, x, y, z]`.
     pub orientation: [f64; 4],
+    /// With none, the geoms give the mass.
+    pub inertial: Option<Inertial>,
     pub joints: Vec<Joint>,
     pub geoms: Vec<Geom>,
+    /// Marked points, in the body's frame.
+    pub sites: Vec<[f64; 3]>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inertial {
+    pub mass: f64,
+    pub position: [f64; 3],
+    pub orientation: [f64; 4],
+    /// About the centre of mass in that orientation: xx, yy, zz, xy, xz, yz.
+    pub tensor: [f64; 6],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JointKind {
     Slide,
     Hinge,
+    /// Its position is a quaternion, and its velocity is in the body's frame.
+    Ball,
+    /// A position in the world, and then a ball.
+    Free,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +92,7 @@ pub struct Joint {
     pub axis: [f64; 3],
     /// The joint's coordinate in the pose as described.
     pub reference: f64,
+    /// For a ball, the second bounds its angle.
     pub range: Option<[f64; 2]>,
     /// How far from its end the range starts to push.
     pub margin: f64,
@@ -55,8 +101,14 @@ pub struct Joint {
     pub damping: f64,
     pub stiffness: f64,
     pub spring_reference: f64,
+    /// The most that dry friction resists with.
+    pub friction_loss: f64,
+    pub friction_softness: Softness,
+    /// Bounds the sum of the actuators' forces on a slide or a hinge.
+    pub actuator_force_range: [f64; 2],
 }
 
+/// Those with an axis have it along the geom's z.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
     /// The half space below the geom's xy plane.
@@ -64,16 +116,27 @@ pub enum Shape {
     Sphere {
         radius: f64,
     },
-    /// Along the geom's z axis.
     Capsule {
         radius: f64,
         half_length: f64,
+    },
+    Ellipsoid {
+        radii: [f64; 3],
+    },
+    Cylinder {
+        radius: f64,
+        half_length: f64,
+    },
+    Box {
+        half_sizes: [f64; 3],
     },
 }
 
 /// A shape that gives its body mass and collides.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Geom {
+    /// How an error refers to it.
+    pub source: String,
     pub shape: Shape,
     /// In the body's frame, as is the orientation.
     pub position: [f64; 3],
@@ -82,29 +145,54 @@ pub struct Geom {
     /// Two geoms collide if the `contype` of either shares a bit with the `conaffinity` of the other.
     pub contype: u32,
     pub conaffinity: u32,
-    /// 1 for no friction, 3 for sliding friction. A pair takes the greater, and the greater `friction`.
-    pub condim: u8,
-    pub friction: f64,
+    /// Of two geoms that differ in this, the higher one's surface is the contact's.
+    pub priority: i32,
+    /// Otherwise the contact has the greater `condim` and friction, and this is each one's weight in its softness.
+    pub solmix: f64,
     /// A pair starts to push when it is nearer than the sum of its margins.
     pub margin: f64,
+    pub surface: Surface,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Surface {
+    /// 1 for no friction, 3 for sliding friction, 4 with torsional friction too, and 6 with rolling friction too.
+    pub condim: usize,
+    /// Sliding, torsional and rolling.
+    pub friction: [f64; 3],
     pub softness: Softness,
 }
 
 /// How a constraint yields: MuJoCo's `solref` and `solimp`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Softness {
-    /// Time constant and damping ratio.
+    /// Time constant and damping ratio, or else minus the stiffness and minus the damping.
     pub solref: [f64; 2],
     /// Impedance at no depth and at full depth, that depth, and the midpoint and power of the curve between them.
     pub solimp: [f64; 5],
 }
 
+/// Its force is `gain·control + bias[0] + bias[1]·length + bias[2]·velocity`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Motor {
+pub struct Actuator {
     /// Counts through the joints of all bodies in order.
     pub joint: usize,
-    pub gear: f64,
+    /// One for each of the joint's degrees of freedom.
+    pub gear: [f64; 6],
+    pub gain: f64,
+    pub bias: [f64; 3],
     pub control_range: [f64; 2],
+    /// Else the range only tells a task what its actions are.
+    pub clamps_control: bool,
+    pub force_range: [f64; 2],
+}
+
+/// A named state. A part that is empty is as at rest.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Keyframe {
+    pub name: String,
+    pub qpos: Vec<f64>,
+    pub qvel: Vec<f64>,
 }
 
 /// The quaternion of a rotation by `angle` about the unit vector `axis`.
@@ -113,7 +201,14 @@ pub fn quaternion(axis: [f64; 3], angle: f64) -> [f64; 4] {
     [cosine, axis[0] * sine, axis[1] * sine, axis[2] * sine]
 }
 
-const UPRIGHT: [f64; 4] = [1.0, 0.0, 0.0, 0.0];
+/// The least rotation that takes the z axis to `direction`.
+pub(crate) fn z_towards([x, y, z]: [f64; 3]) -> [f64; 4] {
+    let across = x.hypot(y);
+    quaternion(if across < 1e-10 * z.abs() { [1.0, 0.0, 0.0] } else { [-y / across, x / across, 0.0] }, across.atan2(z))
+}
+
+pub(crate) const UPRIGHT: [f64; 4] = [1.0, 0.0, 0.0, 0.0];
+pub(crate) const UNBOUNDED: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
 impl Description {
     /// The index of the world among the bodies.
@@ -124,30 +219,72 @@ impl Description {
         self.bodies.push(body);
         self.bodies.len() - 1
     }
+
+    pub fn body(&self, name: &str) -> Option<usize> {
+        self.bodies.iter().position(|body| body.name == name)
+    }
 }
 
 impl Default for Description {
     fn default() -> Self {
         Self {
-            timestep: 0.002,
-            gravity: [0.0, 0.0, -9.81],
-            integrator: Integrator::Euler,
+            options: Options::default(),
             total_mass: None,
-            bodies: vec![Body { name: "world".into(), ..Body::default() }],
-            motors: Vec::new(),
+            min_mass: 0.0,
+            min_inertia: 0.0,
+            bodies: vec![Body::new("world", Self::WORLD, [0.0; 3])],
+            actuators: Vec::new(),
+            exclusions: Vec::new(),
+            keyframes: Vec::new(),
         }
     }
 }
 
-impl Default for Body {
+impl Default for Options {
     fn default() -> Self {
         Self {
-            name: String::new(),
-            parent: Description::WORLD,
-            position: [0.0; 3],
+            timestep: 0.002,
+            integrator: Integrator::Euler,
+            gravity: [0.0, 0.0, -9.81],
+            density: 0.0,
+            viscosity: 0.0,
+            wind: [0.0; 3],
+            impratio: 1.0,
+            contacts: true,
+            filter_parent: true,
+            safe_reference: true,
+        }
+    }
+}
+
+impl Body {
+    /// With no joints or geoms yet.
+    pub fn new(name: &str, parent: usize, position: [f64; 3]) -> Self {
+        Self {
+            name: name.into(),
+            source: format!("body `{name}`"),
+            parent,
+            position,
             orientation: UPRIGHT,
+            inertial: None,
             joints: Vec::new(),
             geoms: Vec::new(),
+            sites: Vec::new(),
+        }
+    }
+
+    pub fn with(self, joints: impl Into<Vec<Joint>>, geoms: impl Into<Vec<Geom>>) -> Self {
+        Self { joints: joints.into(), geoms: geoms.into(), ..self }
+    }
+}
+
+impl JointKind {
+    /// How many values it has in `qpos` and in `qvel`.
+    pub fn sizes(self) -> (usize, usize) {
+        match self {
+            Self::Slide | Self::Hinge => (1, 1),
+            Self::Ball => (4, 3),
+            Self::Free => (7, 6),
         }
     }
 }
@@ -166,37 +303,102 @@ impl Joint {
             damping: 0.0,
             stiffness: 0.0,
             spring_reference: 0.0,
+            friction_loss: 0.0,
+            friction_softness: Softness::default(),
+            actuator_force_range: UNBOUNDED,
         }
     }
 
     pub fn slide(axis: [f64; 3]) -> Self {
         Self { kind: JointKind::Slide, ..Self::hinge(axis) }
     }
+
+    pub fn free() -> Self {
+        Self { kind: JointKind::Free, ..Self::hinge([0.0, 0.0, 1.0]) }
+    }
+}
+
+impl Shape {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plane => "plane",
+            Self::Sphere { .. } => "sphere",
+            Self::Capsule { .. } => "capsule",
+            Self::Ellipsoid { .. } => "ellipsoid",
+            Self::Cylinder { .. } => "cylinder",
+            Self::Box { .. } => "box",
+        }
+    }
 }
 
 impl Geom {
     pub fn floor() -> Self {
         Self {
+            source: "a geom".into(),
             shape: Shape::Plane,
             position: [0.0; 3],
             orientation: UPRIGHT,
             density: 1000.0,
             contype: 1,
             conaffinity: 1,
-            condim: 3,
-            friction: 1.0,
+            priority: 0,
+            solmix: 1.0,
             margin: 0.0,
-            softness: Softness::default(),
+            surface: Surface::default(),
         }
     }
 
-    pub fn sphere(radius: f64) -> Self {
-        Self { shape: Shape::Sphere { radius }, ..Self::floor() }
+    /// A sphere with this geom's other properties.
+    pub fn sphere(&self, centre: [f64; 3], radius: f64) -> Self {
+        Self { shape: Shape::Sphere { radius }, position: centre, ..self.clone() }
+    }
+
+    /// A capsule between two points, with this geom's other properties.
+    pub fn capsule(&self, from: [f64; 3], to: [f64; 3], radius: f64) -> Self {
+        let (position, orientation, half_length) = span(from, to);
+        Self { shape: Shape::Capsule { radius, half_length }, position, orientation, ..self.clone() }
+    }
+}
+
+/// The position, orientation and half length of a geom that runs between two points.
+pub(crate) fn span(from: [f64; 3], to: [f64; 3]) -> ([f64; 3], [f64; 4], f64) {
+    let axis = [0, 1, 2].map(|i| from[i] - to[i]);
+    ([0, 1, 2].map(|i| from[i].midpoint(to[i])), z_towards(axis), axis[0].hypot(axis[1]).hypot(axis[2]) / 2.0)
+}
+
+impl Surface {
+    pub fn frictionless() -> Self {
+        Self { condim: 1, ..Self::default() }
+    }
+
+    pub fn with_sliding_friction(self, friction: f64) -> Self {
+        Self { friction: [friction, self.friction[1], self.friction[2]], ..self }
+    }
+}
+
+impl Default for Surface {
+    fn default() -> Self {
+        Self { condim: 3, friction: [1.0, 0.005, 0.0001], softness: Softness::default() }
     }
 }
 
 impl Default for Softness {
     fn default() -> Self {
         Self { solref: [0.02, 1.0], solimp: [0.9, 0.95, 0.001, 0.5, 2.0] }
+    }
+}
+
+impl Actuator {
+    /// Its control, which is within ±`limit`, times `gear` is the force on the joint.
+    pub fn motor(joint: usize, gear: f64, limit: f64) -> Self {
+        Self {
+            joint,
+            gear: [gear, 0.0, 0.0, 0.0, 0.0, 0.0],
+            gain: 1.0,
+            bias: [0.0; 3],
+            control_range: [-limit, limit],
+            clamps_control: true,
+            force_range: UNBOUNDED,
+        }
     }
 }

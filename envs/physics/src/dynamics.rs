@@ -2,24 +2,24 @@
 
 use fdual_scalar::{Scalar, state};
 
+use crate::algebra::Vec3;
 use crate::kinematics::Frames;
-use crate::model::{Model, State};
+use crate::mass::Rigid;
+use crate::model::{Model, Variation};
 use crate::spatial::{Inertia, Wrench};
 
-/// What resists and what drives one link and its joint, descendants apart.
+/// What resists and what drives one link, descendants apart.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Load<S> {
     pub inertia: Inertia<S>,
     pub wrench: Wrench<S>,
-    pub joint_inertia: S,
-    pub joint_force: S,
 }
 
 /// The lower triangle of a symmetric matrix, by rows. Entries that the tree leaves zero fold away when traced.
 #[derive(Clone, Debug)]
 pub(crate) struct Symmetric<S>(pub Vec<Vec<S>>);
 
-/// `matrix · qacc = force`
+/// `matrix · acceleration = force`
 #[derive(Clone, Debug)]
 pub(crate) struct System<S> {
     pub matrix: Symmetric<S>,
@@ -29,50 +29,37 @@ pub(crate) struct System<S> {
 /// `LᵀDL`: `L` below the diagonal and `1/D` on it.
 pub(crate) struct Factor<S>(Vec<Vec<S>>);
 
-state!(Load { inertia, wrench, joint_inertia, joint_force });
+state!(Load { inertia, wrench });
 state!(Symmetric { 0 });
 state!(System { matrix, force });
 
+impl<S: Scalar> Load<S> {
+    /// Changes it as a system of six equations.
+    pub fn edit(&mut self, change: impl FnOnce(&mut System<S>)) {
+        let rows = (0..6).map(|row| (0..=row).map(|column| self.inertia.entry(row, column)).collect());
+        let mut system = System { matrix: Symmetric(rows.collect()), force: self.wrench.components().to_vec() };
+        change(&mut system);
+        let [torque, force] = [0, 3].map(|start| Vec3(std::array::from_fn(|index| system.force[start + index])));
+        *self = Self {
+            inertia: Inertia::from_entries(|row, column| system.matrix.0[row][column]),
+            wrench: Wrench { torque, force },
+        };
+    }
+}
+
 impl Model {
     /// Each link's own inertia, with its weight and its centrifugal, Coriolis and gyroscopic forces.
-    pub(crate) fn inertial_loads<S: Scalar>(&self, frames: &Frames<S>) -> Vec<Load<S>> {
-        let mut loads = Vec::new();
-        for (link, frame) in self.links.iter().zip(&frames.links) {
-            let (inertia, spin) = (link.mass.rotated(frame.rotation), frame.velocity.angular);
-            let resistance = inertia.times(frame.bias);
-            let wrench = Wrench {
-                torque: -(resistance.torque + spin.cross(inertia.angular * spin)),
-                force: -(resistance.force + spin.cross(inertia.coupling.transpose() * spin)),
-            };
-            loads.push(Load { inertia, wrench, joint_inertia: link.joint.armature.into(), joint_force: 0.0.into() });
+    pub(crate) fn inertial_loads<S: Scalar>(&self, frames: &Frames<S>, variation: &Variation<S>) -> Vec<Load<S>> {
+        let mut masses = vec![Rigid::zero(); self.links.len()];
+        for (body, &factor) in self.bodies.iter().zip(&variation.mass) {
+            body.link.into_iter().for_each(|link| masses[link] = masses[link].plus(body.mass, factor));
         }
-        loads
-    }
-
-    /// The inertial loads, with springs, dampers and motors.
-    pub(crate) fn smooth_loads<S: Scalar>(
-        &self,
-        frames: &Frames<S>,
-        state: &State<S>,
-        actuation: &[S],
-    ) -> Vec<Load<S>> {
-        let mut loads = self.inertial_loads(frames);
-        for (index, (link, load)) in self.links.iter().zip(&mut loads).enumerate() {
-            let joint = &link.joint;
-            let spring = (state.qpos[index] - joint.spring_reference) * joint.stiffness;
-            load.joint_force = actuation[index] - spring - state.qvel[index] * joint.damping;
-        }
-        loads
-    }
-
-    /// The motors' force on each joint.
-    pub(crate) fn actuation<S: Scalar>(&self, controls: &[S]) -> Vec<S> {
-        assert_eq!(controls.len(), self.motors.len(), "each motor takes one control");
-        let mut forces = vec![S::from(0.0); self.links.len()];
-        for (motor, control) in self.motors.iter().zip(controls) {
-            forces[motor.joint] += control.clip(motor.control_range[0], motor.control_range[1]) * motor.gear;
-        }
-        forces
+        let load = |(mass, frame): (Rigid<S>, &crate::kinematics::Frame<S>)| {
+            let (inertia, spin) = (mass.rotated(frame.rotation), frame.velocity.angular);
+            let resistance = inertia.times(frame.bias) + inertia.spinning(spin, spin);
+            Load { inertia, wrench: Wrench::zero().plus_scaled(resistance, S::from(-1.0)) }
+        };
+        masses.into_iter().zip(&frames.links).map(load).collect()
     }
 
     /// Gathers loads from the leaves to the root: the composite-rigid-body algorithm.
@@ -81,13 +68,12 @@ impl Model {
         let (mut rows, mut force): (Vec<_>, _) = ((1..=loads.len()).map(zeros).collect(), zeros(loads.len()));
         for (index, link) in self.links.iter().enumerate().rev() {
             let (load, frame) = (loads[index], &frames.links[index]);
-            force[index] = load.joint_force + frame.subspace.power(load.wrench);
+            force[index] = frame.subspace.power(load.wrench);
             let mut reaction = load.inertia.times(frame.subspace);
             for ancestor in self.chain(Some(index)) {
                 rows[index][ancestor] = frames.links[ancestor].subspace.power(reaction);
                 reaction = reaction.shifted(frames.links[ancestor].offset);
             }
-            rows[index][index] += load.joint_inertia;
             if let Some(parent) = link.parent {
                 loads[parent].inertia = loads[parent].inertia + load.inertia.shifted(frame.offset);
                 loads[parent].wrench = loads[parent].wrench + load.wrench.shifted(frame.offset);
@@ -98,20 +84,25 @@ impl Model {
 }
 
 impl<S: Scalar> Symmetric<S> {
-    /// Eliminates from the leaves to the root, which adds no entries to a tree's matrix.
+    pub fn entry(&self, row: usize, column: usize) -> S {
+        self.0[row.max(column)][row.min(column)]
+    }
+
+    /// Eliminates from the leaves to the root, which adds no entries to a tree's matrix. Each entry is finished before
+    /// the next is begun, so that a traced program keeps it in a register.
     pub fn factor(self) -> Factor<S> {
-        let mut rows = self.0;
-        for pivot in (0..rows.len()).rev() {
-            let (above, row) = rows.split_at_mut(pivot);
-            let row = &mut row[0];
-            row[pivot] = row[pivot].recip();
-            for (index, target) in above.iter_mut().enumerate().rev() {
-                let multiplier = row[index] * row[pivot];
-                target.iter_mut().zip(row.iter()).for_each(|(entry, &source)| *entry -= multiplier * source);
-                row[index] = multiplier;
+        let (mut scaled, count) = (self.0.clone(), self.0.len());
+        let mut unscaled = self.0;
+        for row in (0..count).rev() {
+            for column in (0..=row).rev() {
+                let entry = (row + 1..count)
+                    .rev()
+                    .fold(unscaled[row][column], |entry, done| entry - scaled[done][row] * unscaled[done][column]);
+                unscaled[row][column] = entry;
+                scaled[row][column] = if column == row { entry.recip() } else { entry * scaled[row][row] };
             }
         }
-        Factor(rows)
+        Factor(scaled)
     }
 }
 
@@ -127,5 +118,12 @@ impl<S: Scalar> Factor<S> {
                 earlier.fold(values[index] * row[index], |value, (&earlier, &entry)| value - entry * earlier);
         }
         values
+    }
+}
+
+impl Factor<f64> {
+    /// The last row with no inertia of its own, if the matrix is singular.
+    pub fn singular_row(&self) -> Option<usize> {
+        (0..self.0.len()).rfind(|&index| !(0.0..1e15).contains(&self.0[index][index]))
     }
 }

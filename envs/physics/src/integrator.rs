@@ -1,76 +1,222 @@
 //! Advances a state in time.
 
-use fdual_scalar::{Scalar, State as _, repeat};
+use fdual_scalar::{Mask, Scalar, repeat, state, sum, when};
 
-use crate::description::Integrator;
-use crate::dynamics::Load;
+use crate::algebra::Vec3;
+use crate::derived::Derived;
+use crate::description::{Integrator, JointKind};
+use crate::dynamics::Symmetric;
+use crate::forces::Drive;
 use crate::kinematics::Frames;
-use crate::model::{Model, State};
-use crate::solver::{ActiveSet, Problem};
+use crate::model::{LinkKind, Model, State, Variation};
+use crate::rotation::turned;
+use crate::solver::{Problem, Reactions, Solution};
 
-/// The dynamics at one state.
-struct Forward<S> {
-    frames: Frames<S>,
-    loads: Vec<Load<S>>,
-    qacc: Vec<S>,
+/// What one evaluation of the dynamics leaves for the next, and the last one for [`Derived`].
+#[derive(Clone)]
+struct Memory<S> {
+    solution: Solution<S>,
+    evaluated: State<S>,
+    reactions: Reactions<S>,
 }
 
+state!(Memory { solution, evaluated, reactions });
+
 impl Model {
-    /// The state after `substeps` ≥ 1 time steps with the motors' `controls` held.
+    /// The state after `substeps` ≥ 1 time steps with the actuators' `controls` held.
+    ///
+    /// As in MuJoCo, the derived quantities lag behind it: they are of the last state whose dynamics were evaluated,
+    /// which is the start of the last time step, or under RK4 its fourth stage.
     ///
     /// # Panics
-    /// If there is not one control for each motor.
-    pub fn step<S: Scalar>(&self, state: &State<S>, controls: &[S], substeps: usize) -> State<S> {
-        let actuation = self.actuation(controls);
-        let mut carried = (state.clone(), self.all_active());
-        repeat(substeps, &mut carried, |_: S, (state, active)| {
-            *state = match self.integrator {
-                Integrator::Euler => self.euler(state, &actuation, active),
-                Integrator::Rk4 => self.runge_kutta(state, &actuation, active),
+    /// If there is not one control for each actuator.
+    pub fn step<S: Scalar>(
+        &self,
+        state: &State<S>,
+        controls: &[S],
+        variation: &Variation<S>,
+        substeps: usize,
+    ) -> (State<S>, Derived<S>) {
+        let drive = Drive { controls, variation };
+        let mut carried = (state.clone(), self.fresh_memory(state));
+        repeat(substeps, &mut carried, |index: S, (state, memory)| {
+            let last = index.above(substeps as f64 - 1.5);
+            *state = match self.options.integrator {
+                Integrator::Rk4 => self.runge_kutta(state, &drive, memory, last),
+                _ => self.euler(state, &drive, memory, last),
             };
         });
-        carried.0
+        (carried.0, self.derive(&carried.1.evaluated, &drive, &carried.1.reactions))
     }
 
-    fn forward<S: Scalar>(&self, state: &State<S>, actuation: &[S], active: &mut ActiveSet<S>) -> Forward<S> {
-        let frames = self.kinematics(state);
-        let loads = self.smooth_loads(&frames, state, actuation);
-        let (limits, contacts) = (self.limits(state), self.contacts(&frames));
-        let qacc = Problem { model: self, frames: &frames, loads: &loads, limits, contacts }.solve(active);
-        Forward { frames, loads, qacc }
+    /// The derived quantities of a state that has just been set: no controls, and as in MuJoCo no `cfrc_ext` yet.
+    pub fn inspect<S: Scalar>(&self, state: &State<S>, variation: &Variation<S>) -> Derived<S> {
+        let controls = vec![S::from(0.0); self.actuators.len()];
+        let (drive, mut memory) = (Drive { controls: &controls, variation }, self.fresh_memory(state));
+        self.evaluate(&self.kinematics(state), state, &drive, &mut memory, Mask::from(true));
+        let derived = self.derive(state, &drive, &memory.reactions);
+        Derived { cfrc_ext: vec![[S::from(0.0); 6]; self.bodies.len()], ..derived }
     }
 
-    /// With damping `B`, the acceleration that solves `(M + h·B)·a = M·qacc` is `qacc − (M + h·B)⁻¹·h·B·qacc`.
-    fn euler<S: Scalar>(&self, state: &State<S>, actuation: &[S], active: &mut ActiveSet<S>) -> State<S> {
-        let Forward { frames, mut loads, qacc } = self.forward(state, actuation, active);
-        let step = S::from(self.timestep);
-        let mut drag = Vec::new();
-        for ((link, load), &acceleration) in self.links.iter().zip(&mut loads).zip(&qacc) {
-            load.joint_inertia += step * link.joint.damping;
-            drag.push(acceleration * (step * link.joint.damping));
+    fn fresh_memory<S: Scalar>(&self, state: &State<S>) -> Memory<S> {
+        Memory { solution: self.first_guess(), evaluated: state.clone(), reactions: self.no_reactions() }
+    }
+
+    /// Leaves the accelerations in `memory`.
+    fn evaluate<'a, S: Scalar>(
+        &'a self,
+        frames: &'a Frames<S>,
+        state: &'a State<S>,
+        drive: &Drive<S>,
+        memory: &mut Memory<S>,
+        last: Mask<S>,
+    ) -> Problem<'a, S> {
+        let problem = Problem::new(self, frames, state, drive);
+        problem.solve(&mut memory.solution);
+        memory.evaluated = state.clone();
+        when(last, &mut memory.reactions, |reactions| *reactions = problem.reactions(&memory.solution.qacc));
+        problem
+    }
+
+    /// `qpos` after moving at the velocity `by` for a unit of time.
+    fn displaced<S: Scalar>(&self, qpos: &[S], by: &[S]) -> Vec<S> {
+        let mut moved = Vec::new();
+        for (index, link) in self.links.iter().enumerate() {
+            match link.kind {
+                LinkKind::Slide | LinkKind::Hinge => moved.push(qpos[link.coordinate] + by[index]),
+                LinkKind::Ball(0) => moved.extend(turned(link.quaternion(qpos), triple(by, index))),
+                LinkKind::Ball(_) => {}
+            }
         }
-        let lag = self.assemble(&frames, loads).matrix.factor().solve(drag);
-        let qvel = plus_scaled(&state.qvel, &plus_scaled(&qacc, &lag, S::from(-1.0)), step);
-        State { qpos: plus_scaled(&state.qpos, &qvel, step), qvel }
+        moved
     }
 
-    /// The four stages are a loop, so that a traced program holds the dynamics once.
-    fn runge_kutta<S: Scalar>(&self, start: &State<S>, actuation: &[S], active: &mut ActiveSet<S>) -> State<S> {
-        let displaced = |rate: &[S], time: S| {
-            let mut state = start.clone();
-            state.set_scalars(&plus_scaled(&start.scalars(), rate, time));
-            state
-        };
-        let no_rate = vec![S::from(0.0); 2 * self.links.len()];
-        let mut carried = ((start.clone(), no_rate), active.clone());
-        repeat(4, &mut carried, |stage: S, ((state, mean_rate), active)| {
-            let rate = [state.qvel.clone(), self.forward(state, actuation, active).qacc].concat();
-            *mean_rate = plus_scaled(mean_rate, &rate, stage.between(0.5, 2.5).select(1.0 / 3.0, 1.0 / 6.0));
-            *state = displaced(&rate, stage.below(1.5).select(self.timestep / 2.0, self.timestep));
-        });
-        *active = carried.1;
-        displaced(&carried.0.1, S::from(self.timestep))
+    fn euler<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>, memory: &mut Memory<S>, last: Mask<S>) -> State<S> {
+        let (frames, step) = (self.kinematics(state), S::from(self.options.timestep));
+        let problem = self.evaluate(&frames, state, drive, memory, last);
+        let mut qacc = memory.solution.qacc.clone();
+        if self.options.integrator != Integrator::ExplicitEuler {
+            qacc = self.implicit_acceleration(&problem, &frames, state, drive, &qacc);
+        }
+        let qvel = plus_scaled(&state.qvel, &qacc, step);
+        State { qpos: self.displaced(&state.qpos, &scaled(&qvel, step)), qvel }
     }
+
+    /// With `B` minus the forces' derivative by the velocity, solves `(M + h·B)·a = M·qacc`, as a correction to `qacc`.
+    fn implicit_acceleration<S: Scalar>(
+        &self,
+        problem: &Problem<S>,
+        frames: &Frames<S>,
+        state: &State<S>,
+        drive: &Drive<S>,
+        qacc: &[S],
+    ) -> Vec<S> {
+        let (step, fast) = (self.options.timestep, self.options.integrator == Integrator::ImplicitFast);
+        let mut drags = problem.loads.clone();
+        drags.iter_mut().for_each(|load| load.inertia = crate::spatial::Inertia::zero());
+        for drag in self.fluid(frames).into_iter().filter(|_| fast) {
+            drags[drag.link].inertia = drags[drag.link].inertia + drag.slope;
+        }
+        let mut slopes = self.assemble(frames, drags).matrix;
+        self.links.iter().enumerate().for_each(|(index, link)| slopes.0[index][index] += S::from(link.joint.damping));
+        if fast {
+            self.add_actuator_slopes(&mut slopes, state, drive);
+        }
+        let mut matrix = problem.unconstrained(problem.loads.clone()).matrix;
+        matrix.0.iter_mut().zip(&slopes.0).for_each(|(row, slopes)| *row = plus_scaled(row, slopes, S::from(step)));
+        let drag = (0..qacc.len())
+            .map(|row| sum(qacc.iter().enumerate().map(|(column, &a)| slopes.entry(row, column) * a)) * step);
+        let mut corrected = plus_scaled(qacc, &matrix.clone().factor().solve(drag.collect()), S::from(-1.0));
+        for first in self.lone_free_bodies().filter(|_| fast) {
+            self.add_gyroscopic_slope(
+                &matrix,
+                problem.loads[first + 5].inertia,
+                frames,
+                first,
+                &mut corrected[first..first + 6],
+            );
+        }
+        corrected
+    }
+
+    /// The first link of each free body that has no other mass or joint on it.
+    fn lone_free_bodies(&self) -> impl Iterator<Item = usize> {
+        let lone = |&last: &usize| {
+            let (link, masses) =
+                (&self.links[last], self.bodies.iter().filter(|body| body.link == Some(last) && body.mass.total > 0.0));
+            let childless = self.links.iter().all(|other| other.parent != Some(last));
+            link.joint.kind == JointKind::Free && link.kind == LinkKind::Ball(2) && childless && masses.count() == 1
+        };
+        (0..self.links.len()).filter(lone).map(|last| last - 5)
+    }
+
+    /// For such a body the derivative of its gyroscopic forces is implicit too. That is not symmetric, so its six
+    /// equations are solved again, by Gauss-Jordan elimination.
+    fn add_gyroscopic_slope<S: Scalar>(
+        &self,
+        matrix: &Symmetric<S>,
+        inertia: crate::spatial::Inertia<S>,
+        frames: &Frames<S>,
+        first: usize,
+        qacc: &mut [S],
+    ) {
+        let (frames, spin) = (&frames.links[first..first + 6], frames.links[first + 5].velocity.angular);
+        let equation = |row: usize| {
+            let old = |column: usize| matrix.entry(first + row, first + column);
+            let slope = |axis| frames[row].subspace.power(inertia.spinning(axis, spin) + inertia.spinning(spin, axis));
+            let entries =
+                (0..6).map(|column| old(column) + slope(frames[column].subspace.angular) * self.options.timestep);
+            entries.chain([sum((0..6).map(|column| old(column) * qacc[column]))]).collect()
+        };
+        let mut rows: Vec<Vec<S>> = (0..6).map(equation).collect();
+        for pivot in 0..6 {
+            let unit = scaled(&rows[pivot], rows[pivot][pivot].recip());
+            rows.iter_mut().for_each(|row| *row = plus_scaled(row, &unit, -row[pivot]));
+            rows[pivot] = unit;
+        }
+        qacc.iter_mut().zip(rows).for_each(|(acceleration, row)| *acceleration = row[6]);
+    }
+
+    /// The four stages are a loop, so that a traced program holds the dynamics once. Its unknowns are the displacement
+    /// from `start` and the change of velocity. A ball's displacement is a rotation vector (Munthe-Kaas 1998).
+    fn runge_kutta<S: Scalar>(
+        &self,
+        start: &State<S>,
+        drive: &Drive<S>,
+        memory: &mut Memory<S>,
+        last: Mask<S>,
+    ) -> State<S> {
+        let (count, step) = (self.links.len(), self.options.timestep);
+        let at = |change: &[S]| State {
+            qpos: self.displaced(&start.qpos, &change[..count]),
+            qvel: plus_scaled(&start.qvel, &change[count..], S::from(1.0)),
+        };
+        let zeros = vec![S::from(0.0); 2 * count];
+        let mut carried = ([zeros.clone(), zeros], memory.clone());
+        repeat(4, &mut carried, |stage: S, ([change, total], memory)| {
+            let state = at(change);
+            self.evaluate(&self.kinematics(&state), &state, drive, memory, last & stage.above(2.5));
+            let mut rate = [state.qvel, memory.solution.qacc.clone()].concat();
+            for index in (0..count).filter(|&index| self.links[index].kind == LinkKind::Ball(0)) {
+                let (angle, spin) = (triple(change, index), triple(&rate, index));
+                let turning =
+                    spin + angle.cross(spin) * S::from(0.5) + angle.cross(angle.cross(spin)) * S::from(1.0 / 12.0);
+                rate[index..index + 3].copy_from_slice(&turning.0);
+            }
+            *total = plus_scaled(total, &rate, stage.between(0.5, 2.5).select(step / 3.0, step / 6.0));
+            *change = scaled(&rate, stage.below(1.5).select(step / 2.0, step));
+        });
+        *memory = carried.1;
+        at(&carried.0[1])
+    }
+}
+
+fn triple<S: Scalar>(values: &[S], first: usize) -> Vec3<S> {
+    Vec3([values[first], values[first + 1], values[first + 2]])
+}
+
+fn scaled<S: Scalar>(values: &[S], scale: S) -> Vec<S> {
+    values.iter().map(|&value| value * scale).collect()
 }
 
 fn plus_scaled<S: Scalar>(base: &[S], rate: &[S], scale: S) -> Vec<S> {

@@ -3,8 +3,7 @@
 use fdual_scalar::Scalar;
 
 use crate::algebra::{Mat3, Vec3};
-use crate::description::JointKind;
-use crate::model::{Model, State};
+use crate::model::{LinkKind, Model, State};
 use crate::spatial::Motion;
 
 /// A link's pose and motion, in the world's axes.
@@ -26,31 +25,45 @@ pub(crate) struct Frames<S> {
     pub links: Vec<Frame<S>>,
 }
 
-impl<S> Frames<S> {
+impl<S: Scalar> Frames<S> {
     pub fn of(&self, link: Option<usize>) -> &Frame<S> {
         link.map_or(&self.world, |link| &self.links[link])
+    }
+
+    /// The motion at `point` that each joint gives, times that joint's sign: the columns of a Jacobian.
+    pub fn motions_at(&self, point: Vec3<S>, signs: &[S]) -> Vec<Motion<S>> {
+        let column =
+            |(frame, &sign): (&Frame<S>, &S)| Motion::zero().plus_scaled(frame.subspace.at(point - frame.origin), sign);
+        self.links.iter().zip(signs).map(column).collect()
     }
 }
 
 impl Model {
     pub(crate) fn kinematics<S: Scalar>(&self, state: &State<S>) -> Frames<S> {
         let (zero, still) = (Vec3::zero(), Motion::zero());
-        let bias = Motion { angular: zero, linear: -self.gravity.lift() };
+        let bias = Motion { angular: zero, linear: -Vec3(self.options.gravity).lift() };
         let world =
             Frame { origin: zero, offset: zero, rotation: Mat3::identity(), subspace: still, velocity: still, bias };
         let mut frames = Frames { world, links: Vec::new() };
         for (index, link) in self.links.iter().enumerate() {
             let parent = *frames.of(link.parent);
-            let (travel, rate) = (state.qpos[index] - link.joint.reference, state.qvel[index]);
-            let (anchor, axis) = (parent.rotation * link.offset.lift(), parent.rotation * link.axis.lift());
-            let (offset, rotation, subspace) = match link.joint.kind {
-                JointKind::Slide => (anchor + axis * travel, parent.rotation, Motion { angular: zero, linear: axis }),
-                JointKind::Hinge => {
-                    let rotation = parent.rotation * Mat3::about(link.axis.lift(), travel);
-                    (anchor, rotation, Motion { angular: axis, linear: zero })
+            let (travel, rate) = (state.qpos[link.coordinate] - link.joint.reference, state.qvel[index]);
+            let (anchor, placed) = (parent.rotation * link.offset.lift(), parent.rotation * link.turn.lift());
+            let axis = placed * link.axis.lift();
+            let turning = |axis| Motion { angular: axis, linear: zero };
+            let (offset, rotation, subspace) = match link.kind {
+                LinkKind::Slide => (anchor + axis * travel, placed, Motion { angular: zero, linear: axis }),
+                LinkKind::Hinge => (anchor, placed * Mat3::about(link.axis.lift(), travel), turning(axis)),
+                LinkKind::Ball(0) => {
+                    let rotation = placed * Mat3::from_quaternion(link.quaternion(&state.qpos));
+                    (anchor, rotation, turning(rotation.column(0)))
                 }
+                LinkKind::Ball(_) => (anchor, placed, turning(axis)),
             };
-            let (spin, relative) = (parent.velocity.angular, still.plus_scaled(subspace, rate));
+            // A ball's three axes turn together, so none is carried by the spin of the others.
+            let carrier =
+                if let LinkKind::Ball(part) = link.kind { self.links[index - part].parent } else { link.parent };
+            let (spin, relative) = (frames.of(carrier).velocity.angular, still.plus_scaled(subspace, rate));
             let carried = parent.bias.at(offset);
             let bias = Motion {
                 angular: carried.angular + spin.cross(relative.angular),
@@ -62,27 +75,13 @@ impl Model {
         frames
     }
 
-    /// Each link's motion under the joint rates `rates`, or the part of its acceleration due to joint accelerations.
-    pub(crate) fn link_motions<S: Scalar>(&self, frames: &Frames<S>, rates: &[S]) -> Vec<Motion<S>> {
+    /// The part of each link's acceleration that is due to the joints' accelerations.
+    pub(crate) fn link_motions<S: Scalar>(&self, frames: &Frames<S>, qacc: &[S]) -> Vec<Motion<S>> {
         let mut motions: Vec<Motion<S>> = Vec::new();
-        for ((link, frame), &rate) in self.links.iter().zip(&frames.links).zip(rates) {
+        for ((link, frame), &rate) in self.links.iter().zip(&frames.links).zip(qacc) {
             let carried = link.parent.map_or(Motion::zero(), |parent| motions[parent].at(frame.offset));
             motions.push(carried.plus_scaled(frame.subspace, rate));
         }
         motions
-    }
-
-    /// For each joint, how fast it moves `point` on the second link relative to the same point on the first.
-    pub(crate) fn point_jacobian<S: Scalar>(
-        &self,
-        frames: &Frames<S>,
-        links: [Option<usize>; 2],
-        point: Vec3<S>,
-    ) -> Vec<Vec3<S>> {
-        let column = |(index, frame): (usize, &Frame<S>)| {
-            let [first, second] = links.map(|link| f64::from(self.chain(link).any(|ancestor| ancestor == index)));
-            frame.subspace.at(point - frame.origin).linear * S::from(second - first)
-        };
-        frames.links.iter().enumerate().map(column).collect()
     }
 }

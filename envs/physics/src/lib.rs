@@ -1,6 +1,6 @@
 //! Articulated-body dynamics with MuJoCo's equations: its integrators, soft constraints and pyramidal friction cones.
 //!
-//! A [`Description`] says what a robot is, and compiles to a [`Model`]. [`Model::step`] is generic over
+//! A [`Description`] says what a robot is, in Rust or from an [`Mjcf`] file, and compiles to a [`Model`]. [`Model::step`] is generic over
 //! [`Scalar`](fdual_scalar::Scalar): on `f64` it simulates, and when traced it leaves a program with that robot's
 //! constants folded in. A planar robot, say, folds to planar arithmetic.
 //!
@@ -9,12 +9,11 @@
 //!
 //! let mut ball = Description::default();
 //! ball.bodies[Description::WORLD].geoms.push(Geom::floor());
-//! let joints = vec![Joint::slide([0.0, 0.0, 1.0])];
-//! ball.add(Body { position: [0.0, 0.0, 1.0], joints, geoms: vec![Geom::sphere(0.1)], ..Body::default() });
+//! ball.add(Body::new("ball", Description::WORLD, [0.0, 0.0, 1.0]).with([Joint::free()], [Geom::floor().sphere([0.0; 3], 0.1)]));
 //!
 //! let model = Model::new(&ball)?;
-//! let state = model.step(&model.rest_state::<f64>(), &[], 1000);
-//! assert!((state.qpos[0] + 0.9).abs() < 1e-3);
+//! let (state, _) = model.step(&model.rest_state::<f64>(), &[], &model.no_variation(), 1000);
+//! assert!((state.qpos[2] - 0.1).abs() < 1e-3);
 //! # Ok::<(), fdual_physics::ModelError>(())
 //! ```
 
@@ -22,14 +21,25 @@ mod algebra;
 mod collision;
 mod compile;
 mod constraint;
+mod derived;
 mod description;
 mod dynamics;
+mod forces;
 mod integrator;
 mod kinematics;
+mod mass;
+mod mjcf;
 mod model;
+mod pairs;
+mod rotation;
 mod solver;
 mod spatial;
 
 pub use compile::ModelError;
-pub use description::{Body, Description, Geom, Integrator, Joint, JointKind, Motor, Shape, Softness, quaternion};
-pub use model::{Model, State};
+pub use derived::Derived;
+pub use description::{
+    Actuator, Body, Description, Geom, Inertial, Integrator, Joint, JointKind, Keyframe, Options, Shape, Softness,
+    Surface, quaternion,
+};
+pub use mjcf::Mjcf;
+pub use model::{Model, State, Variation};

@@ -1,13 +1,14 @@
 //! A robot compiled for simulation.
 //!
-//! The tree has one link for each degree of freedom. A body's mass and geoms go to the link of its last joint, which
-//! fuses welded bodies. Each link's frame has the world's axes in the pose as described, and its origin at the joint.
+//! The tree has one link for each degree of freedom, so a ball is three links and a free joint six. A body's mass and
+//! geoms go to the link of its last joint, which fuses welded bodies. A link's frame has its body's axes, and its origin
+//! at the joint.
 
 use fdual_scalar::{Scalar, state};
 
 use crate::algebra::{Mat3, Vec3};
-use crate::description::{Integrator, Joint, Motor, Shape, Softness};
-use crate::spatial::Mass;
+use crate::description::{Actuator, Joint, Options, Shape, Surface};
+use crate::mass::Mass;
 
 /// Positions and velocities, in MuJoCo's order.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,70 +17,138 @@ pub struct State<S> {
     pub qvel: Vec<S>,
 }
 
+/// Factors on a model's constants. As in MuJoCo when its model is edited, constraints stay as soft as they were.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variation<S> {
+    /// For each body, on its mass and inertia.
+    pub mass: Vec<S>,
+    /// On all contact friction.
+    pub friction: S,
+    /// For each actuator, on its force before the force range.
+    pub gain: Vec<S>,
+}
+
 state!(State { qpos, qvel });
+state!(Variation { mass, friction, gain });
 
 #[derive(Clone, Debug)]
 pub struct Model {
-    pub(crate) timestep: f64,
-    pub(crate) gravity: Vec3<f64>,
-    pub(crate) integrator: Integrator,
+    pub(crate) options: Options,
     pub(crate) links: Vec<Link>,
-    pub(crate) pairs: Vec<Pair>,
-    pub(crate) motors: Vec<Motor>,
+    pub(crate) bodies: Vec<Placement>,
+    /// Each with its body, in that body's frame.
+    pub(crate) sites: Vec<(usize, Vec3<f64>)>,
+    pub(crate) colliders: Vec<Collider>,
+    /// Pairs whose first geom is a plane.
+    pub(crate) floor_pairs: Vec<([usize; 2], Law)>,
+    pub(crate) groups: Vec<Group>,
+    /// Each with the first link that it drives, and how many.
+    pub(crate) actuators: Vec<(Actuator, usize, usize)>,
+    pub(crate) rest_qpos: Vec<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LinkKind {
+    Slide,
+    Hinge,
+    /// One of a ball's three, which all share the first one's frame and coordinate.
+    Ball(usize),
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Link {
     /// None for a child of the world.
     pub parent: Option<usize>,
-    /// From the parent's origin, in the parent's frame.
+    pub kind: LinkKind,
+    /// This frame in the parent's, with the joint at its reference.
     pub offset: Vec3<f64>,
+    pub turn: Mat3<f64>,
     pub axis: Vec3<f64>,
+    /// Where its position starts in `qpos`.
+    pub coordinate: usize,
     pub joint: Joint,
-    pub mass: Mass,
     /// The joint's acceleration under a unit force in the pose as described: MuJoCo's `dof_invweight0`.
     pub inverse_weight: f64,
+}
+
+/// A body in its link's frame.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Placement {
+    pub link: Option<usize>,
+    pub position: Vec3<f64>,
+    pub rotation: Mat3<f64>,
+    pub mass: Mass,
+    /// The child of the world that it descends from.
+    pub root: usize,
+    /// The nearest body, itself included, that has a joint, or else the world.
+    pub weld: usize,
 }
 
 /// A geom in its link's frame.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Collider {
+    pub body: usize,
     pub link: Option<usize>,
     pub shape: Shape,
     pub position: Vec3<f64>,
     pub rotation: Mat3<f64>,
+    /// Its body's translational `body_invweight0`.
+    pub inverse_weight: f64,
 }
 
-/// Two geoms that may touch, the simpler shape first.
-#[derive(Clone, Debug)]
-pub(crate) struct Pair {
-    pub colliders: [Collider; 2],
-    /// None for a frictionless contact.
-    pub friction: Option<f64>,
+/// How a pair of geoms pushes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Law {
+    pub surface: Surface,
     pub margin: f64,
-    pub softness: Softness,
-    /// The sum of the two bodies' translational `body_invweight0`.
-    pub inverse_weight: f64,
+}
+
+/// Pairs with no plane that share a law, and so share the code of their contacts.
+#[derive(Clone, Debug)]
+pub(crate) struct Group {
+    pub law: Law,
+    /// The first geoms are spheres or capsules. The second are too, unless this says that they are cylinders.
+    pub cylinders: bool,
+    pub pairs: Vec<[usize; 2]>,
 }
 
 impl Model {
     pub fn timestep(&self) -> f64 {
-        self.timestep
+        self.options.timestep
     }
 
-    /// The range of each motor's control.
+    /// The range of each actuator's control.
     pub fn control_ranges(&self) -> Vec<[f64; 2]> {
-        self.motors.iter().map(|motor| motor.control_range).collect()
+        self.actuators.iter().map(|(actuator, ..)| actuator.control_range).collect()
     }
 
     /// The pose as described, not moving.
     pub fn rest_state<S: Scalar>(&self) -> State<S> {
-        let qpos = self.links.iter().map(|link| S::from(link.joint.reference)).collect();
-        State { qpos, qvel: vec![S::from(0.0); self.links.len()] }
+        State {
+            qpos: self.rest_qpos.iter().map(|&value| value.into()).collect(),
+            qvel: vec![S::from(0.0); self.links.len()],
+        }
+    }
+
+    /// The model as described.
+    pub fn no_variation<S: Scalar>(&self) -> Variation<S> {
+        let one = S::from(1.0);
+        Variation { mass: vec![one; self.bodies.len()], friction: one, gain: vec![one; self.actuators.len()] }
     }
 
     /// A link and then its ancestors, up to the root.
     pub(crate) fn chain(&self, link: Option<usize>) -> impl Iterator<Item = usize> {
         std::iter::successors(link, |&link| self.links[link].parent)
+    }
+
+    pub(crate) fn carries(&self, ancestor: usize, link: Option<usize>) -> bool {
+        self.chain(link).any(|link| link == ancestor)
+    }
+}
+
+impl Link {
+    /// The quaternion of a ball.
+    pub fn quaternion<S: Scalar>(&self, qpos: &[S]) -> [S; 4] {
+        std::array::from_fn(|index| qpos[self.coordinate + index])
     }
 }

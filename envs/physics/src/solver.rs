@@ -5,159 +5,198 @@
 
 use fdual_scalar::{Mask, Scalar, repeat_while, state, when};
 
-use crate::algebra::{Mat3, Vec3};
-use crate::collision::proximities;
-use crate::constraint::{Contact, ContactRows, Limit};
+use crate::constraint::{DryFriction, FloorContact, Limit, Touching};
 use crate::dynamics::{Load, System};
+use crate::forces::Drive;
 use crate::kinematics::Frames;
-use crate::model::Model;
-use crate::spatial::{Inertia, Wrench};
+use crate::model::{Model, State};
+use crate::spatial::Wrench;
 
-/// Full steps can cycle. After so many rounds only the first wrong row changes, which cannot (Murty 1974).
+/// Full steps can cycle. After so many rounds only the first wrong flag changes, which cannot (Murty 1974).
 const FULL_ROUNDS: usize = 8;
 const MAX_ROUNDS: usize = 64;
 
-/// Which rows push, as ones and zeros. Each solve starts from the last one's set.
+/// Which rows push. Each solve starts from the last one's solution.
 #[derive(Clone, Debug)]
-pub(crate) struct ActiveSet<S> {
+pub(crate) struct Solution<S> {
+    /// Contacts of groups have no flags: their rows push if they would at these accelerations.
+    pub qacc: Vec<S>,
     limits: Vec<S>,
-    contacts: Vec<Edges<S>>,
+    slips: Vec<S>,
+    floor: Vec<Vec<S>>,
 }
 
-/// For each friction axis, its plus and its minus edge. A frictionless contact uses the first entry alone.
-type Edges<S> = [[S; 2]; 2];
+/// What the constraints exert.
+#[derive(Clone, Debug)]
+pub(crate) struct Reactions<S> {
+    /// Contacts on each body, about the origin of its link.
+    pub bodies: Vec<Wrench<S>>,
+    /// Limits and dry friction on each joint.
+    pub joints: Vec<S>,
+}
 
-state!(ActiveSet { limits, contacts });
+state!(Solution { qacc, limits, slips, floor });
+state!(Reactions { bodies, joints });
 
 impl Model {
     /// The first guess: whatever touches, sticks.
-    pub(crate) fn all_active<S: Scalar>(&self) -> ActiveSet<S> {
-        let frames = self.kinematics(&self.rest_state::<f64>());
-        let limits = self.links.iter().filter(|link| link.joint.range.is_some()).count();
-        let contacts = self.pairs.iter().map(|pair| proximities(pair, &frames).len()).sum();
-        ActiveSet { limits: vec![S::from(1.0); limits], contacts: vec![[[S::from(1.0); 2]; 2]; contacts] }
+    pub(crate) fn first_guess<S: Scalar>(&self) -> Solution<S> {
+        let (rest, one) = (self.rest_state::<f64>(), S::from(1.0));
+        Solution {
+            qacc: vec![S::from(0.0); self.links.len()],
+            limits: vec![one; self.limits(&rest).len()],
+            slips: vec![S::from(0.0); self.dry_friction(&rest).len()],
+            floor: self
+                .floor_contacts(&self.kinematics(&rest), 1.0)
+                .iter()
+                .map(|contact| vec![one; contact.rows])
+                .collect(),
+        }
+    }
+
+    pub(crate) fn no_reactions<S: Scalar>(&self) -> Reactions<S> {
+        Reactions { bodies: vec![Wrench::zero(); self.bodies.len()], joints: vec![S::from(0.0); self.links.len()] }
     }
 }
 
 /// Everything that the accelerations depend on, at one state.
 pub(crate) struct Problem<'a, S> {
-    pub model: &'a Model,
-    pub frames: &'a Frames<S>,
-    pub loads: &'a [Load<S>],
-    pub limits: Vec<Limit<S>>,
-    pub contacts: Vec<Contact<'a, S>>,
+    model: &'a Model,
+    frames: &'a Frames<S>,
+    pub loads: Vec<Load<S>>,
+    joint_forces: Vec<S>,
+    limits: Vec<Limit<S>>,
+    dry_friction: Vec<DryFriction<S>>,
+    floor: Vec<FloorContact<S>>,
+    groups: Vec<Touching<'a, S>>,
 }
 
-impl<S: Scalar> Problem<'_, S> {
-    /// Returns the joint accelerations, and leaves their active set in `active`.
-    pub fn solve(&self, active: &mut ActiveSet<S>) -> Vec<S> {
-        let mut solution = (vec![S::from(0.0); self.loads.len()], active.clone());
-        repeat_while(MAX_ROUNDS, &mut solution, |round: S, (qacc, active)| {
-            let System { matrix, force } = self.linear_system(active);
-            *qacc = matrix.factor().solve(force);
-            self.revise(active, qacc, !round.below(FULL_ROUNDS as f64))
-        });
-        *active = solution.1;
-        solution.0
+impl<'a, S: Scalar> Problem<'a, S> {
+    pub fn new(model: &'a Model, frames: &'a Frames<S>, state: &'a State<S>, drive: &Drive<S>) -> Self {
+        let (friction, actuation) = (drive.variation.friction, model.actuation(state, drive));
+        Self {
+            model,
+            frames,
+            loads: model.smooth_loads(frames, drive.variation),
+            joint_forces: model
+                .springs_and_dampers(state)
+                .into_iter()
+                .zip(actuation)
+                .map(|(passive, driven)| passive + driven)
+                .collect(),
+            limits: model.limits(state),
+            dry_friction: model.dry_friction(state),
+            floor: model.floor_contacts(frames, friction),
+            groups: model
+                .groups
+                .iter()
+                .map(|group| Touching::new(model, group, frames, &state.qvel, friction))
+                .collect(),
+        }
     }
 
-    /// A pushing row adds inertia along itself. Against the world that is one more mass on a link, which keeps the
-    /// matrix as sparse as the tree; between two links it couples the joints on the path from one to the other.
-    fn linear_system(&self, active: &ActiveSet<S>) -> System<S> {
-        let mut loads = self.loads.to_vec();
-        for (limit, &pushing) in self.limits.iter().zip(&active.limits) {
-            let (load, weight) = (&mut loads[limit.link], limit.weight * pushing);
-            load.joint_inertia += weight;
-            load.joint_force += weight * (limit.reference * limit.side);
-        }
-        let mut couplings = Vec::new();
-        for (contact, edges) in self.contacts.iter().zip(&active.contacts) {
-            let Some(rows) = &contact.rows else { continue };
-            let [None, Some(link)] = contact.pair.links() else {
-                couplings.push((contact, rows, edges));
-                continue;
-            };
-            when(contact.touching, &mut loads[link], |load| {
-                let (mass, to_world) = (contact.mass(rows, edges), rows.axes.transpose());
-                load.inertia = load.inertia + Inertia::point(to_world.congruence(mass)).shifted(rows.arm);
-                load.wrench = load.wrench + Wrench::pure(to_world * (mass * rows.reference)).shifted(rows.arm);
-            });
-        }
+    pub fn solve(&self, solution: &mut Solution<S>) {
+        repeat_while(MAX_ROUNDS, solution, |round: S, solution| {
+            let System { matrix, force } = self.linear_system(solution);
+            self.revise(solution, matrix.factor().solve(force), !round.below(FULL_ROUNDS as f64))
+        });
+    }
+
+    /// The system of these loads with no constraints but those among them.
+    pub fn unconstrained(&self, loads: Vec<Load<S>>) -> System<S> {
         let mut system = self.model.assemble(self.frames, loads);
-        for (contact, rows, edges) in couplings {
-            when(contact.touching, &mut system, |system| self.couple(system, contact, rows, edges));
+        for (index, link) in self.model.links.iter().enumerate() {
+            system.matrix.0[index][index] += S::from(link.joint.armature);
+            system.force[index] += self.joint_forces[index];
         }
         system
     }
 
-    fn couple(&self, system: &mut System<S>, contact: &Contact<S>, rows: &ContactRows<S>, edges: &Edges<S>) {
-        let (links, mass) = (contact.pair.links(), contact.mass(rows, edges));
-        let point = self.frames.of(links[1]).origin + rows.arm;
-        let jacobian = self.model.point_jacobian(self.frames, links, point);
-        let jacobian: Vec<Vec3<S>> = jacobian.into_iter().map(|column| rows.axes * column).collect();
-        for (index, row) in system.matrix.0.iter_mut().enumerate() {
-            let weighted = mass * jacobian[index];
-            row.iter_mut().zip(&jacobian).for_each(|(entry, &column)| *entry += weighted.dot(column));
-            system.force[index] += weighted.dot(rows.reference);
+    fn linear_system(&self, solution: &Solution<S>) -> System<S> {
+        let mut loads = self.loads.clone();
+        for (contact, flags) in self.floor.iter().zip(&solution.floor) {
+            when(contact.touching, &mut loads[contact.link], |load| contact.add_to(load, flags));
         }
+        let mut system = self.unconstrained(loads);
+        self.limits
+            .iter()
+            .zip(&solution.limits)
+            .for_each(|(limit, &flag)| limit.pyramid.add_to(&mut system, &[flag], &limit.columns));
+        self.dry_friction.iter().zip(&solution.slips).for_each(|(friction, &slip)| friction.add_to(&mut system, slip));
+        for group in &self.groups {
+            group.for_each(&mut system, |contact, system| {
+                contact.pyramid.add_to(
+                    system,
+                    &contact.pyramid.flags(&contact.acceleration(&solution.qacc)),
+                    &contact.columns,
+                );
+            });
+        }
+        system
     }
 
-    /// Makes `active` the rows that push at `qacc`, and returns whether that changed it.
-    fn revise(&self, active: &mut ActiveSet<S>, qacc: &[S], one_change_only: Mask<S>) -> Mask<S> {
-        let revise_row = |pushing: &mut S, changes: &mut S, touching: Mask<S>, excess: S| {
-            let may_change = (*changes * one_change_only.0).below(touching.0);
-            let revised = may_change.select(excess.below(0.0).0, *pushing);
-            *changes += (revised - *pushing).square();
-            *pushing = revised;
+    /// Takes the rows that push at `qacc` as the next set, and returns whether it differs.
+    fn revise(&self, solution: &mut Solution<S>, qacc: Vec<S>, one_change_only: Mask<S>) -> Mask<S> {
+        let revise_flag = |flag: &mut S, changes: &mut S, touching: Mask<S>, wanted: S| {
+            let revised = (*changes * one_change_only.0).below(touching.0).select(wanted, *flag);
+            *changes += (revised - *flag).square();
+            *flag = revised;
         };
         let mut changes = S::from(0.0);
-        for (limit, pushing) in self.limits.iter().zip(&mut active.limits) {
-            revise_row(pushing, &mut changes, limit.touching, limit.side * qacc[limit.link] - limit.reference);
+        for group in &self.groups {
+            group.for_each(&mut changes, |contact, changes| {
+                let [before, after] =
+                    [&solution.qacc, &qacc].map(|qacc| contact.pyramid.flags(&contact.acceleration(qacc)));
+                before
+                    .into_iter()
+                    .zip(after)
+                    .for_each(|(before, after)| *changes += (after - before).square() * contact.present.0);
+            });
         }
-        let motions = self.model.link_motions(self.frames, qacc);
-        for (contact, edges) in self.contacts.iter().zip(&mut active.contacts) {
-            let Some(rows) = &contact.rows else { continue };
-            let mut revised = (*edges, changes);
-            when(contact.touching, &mut revised, |(edges, changes)| {
-                let excess =
-                    rows.axes * contact.pair.relative(self.frames, rows.arm, |link| motions[link]) - rows.reference;
-                for (axis, [plus, minus]) in edges.iter_mut().enumerate().take(contact.friction_axes()) {
-                    revise_row(plus, changes, contact.touching, excess[0] + excess[axis + 1]);
-                    if contact.pair.friction.is_some() && !rows.edges_coincide(axis) {
-                        revise_row(minus, changes, contact.touching, excess[0] - excess[axis + 1]);
-                    }
+        for (limit, flag) in self.limits.iter().zip(&mut solution.limits) {
+            revise_flag(flag, &mut changes, limit.touching, limit.pyramid.flags(&limit.acceleration(&qacc))[0]);
+        }
+        for (friction, slip) in self.dry_friction.iter().zip(&mut solution.slips) {
+            revise_flag(slip, &mut changes, Mask::from(true), friction.revised(*slip, &qacc));
+        }
+        let motions = self.model.link_motions(self.frames, &qacc);
+        for (contact, flags) in self.floor.iter().zip(&mut solution.floor) {
+            let mut revised = (flags.clone(), changes);
+            when(contact.touching, &mut revised, |(flags, changes)| {
+                for (flag, pushing) in contact.pushing(motions[contact.link]) {
+                    revise_flag(&mut flags[flag], changes, contact.touching, pushing.0);
                 }
             });
-            (*edges, changes) = revised;
+            (*flags, changes) = revised;
         }
+        solution.qacc = qacc;
         changes.above(0.0)
     }
-}
 
-impl<S: Scalar> ContactRows<S> {
-    /// Whether the robot cannot move along a friction axis, as a planar one cannot sideways. The two edges then act
-    /// as one row that counts twice.
-    fn edges_coincide(&self, axis: usize) -> bool {
-        self.reference[axis + 1].always_zero()
-    }
-}
-
-impl<S: Scalar> Contact<'_, S> {
-    /// A frictionless contact's row is the plus edge of one axis of no length.
-    fn friction_axes(&self) -> usize {
-        if self.pair.friction.is_some() { 2 } else { 1 }
-    }
-
-    /// The sum of `weight · edge · edgeᵀ` over the pushing edges, in the contact's axes.
-    fn mass(&self, rows: &ContactRows<S>, edges: &Edges<S>) -> Mat3<S> {
-        let zero = S::from(0.0);
-        let [first, second] = [0, 1].map(|axis| match (self.pair.friction, edges[axis]) {
-            (None, [plus, _]) => (if axis == 0 { plus } else { zero }, zero),
-            (_, [plus, _]) if rows.edges_coincide(axis) => (plus * 2.0, zero),
-            (_, [plus, minus]) => (plus + minus, plus - minus),
-        });
-        let along = |both: S| if self.pair.friction.is_some() { both } else { zero };
-        let upper = [[first.0 + second.0, first.1, second.1], [zero, along(first.0), zero], [zero, zero, second.0]];
-        Mat3::symmetric(|row, column| upper[row][column] * rows.weight)
+    pub fn reactions(&self, qacc: &[S]) -> Reactions<S> {
+        let (mut reactions, bodies) = (self.model.no_reactions(), &self.model.bodies);
+        for limit in &self.limits {
+            let force = limit.pyramid.force(&limit.acceleration(qacc))[0];
+            limit.columns.iter().for_each(|(joint, column)| reactions.joints[*joint] += column[0] * force);
+        }
+        self.dry_friction.iter().for_each(|friction| reactions.joints[friction.link] += friction.force(qacc));
+        let motions = self.model.link_motions(self.frames, qacc);
+        for contact in &self.floor {
+            when(contact.touching, &mut reactions.bodies, |wrenches| {
+                let (wrench, [plane, geom]) = (contact.wrench(motions[contact.link]), contact.bodies);
+                wrenches[geom] = wrenches[geom] + wrench;
+                wrenches[plane] =
+                    wrenches[plane].plus_scaled(wrench.shifted(self.frames.links[contact.link].origin), S::from(-1.0));
+            });
+        }
+        for group in &self.groups {
+            group.for_each(&mut reactions.bodies, |contact, wrenches| {
+                let wrench = contact.pyramid.wrench(&contact.axes, &contact.acceleration(qacc));
+                for ((total, body), &sign) in wrenches.iter_mut().zip(bodies).zip(&contact.body_signs) {
+                    *total = total.plus_scaled(wrench.shifted(contact.point - self.frames.of(body.link).origin), sign);
+                }
+            });
+        }
+        reactions
     }
 }

@@ -69,6 +69,19 @@ impl<S: Scalar> Wrench<S> {
         Self { torque: Vec3::zero(), force }
     }
 
+    pub fn zero() -> Self {
+        Self::pure(Vec3::zero())
+    }
+
+    /// The torque, then the force.
+    pub fn components(self) -> [S; 6] {
+        std::array::from_fn(|index| if index < 3 { self.torque[index] } else { self.force[index - 3] })
+    }
+
+    pub fn plus_scaled(self, other: Self, scale: S) -> Self {
+        Self { torque: self.torque + other.torque * scale, force: self.force + other.force * scale }
+    }
+
     /// The same wrench about a new origin, from which the old one lies at `arm`.
     pub fn shifted(self, arm: Vec3<S>) -> Self {
         Self { torque: self.torque + arm.cross(self.force), ..self }
@@ -83,9 +96,26 @@ impl<S: Scalar> Add for Wrench<S> {
 }
 
 impl<S: Scalar> Inertia<S> {
-    /// A point at the origin, whose mass may depend on the direction.
-    pub fn point(linear: Mat3<S>) -> Self {
-        Self { angular: Mat3::zero(), coupling: Mat3::zero(), linear }
+    pub fn zero() -> Self {
+        Self { angular: Mat3::zero(), coupling: Mat3::zero(), linear: Mat3::zero() }
+    }
+
+    /// The entry of the whole matrix, on or below its diagonal.
+    pub fn entry(&self, row: usize, column: usize) -> S {
+        match (row.checked_sub(3), column.checked_sub(3)) {
+            (None, _) => self.angular[row][column],
+            (Some(row), None) => self.coupling[column][row],
+            (Some(row), Some(column)) => self.linear[row][column],
+        }
+    }
+
+    /// The inverse of [`Inertia::entry`].
+    pub fn from_entries(entry: impl Fn(usize, usize) -> S) -> Self {
+        Self {
+            angular: Mat3::symmetric(|column, row| entry(row, column)),
+            coupling: Mat3::from_fn(|column, row| entry(3 + row, column)),
+            linear: Mat3::symmetric(|column, row| entry(3 + row, 3 + column)),
+        }
     }
 
     /// As [`Wrench::shifted`].
@@ -94,6 +124,11 @@ impl<S: Scalar> Inertia<S> {
         let coupling = self.coupling + skew * self.linear;
         let angular = self.angular + skew * self.coupling.transpose() - coupling * skew;
         Self { angular: Mat3::symmetric(|row, column| angular[row][column]), coupling, linear: self.linear }
+    }
+
+    /// With both the angular velocity, the wrench that keeps a rigid body turning about its origin.
+    pub fn spinning(self, first: Vec3<S>, second: Vec3<S>) -> Wrench<S> {
+        Wrench { torque: first.cross(self.angular * second), force: first.cross(self.coupling.transpose() * second) }
     }
 
     pub fn times(self, motion: Motion<S>) -> Wrench<S> {
@@ -112,46 +147,5 @@ impl<S: Scalar> Add for Inertia<S> {
             coupling: self.coupling + other.coupling,
             linear: self.linear + other.linear,
         }
-    }
-}
-
-/// A rigid body's mass distribution about an origin, as constants of a model.
-#[derive(Clone, Copy, Debug)]
-pub struct Mass {
-    pub total: f64,
-    /// The total times the centre of mass.
-    pub moment: Vec3<f64>,
-    pub tensor: Mat3<f64>,
-}
-
-impl Mass {
-    pub fn zero() -> Self {
-        Self { total: 0.0, moment: Vec3::zero(), tensor: Mat3::zero() }
-    }
-
-    /// A body with its centre of mass at `centre`, and `tensor` about that centre.
-    pub fn new(total: f64, centre: Vec3<f64>, tensor: Mat3<f64>) -> Self {
-        let skew = Mat3::skew(centre);
-        Self { total, moment: centre * total, tensor: tensor - skew * skew * total }
-    }
-
-    pub fn scaled(self, factor: f64) -> Self {
-        Self { total: self.total * factor, moment: self.moment * factor, tensor: self.tensor * factor }
-    }
-
-    /// The inertia after a rotation about the origin.
-    pub fn rotated<S: Scalar>(self, rotation: Mat3<S>) -> Inertia<S> {
-        Inertia {
-            angular: rotation.congruence(self.tensor.lift()),
-            coupling: Mat3::skew(rotation * self.moment.lift()),
-            linear: Mat3::diagonal([S::from(self.total); 3]),
-        }
-    }
-}
-
-impl Add for Mass {
-    type Output = Self;
-    fn add(self, other: Self) -> Self {
-        Self { total: self.total + other.total, moment: self.moment + other.moment, tensor: self.tensor + other.tensor }
     }
 }

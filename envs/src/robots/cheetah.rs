@@ -2,9 +2,9 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use fdual_physics::{Body, Description, Geom, Joint, Shape, Softness, quaternion};
+use fdual_physics::{Body, Description, Geom, Integrator, Joint, Shape, Softness, Surface, quaternion};
 
-use super::{Y, planar_motors, planar_root};
+use super::{WORLD, Y, planar_motors, planar_root, world};
 
 /// Positions are `[x, z]`.
 struct Segment {
@@ -33,7 +33,10 @@ const LEGS: [[Segment; 3]; 2] = [
 
 pub(crate) fn half_cheetah() -> Description {
     let softness = |width| Softness { solimp: [0.0, 0.8, width, 0.5, 2.0], ..Softness::default() };
-    let floor = Geom { friction: 0.4, softness: softness(0.01), ..Geom::floor() };
+    let floor = Geom {
+        surface: Surface { softness: softness(0.01), ..Surface::default().with_sliding_friction(0.4) },
+        ..Geom::floor()
+    };
     let capsule = |[x, z]: [f64; 2], pitch, half_length| Geom {
         shape: Shape::Capsule { radius: 0.046, half_length },
         position: [x, 0.0, z],
@@ -42,16 +45,11 @@ pub(crate) fn half_cheetah() -> Description {
         ..floor.clone()
     };
 
-    let motors = planar_motors(&[120.0, 90.0, 60.0, 120.0, 60.0, 30.0]);
-    let mut robot = Description { timestep: 0.01, total_mass: Some(14.0), motors, ..Description::default() };
-    robot.bodies[Description::WORLD].geoms.push(floor.clone());
-    let torso = robot.add(Body {
-        name: "torso".into(),
-        position: [0.0, 0.0, 0.7],
-        joints: planar_root(0.0),
-        geoms: vec![capsule([0.0, 0.0], FRAC_PI_2, 0.5), capsule([0.6, 0.1], 0.87, 0.15)],
-        ..Body::default()
-    });
+    let actuators = planar_motors(&[120.0, 90.0, 60.0, 120.0, 60.0, 30.0]);
+    let mut robot =
+        Description { total_mass: Some(14.0), actuators, ..world(Integrator::Euler, 0.01, [floor.clone()]) };
+    let trunk_and_head = [capsule([0.0, 0.0], FRAC_PI_2, 0.5), capsule([0.6, 0.1], 0.87, 0.15)];
+    let torso = robot.add(Body::new("torso", WORLD, [0.0, 0.0, 0.7]).with(planar_root(0.0), trunk_and_head));
     for leg in &LEGS {
         leg.iter().fold(torso, |parent, segment| {
             let joint = Joint {
@@ -62,14 +60,8 @@ pub(crate) fn half_cheetah() -> Description {
                 damping: segment.stiffness / 40.0,
                 ..Joint::hinge(Y)
             };
-            robot.add(Body {
-                name: segment.name.into(),
-                parent,
-                position: [segment.from_parent[0], 0.0, segment.from_parent[1]],
-                joints: vec![joint],
-                geoms: vec![capsule(segment.centre, segment.pitch, segment.half_length)],
-                ..Body::default()
-            })
+            let ([x, z], geom) = (segment.from_parent, capsule(segment.centre, segment.pitch, segment.half_length));
+            robot.add(Body::new(segment.name, parent, [x, 0.0, z]).with([joint], [geom]))
         });
     }
     robot

@@ -1,8 +1,8 @@
 //! Hopper and Walker2d: an upright torso on one or two legs of the same build.
 
-use fdual_physics::{Body, Description, Geom, Integrator, Joint, Shape, Softness, quaternion};
+use fdual_physics::{Body, Description, Geom, Integrator, Joint, Shape, Softness, Surface, quaternion};
 
-use super::{Y, planar_motors, planar_root};
+use super::{ORIGIN, WORLD, Y, degrees, planar_motors, planar_root, world};
 
 struct Build {
     legs: usize,
@@ -21,7 +21,7 @@ pub(crate) fn hopper() -> Description {
     describe(&Build {
         legs: 1,
         joint: Joint { armature: 1.0, damping: 1.0, ..Joint::hinge([0.0, -1.0, 0.0]) },
-        geom: Geom { condim: 1, margin: 0.001, softness, ..Geom::floor() },
+        geom: Geom { margin: 0.001, surface: Surface { softness, ..Surface::frictionless() }, ..Geom::floor() },
         gear: 200.0,
         foot_ahead: 0.065,
         foot_half_length: 0.195,
@@ -33,7 +33,7 @@ pub(crate) fn walker() -> Description {
     describe(&Build {
         legs: 2,
         joint: Joint { armature: 0.01, damping: 0.1, ..Joint::hinge([0.0, -1.0, 0.0]) },
-        geom: Geom { conaffinity: 0, friction: 0.7, ..Geom::floor() },
+        geom: Geom { conaffinity: 0, surface: Surface::default().with_sliding_friction(0.7), ..Geom::floor() },
         gear: 100.0,
         foot_ahead: 0.1,
         foot_half_length: 0.1,
@@ -45,13 +45,13 @@ fn describe(build: &Build) -> Description {
     let hanging = |radius, half_length: f64| Geom {
         shape: Shape::Capsule { radius, half_length },
         position: [0.0, 0.0, -half_length],
-        friction: 0.9,
+        surface: build.geom.surface.with_sliding_friction(0.9),
         ..build.geom.clone()
     };
     let foot = Geom {
         position: [build.foot_ahead, 0.0, 0.0],
         orientation: quaternion(Y, -90f64.to_radians()),
-        friction: build.foot_friction,
+        surface: build.geom.surface.with_sliding_friction(build.foot_friction),
         ..hanging(0.06, build.foot_half_length)
     };
     // Each part's name, its joint's drop from the joint above, that joint's range in degrees, and its geom.
@@ -61,21 +61,17 @@ fn describe(build: &Build) -> Description {
         ("foot", 0.5, [-45.0, 45.0], foot),
     ];
 
-    let motors = planar_motors(&vec![build.gear; 3 * build.legs]);
-    let mut robot = Description { integrator: Integrator::Rk4, motors, ..Description::default() };
-    robot.bodies[Description::WORLD].geoms.push(Geom { condim: 3, conaffinity: 1, ..build.geom.clone() });
-    let torso = robot.add(Body {
-        name: "torso".into(),
-        position: [0.0, 0.0, 1.25],
-        joints: planar_root(1.25),
-        geoms: vec![Geom { position: [0.0; 3], ..hanging(0.05, 0.2) }],
-        ..Body::default()
-    });
+    let floor = Geom { conaffinity: 1, surface: Surface { condim: 3, ..build.geom.surface }, ..build.geom.clone() };
+    let mut robot = Description {
+        actuators: planar_motors(&vec![build.gear; 3 * build.legs]),
+        ..world(Integrator::Rk4, 0.002, [floor])
+    };
+    let trunk = Geom { position: ORIGIN, ..hanging(0.05, 0.2) };
+    let torso = robot.add(Body::new("torso", WORLD, [0.0, 0.0, 1.25]).with(planar_root(1.25), [trunk]));
     for _ in 0..build.legs {
         leg.iter().fold(torso, |parent, (name, drop, range, geom)| {
-            let joints = vec![Joint { range: Some(range.map(f64::to_radians)), ..build.joint.clone() }];
-            let (name, position) = (name.to_string(), [0.0, 0.0, -drop]);
-            robot.add(Body { name, parent, position, joints, geoms: vec![geom.clone()], ..Body::default() })
+            let joint = Joint { range: degrees(*range), ..build.joint.clone() };
+            robot.add(Body::new(name, parent, [0.0, 0.0, -drop]).with([joint], [geom.clone()]))
         });
     }
     robot

@@ -1,9 +1,20 @@
 //! The built-in tasks. Their constants are those of Gymnasium 1.4 (Farama Foundation, MIT licence).
 
+mod ant;
+mod arms;
+mod cart_poles;
+mod humanoids;
+mod locomotion;
 mod mountain_car;
 mod pendulum;
-mod runner;
+mod runners;
 
-pub(crate) use mountain_car::MountainCar;
-pub(crate) use pendulum::Pendulum;
-pub(crate) use runner::Runner;
+pub(crate) use ant::ant;
+pub(crate) use arms::{pusher, reacher};
+pub(crate) use cart_poles::{inverted_double_pendulum, inverted_pendulum};
+pub(crate) use humanoids::{humanoid, humanoid_standup};
+pub(crate) use mountain_car::mountain_car;
+pub(crate) use pendulum::pendulum;
+pub(crate) use runners::{half_cheetah, hopper, swimmer, walker};
+
+pub(crate) type Built = Result<Box<dyn crate::Task>, crate::EnvError>;

@@ -1,5 +1,7 @@
 use fdual_scalar::{Expr, Random, Scalar};
 
+use super::Built;
+use crate::options::Options;
 use crate::{BoxSpace, Outcome, Task};
 
 const LEFT_WALL: f64 = -1.2;
@@ -9,7 +11,17 @@ const MAX_SPEED: f64 = 0.07;
 const POWER: f64 = 0.0015;
 
 /// Rock a weak car out of a valley. The state is its position and speed.
-pub(crate) struct MountainCar;
+struct MountainCar {
+    goal_velocity: f64,
+    max_episode_steps: u32,
+}
+
+pub(crate) fn mountain_car(options: &mut Options) -> Built {
+    Ok(Box::new(MountainCar {
+        goal_velocity: options.number("goal_velocity", 0.0)?,
+        max_episode_steps: options.time_limit(999)?,
+    }))
+}
 
 impl Task for MountainCar {
     fn observation_space(&self) -> BoxSpace {
@@ -21,7 +33,7 @@ impl Task for MountainCar {
     }
 
     fn max_episode_steps(&self) -> u32 {
-        999
+        self.max_episode_steps
     }
 
     fn reset(&self, random: &mut Random) -> Vec<Expr> {
@@ -37,7 +49,7 @@ impl Task for MountainCar {
         let speed = (state[1] + action[0].clip(-1.0, 1.0) * POWER - slope * 0.0025).clip(-MAX_SPEED, MAX_SPEED);
         let position = (state[0] + speed).clip(LEFT_WALL, RIGHT_WALL);
         let speed = position.above(LEFT_WALL).select(speed, speed.max(0.0));
-        let terminated = !(position.below(GOAL) | speed.below(0.0));
+        let terminated = !(position.below(GOAL) | speed.below(self.goal_velocity));
         let reward = terminated.select(100.0, 0.0) - action[0].square() * 0.1;
         Outcome { state: vec![position, speed], reward, terminated }
     }

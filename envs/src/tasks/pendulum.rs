@@ -2,15 +2,23 @@ use std::f64::consts::{PI, TAU};
 
 use fdual_scalar::{Expr, Random, Scalar};
 
+use super::Built;
+use crate::options::Options;
 use crate::{BoxSpace, Outcome, Task};
 
 const MAX_SPEED: f64 = 8.0;
 const MAX_TORQUE: f64 = 2.0;
-const GRAVITY: f64 = 10.0;
 const TIMESTEP: f64 = 0.05;
 
 /// Swing a rod of unit mass and length upright. The state is its angle from upright and its speed.
-pub(crate) struct Pendulum;
+struct Pendulum {
+    gravity: f64,
+    max_episode_steps: u32,
+}
+
+pub(crate) fn pendulum(options: &mut Options) -> Built {
+    Ok(Box::new(Pendulum { gravity: options.number("g", 10.0)?, max_episode_steps: options.time_limit(200)? }))
+}
 
 impl Task for Pendulum {
     fn observation_space(&self) -> BoxSpace {
@@ -22,7 +30,7 @@ impl Task for Pendulum {
     }
 
     fn max_episode_steps(&self) -> u32 {
-        200
+        self.max_episode_steps
     }
 
     fn reset(&self, random: &mut Random) -> Vec<Expr> {
@@ -38,7 +46,7 @@ impl Task for Pendulum {
         let (angle, speed, torque) = (state[0], state[1], action[0].clip(-MAX_TORQUE, MAX_TORQUE));
         let tilt = angle - (angle / TAU + 0.5).floor() * TAU;
         let reward = -(tilt.square() + speed.square() * 0.1 + torque.square() * 0.001);
-        let acceleration = angle.sin_cos().0 * (1.5 * GRAVITY) + torque * 3.0;
+        let acceleration = angle.sin_cos().0 * (1.5 * self.gravity) + torque * 3.0;
         let speed = (speed + acceleration * TIMESTEP).clip(-MAX_SPEED, MAX_SPEED);
         Outcome { state: vec![angle + speed * TIMESTEP, speed], reward, terminated: false.into() }
     }

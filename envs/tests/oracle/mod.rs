@@ -20,10 +20,10 @@ pub fn fixtures(task: &str) -> Vec<(String, Vec<Vec<f32>>)> {
     groups
 }
 
-/// Checks every group of a task. `step` takes rows of states and of actions, and returns a row for each: the
+/// The groups of a task that are out of tolerance. `step` takes rows of states and of actions, and returns a row for each: the
 /// observation, the reward and the termination flag.
-pub fn assert_steps_match(name: &str, task: &dyn Task, mut step: impl FnMut(&[f32], &[f32]) -> Vec<Vec<f32>>) {
-    let (states, actions) = (task.state_size(), task.action_space().size());
+pub fn mismatches(name: &str, task: &dyn Task, mut step: impl FnMut(&[f32], &[f32]) -> Vec<Vec<f32>>) -> Vec<String> {
+    let (states, actions) = (task.settable_size(), task.action_space().size());
     let mut failures = Vec::new();
     for (group, rows) in fixtures(name).into_iter().filter(|(group, _)| group != "reset") {
         let columns =
@@ -43,8 +43,8 @@ pub fn assert_steps_match(name: &str, task: &dyn Task, mut step: impl FnMut(&[f3
         let (median, p99) = (errors[errors.len() / 2], errors[errors.len() * 99 / 100]);
         println!("{name}, {group}, {} cases: median {median:.1e}, p99 {p99:.1e}", errors.len());
         if !(median <= 1e-4 && p99 <= 1e-2) {
-            failures.push(group);
+            failures.push(format!("{name}, {group}"));
         }
     }
-    assert!(failures.is_empty(), "{name} differs from Gymnasium in {failures:?}");
+    failures
 }

@@ -21,7 +21,7 @@ fn single_steps_on_the_gpu_match_gymnasium() {
     let fit = Learner::single(&Toy::still(), &small(), &Device::Cpu).plan.fit;
     for name in fdual_envs::names() {
         let task = fdual_envs::make(name).unwrap();
-        let widths = [task.state_size(), task.action_space().size(), task.observation_space().size() + 2];
+        let widths = [task.settable_size(), task.action_space().size(), task.observation_space().size() + 2];
         let mut memory = Allocator::default();
         let [states, actions, results] = widths.map(|width| memory.rows(1, LANES, width));
         let stage = Stage::routine(|io, position| {
@@ -29,18 +29,20 @@ fn single_steps_on_the_gpu_match_gymnasium() {
                 io.load_all((0..widths[0]).map(|i| states.plus(i))),
                 io.load_all((0..widths[1]).map(|i| actions.plus(i))),
             );
-            let outcome = task.step(&state, &action, &mut Random::new(Key([position.lane; 2])));
+            let mut random = Random::new(Key([position.lane; 2]));
+            let outcome = task.step(&task.set_state(&task.reset(&mut random), &state), &action, &mut random);
             let row = [task.observe(&outcome.state), vec![outcome.reward, outcome.terminated.0]].concat();
             io.store_all((0..).map(|i| results.plus(i)), row);
         });
         let (sweep, mut backend) = (Sweep::new(LANES, 1, vec![stage]), device.backend(memory, 1, &fit, 1).unwrap());
-        oracle::assert_steps_match(name, task.as_ref(), |state_rows, action_rows| {
+        let mismatches = oracle::mismatches(name, task.as_ref(), |state_rows, action_rows| {
             backend.write(0, states.offset, state_rows);
             backend.write(0, actions.offset, action_rows);
             backend.sweep(&sweep, [0; 3]);
             let rows = backend.read(results.offset..results.address(state_rows.len() / widths[0], 0))().unwrap();
             rows[0].chunks(widths[2]).map(<[f32]>::to_vec).collect()
         });
+        assert_eq!(mismatches, [""; 0]);
     }
 }
 

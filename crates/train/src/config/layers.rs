@@ -2,6 +2,7 @@
 //! command line. Within a layer, a section named after the algorithm overrides the rest.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use toml::{Table, Value};
 
@@ -14,8 +15,21 @@ macro_rules! presets {
 }
 
 const DEFAULTS: &str = include_str!("../../../../configs/default.toml");
-const PRESETS: &[(&str, &str)] =
-    presets!["Pendulum-v1", "MountainCarContinuous-v0", "Hopper-v5", "Walker2d-v5", "HalfCheetah-v5"];
+const PRESETS: &[(&str, &str)] = presets![
+    "Pendulum-v1",
+    "MountainCarContinuous-v0",
+    "InvertedPendulum-v5",
+    "InvertedDoublePendulum-v5",
+    "Reacher-v5",
+    "Pusher-v5",
+    "Swimmer-v5",
+    "Hopper-v5",
+    "Walker2d-v5",
+    "HalfCheetah-v5",
+    "Ant-v5",
+    "Humanoid-v5",
+    "HumanoidStandup-v5"
+];
 
 const TASK: &str = "env.name";
 /// Setting one of these unsets the other.
@@ -41,7 +55,9 @@ impl Layer {
     /// The value is TOML if it parses as that, and may leave out a list's brackets or a string's quotes.
     fn assignment(text: &str) -> Result<Self, ConfigError> {
         let (key, value) = text.split_once('=').ok_or_else(|| ConfigError::Assignment(text.into()))?;
+        // Python's tuples stand for lists.
         let value = value.trim();
+        let value = value.strip_prefix('(').and_then(|inner| inner.strip_suffix(')')).unwrap_or(value);
         let parsed = value.parse().ok().or_else(|| value.parse().ok().map(Value::Float));
         let mut layer = Self::default();
         layer.insert(
@@ -49,6 +65,15 @@ impl Layer {
             parsed.or_else(|| format!("[{value}]").parse().ok()).unwrap_or_else(|| value.into()),
         );
         Ok(layer)
+    }
+
+    /// Takes the robot's file from `folder` if its path is relative.
+    pub fn within(mut self, folder: &Path) -> Self {
+        if let Some(Value::String(file)) = self.0.get_mut("env.xml_file").filter(|file| file.as_str() != Some("")) {
+            let in_home = file.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+            *file = in_home.unwrap_or_else(|| folder.join(&file)).display().to_string();
+        }
+        self
     }
 
     fn insert(&mut self, key: String, value: Value) {
@@ -101,12 +126,13 @@ fn split_section(key: &str) -> (Option<Algo>, &str) {
 pub(super) fn resolve(first: Layer, assignments: &[impl AsRef<str>]) -> Result<Config, ConfigError> {
     let mut layers = vec![Layer::parse(DEFAULTS, "the defaults")?, first];
     for assignment in assignments {
-        layers.push(Layer::assignment(assignment.as_ref())?);
+        layers.push(Layer::assignment(assignment.as_ref())?.within(Path::new("")));
     }
     let known: Vec<&str> =
         layers[0].0.keys().map(|key| split_section(key).1).chain(ALTERNATIVES).chain([TASK]).collect();
-    if let Some(key) = layers.iter().flat_map(|layer| layer.0.keys()).find(|key| !known.contains(&split_section(key).1))
-    {
+    // The task checks its own options.
+    let is_known = |key: &str| known.contains(&key) || key.starts_with("env.");
+    if let Some(key) = layers.iter().flat_map(|layer| layer.0.keys()).find(|key| !is_known(split_section(key).1)) {
         return Err(ConfigError::UnknownKey {
             key: key.clone(),
             nearest: nearest_key(split_section(key).1, &known).into(),

@@ -54,9 +54,11 @@ pub enum Algo {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Env {
     pub name: String,
+    /// The task's keyword arguments.
+    #[serde(flatten)]
+    pub options: toml::Table,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,7 +133,8 @@ impl Config {
     /// A TOML file on top of the preset of the task that it names, changed by `key=value` assignments.
     pub fn from_file(path: &Path, assignments: &[impl AsRef<str>]) -> Result<Self, ConfigError> {
         let text = std::fs::read_to_string(path).map_err(|cause| ConfigError::Read { path: path.into(), cause })?;
-        layers::resolve(Layer::parse(&text, &path.display().to_string())?, assignments)
+        let layer = Layer::parse(&text, &path.display().to_string())?;
+        layers::resolve(layer.within(path.parent().unwrap_or(path)), assignments)
     }
 
     /// Every key with its value, so that the text alone repeats the run.

@@ -1,0 +1,133 @@
+//! Quantities that tasks observe, under MuJoCo's names.
+
+use fdual_scalar::{Scalar, sum};
+
+use crate::algebra::{Mat3, Vec3};
+use crate::description::Description;
+use crate::forces::Drive;
+use crate::mass::Rigid;
+use crate::model::{LinkKind, Model, State};
+use crate::solver::Reactions;
+
+/// The first five have an entry for each body. Those that start with `c` are in the world's axes, about the centre of
+/// mass of the body's tree, with the angular part first. What a traced program does not use costs nothing.
+#[derive(Clone, Debug)]
+pub struct Derived<S> {
+    pub xpos: Vec<[S; 3]>,
+    /// By rows.
+    pub xmat: Vec<[[S; 3]; 3]>,
+    /// The tensor as xx, yy, zz, xy, xz, yz, then the mass times its centre, then the mass.
+    pub cinert: Vec<[S; 10]>,
+    pub cvel: Vec<[S; 6]>,
+    /// From contacts.
+    pub cfrc_ext: Vec<[S; 6]>,
+    /// Of all bodies.
+    pub centre_of_mass: [S; 3],
+    pub site_xpos: Vec<[S; 3]>,
+    pub qfrc_actuator: Vec<S>,
+    pub qfrc_constraint: Vec<S>,
+}
+
+impl Model {
+    pub(crate) fn derive<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>, reactions: &Reactions<S>) -> Derived<S> {
+        let frames = self.kinematics(state);
+        let locate = |body: usize, point: Vec3<f64>| {
+            let frame = frames.of(self.bodies[body].link);
+            frame.origin + frame.rotation * point.lift()
+        };
+        let centre_of = |included: &dyn Fn(usize) -> bool| {
+            let masses: Vec<_> = (0..self.bodies.len())
+                .filter(|&body| included(body))
+                .map(|body| (body, drive.variation.mass[body] * self.bodies[body].mass.total))
+                .collect();
+            let moment = masses.iter().fold(Vec3::zero(), |moment, &(body, mass)| {
+                moment + locate(body, self.bodies[body].mass.centre) * mass
+            });
+            moment * sum(masses.iter().map(|&(_, mass)| mass)).max(1e-15).recip()
+        };
+        let mut derived = Derived {
+            xpos: Vec::new(),
+            xmat: Vec::new(),
+            cinert: Vec::new(),
+            cvel: Vec::new(),
+            cfrc_ext: Vec::new(),
+            centre_of_mass: centre_of(&|_| true).0,
+            site_xpos: self
+                .sites
+                .iter()
+                .map(|&(body, site)| locate(body, self.bodies[body].position + self.bodies[body].rotation * site).0)
+                .collect(),
+            qfrc_actuator: self.actuation(state, drive),
+            qfrc_constraint: reactions.joints.clone(),
+        };
+        for (index, body) in self.bodies.iter().enumerate() {
+            let frame = frames.of(body.link);
+            let arm = frame.origin - centre_of(&|other| self.bodies[other].root == body.root);
+            let own = Rigid::zero().plus(body.mass, drive.variation.mass[index]);
+            let inertia = own.rotated(frame.rotation).shifted(arm);
+            let (Mat3(tensor), Vec3([x, y, z])) = (inertia.angular, frame.rotation * own.moment + arm * own.total);
+            let velocity = frame.velocity.at(-arm);
+            let wrench = reactions.bodies[index].shifted(arm).components();
+            derived.xpos.push(locate(index, body.position).0);
+            derived.xmat.push((frame.rotation * body.rotation.lift()).0.map(|row| row.0));
+            derived.cinert.push([
+                tensor[0][0],
+                tensor[1][1],
+                tensor[2][2],
+                tensor[0][1],
+                tensor[0][2],
+                tensor[1][2],
+                x,
+                y,
+                z,
+                own.total,
+            ]);
+            derived
+                .cvel
+                .push(std::array::from_fn(|i| if i < 3 { velocity.angular[i] } else { velocity.linear[i - 3] }));
+            derived.cfrc_ext.push(if index == Description::WORLD { [S::from(0.0); 6] } else { wrench });
+            for link in self.chain(body.link) {
+                let moved = reactions.bodies[index].shifted(frame.origin - frames.links[link].origin);
+                derived.qfrc_constraint[link] += frames.links[link].subspace.power(moved);
+            }
+        }
+        derived
+    }
+
+    /// The slides, with their directions, along which the whole robot can move and meet the same world everywhere.
+    fn endless_slides(&self) -> Vec<(usize, Vec3<f64>)> {
+        let frames = self.kinematics(&self.rest_state::<f64>());
+        let endless = |&(index, direction): &(usize, Vec3<f64>)| {
+            let joint = &self.links[index].joint;
+            let sliding = self.chain(Some(index)).all(|link| self.links[link].kind == LinkKind::Slide);
+            let servoed = self.actuators.iter().any(|(actuator, first, _)| *first == index && actuator.bias[1] != 0.0);
+            let whole = self
+                .bodies
+                .iter()
+                .all(|body| if body.link.is_some() { self.carries(index, body.link) } else { body.mass.total == 0.0 });
+            let level = self
+                .floor_pairs
+                .iter()
+                .all(|([plane, _], _)| self.colliders[*plane].rotation.column(2).dot(direction).abs() < 1e-14);
+            let obstacles = self
+                .groups
+                .iter()
+                .flat_map(|group| group.pairs.concat())
+                .any(|geom| self.colliders[geom].link.is_none());
+            let free = joint.range.is_none() && joint.stiffness == 0.0 && !servoed;
+            sliding && free && whole && level && !obstacles && direction[2].abs() < 1e-14
+        };
+        frames.links.iter().map(|frame| frame.subspace.linear).enumerate().filter(endless).collect()
+    }
+
+    /// The same state moved back to the origin, where that changes nothing else, and the vector that it was moved by
+    /// the opposite of. Far from the origin, float32 would lose the distance covered in a step.
+    pub fn recentre<S: Scalar>(&self, state: &State<S>) -> (State<S>, [S; 3]) {
+        let (mut moved, mut drift) = (state.clone(), Vec3::zero());
+        for (link, direction) in self.endless_slides() {
+            drift = drift
+                + direction.lift() * std::mem::replace(&mut moved.qpos[self.links[link].coordinate], S::from(0.0));
+        }
+        (moved, drift.0)
+    }
+}

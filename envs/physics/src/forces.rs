@@ -1,0 +1,131 @@
+//! Forces that need no solver: springs, dampers, actuators and the fluid.
+
+use std::f64::consts::PI;
+
+use fdual_scalar::{Mask, Scalar, sum};
+
+use crate::algebra::{Mat3, Vec3};
+use crate::description::JointKind;
+use crate::dynamics::{Load, Symmetric};
+use crate::kinematics::Frames;
+use crate::model::{LinkKind, Model, State, Variation};
+use crate::rotation::{axis_and_angle, product};
+use crate::spatial::{Inertia, Wrench};
+
+/// What stays the same through a step.
+pub(crate) struct Drive<'a, S> {
+    pub controls: &'a [S],
+    pub variation: &'a Variation<S>,
+}
+
+/// The fluid's effect on one body.
+pub(crate) struct Drag<S> {
+    pub link: usize,
+    pub wrench: Wrench<S>,
+    /// Minus the wrench's derivative by the link's velocity.
+    pub slope: Inertia<S>,
+}
+
+impl Model {
+    /// How far a joint is from the pose as described. For a ball that is a component of the rotation vector.
+    fn displacement<S: Scalar>(&self, index: usize, qpos: &[S], from: f64) -> S {
+        let link = &self.links[index];
+        let LinkKind::Ball(part) = link.kind else { return qpos[link.coordinate] - from };
+        let [w, x, y, z] = link.quaternion(&self.rest_qpos);
+        let (axis, angle) = axis_and_angle(product([w, -x, -y, -z].map(S::from), link.quaternion(qpos)));
+        axis[part] * angle
+    }
+
+    /// On each joint.
+    pub(crate) fn springs_and_dampers<S: Scalar>(&self, state: &State<S>) -> Vec<S> {
+        let force = |(index, link): (usize, &crate::model::Link)| {
+            let stretch = self.displacement(index, &state.qpos, link.joint.spring_reference);
+            -stretch * link.joint.stiffness - state.qvel[index] * link.joint.damping
+        };
+        self.links.iter().enumerate().map(force).collect()
+    }
+
+    /// Each actuator's force, and whether that is inside its range.
+    fn actuator_forces<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Vec<(S, Mask<S>)> {
+        assert_eq!(drive.controls.len(), self.actuators.len(), "each actuator takes one control");
+        let mut forces = Vec::new();
+        for (((actuator, first, count), &control), &factor) in
+            self.actuators.iter().zip(drive.controls).zip(&drive.variation.gain)
+        {
+            let geared =
+                |value: &dyn Fn(usize) -> S| sum((0..*count).map(|part| value(first + part) * actuator.gear[part]));
+            let has_length = self.links[*first].joint.kind != JointKind::Free;
+            let length = geared(&|link| self.displacement(link, &state.qpos, 0.0)) * f64::from(has_length);
+            let ([low, high], [constant, by_length, by_speed]) = (actuator.control_range, actuator.bias);
+            let control = if actuator.clamps_control { control.clip(low, high) } else { control };
+            let force =
+                (control * actuator.gain + constant + length * by_length + geared(&|link| state.qvel[link]) * by_speed)
+                    * factor;
+            let [low, high] = actuator.force_range;
+            forces.push((force.clip(low, high), force.between(low, high)));
+        }
+        forces
+    }
+
+    /// The actuators' force on each joint.
+    pub(crate) fn actuation<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Vec<S> {
+        let mut totals = vec![S::from(0.0); self.links.len()];
+        for ((actuator, first, count), (force, _)) in self.actuators.iter().zip(self.actuator_forces(state, drive)) {
+            (0..*count).for_each(|part| totals[first + part] += force * actuator.gear[part]);
+        }
+        let ranges = self.links.iter().map(|link| link.joint.actuator_force_range);
+        totals.into_iter().zip(ranges).map(|(total, [low, high])| total.clip(low, high)).collect()
+    }
+
+    /// Adds minus the actuation's derivative by the velocity.
+    pub(crate) fn add_actuator_slopes<S: Scalar>(&self, matrix: &mut Symmetric<S>, state: &State<S>, drive: &Drive<S>) {
+        let forces = self.actuator_forces(state, drive);
+        for (((actuator, first, count), (_, inside)), &factor) in
+            self.actuators.iter().zip(forces).zip(&drive.variation.gain)
+        {
+            for (row, column) in (0..*count).flat_map(|row| (0..=row).map(move |column| (row, column))) {
+                matrix.0[first + row][first + column] -=
+                    inside.0 * factor * (actuator.bias[2] * actuator.gear[row] * actuator.gear[column]);
+            }
+        }
+    }
+
+    /// MuJoCo's inertia-based model: a body meets the fluid as the box with the same inertia would.
+    pub(crate) fn fluid<S: Scalar>(&self, frames: &Frames<S>) -> Vec<Drag<S>> {
+        let (density, viscosity) = (self.options.density, self.options.viscosity);
+        let mut drags = Vec::new();
+        for body in self.bodies.iter().filter(|body| body.mass.total > 1e-15 && density + viscosity > 0.0) {
+            let Some(link) = body.link else { continue };
+            let (frame, mass) = (&frames.links[link], body.mass);
+            let sides = mass
+                .moments
+                .map(|own| ((mass.moments.iter().sum::<f64>() - 2.0 * own).max(1e-15) * 6.0 / mass.total).sqrt());
+            let (diameter, others) =
+                (sides.iter().sum::<f64>() / 3.0, |axis: usize| [1, 2].map(|next| sides[(axis + next) % 3]));
+            let (axes, arm) = (frame.rotation * mass.axes.lift(), frame.rotation * mass.centre.lift());
+            // The resistance along each axis is `(viscous + quadratic·|speed|)·speed`.
+            let resist = |velocity: Vec3<S>, viscous: f64, quadratic: &dyn Fn(usize) -> f64| {
+                let local = axes.transpose() * velocity;
+                let growth = [0, 1, 2].map(|axis| local[axis].abs() * (density * quadratic(axis)));
+                let force = Vec3([0, 1, 2].map(|axis| -(growth[axis] + viscosity * viscous) * local[axis]));
+                (axes * force, axes.congruence(Mat3::diagonal(growth.map(|growth| growth * 2.0 + viscosity * viscous))))
+            };
+            let velocity = frame.velocity.at(arm);
+            let turning = |axis: usize| sides[axis] * others(axis).iter().map(|side| side.powi(4)).sum::<f64>() / 64.0;
+            let (torque, angular) = resist(velocity.angular, PI * diameter.powi(3), &turning);
+            let facing = |axis: usize| others(axis).iter().product::<f64>() / 2.0;
+            let (force, linear) =
+                resist(velocity.linear - Vec3(self.options.wind).lift(), 3.0 * PI * diameter, &facing);
+            let slope = Inertia { angular, linear, ..Inertia::zero() }.shifted(arm);
+            drags.push(Drag { link, wrench: Wrench { torque, force }.shifted(arm), slope });
+        }
+        drags
+    }
+
+    /// The inertial loads, with the fluid's.
+    pub(crate) fn smooth_loads<S: Scalar>(&self, frames: &Frames<S>, variation: &Variation<S>) -> Vec<Load<S>> {
+        let mut loads = self.inertial_loads(frames, variation);
+        self.fluid(frames).into_iter().for_each(|drag| loads[drag.link].wrench = loads[drag.link].wrench + drag.wrench);
+        loads
+    }
+}

@@ -1,0 +1,130 @@
+//! Mass distributions, as constants of a model.
+
+use std::f64::consts::PI;
+
+use fdual_scalar::Scalar;
+
+use crate::algebra::{Mat3, Vec3};
+use crate::description::{Body, Shape};
+use crate::spatial::Inertia;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mass {
+    pub total: f64,
+    pub centre: Vec3<f64>,
+    /// The principal axes, as columns, and the moments about them.
+    pub axes: Mat3<f64>,
+    pub moments: [f64; 3],
+}
+
+impl Shape {
+    /// The volume, and the principal moments of a unit mass.
+    pub(crate) fn volume_and_moments(self) -> (f64, [f64; 3]) {
+        let from_sizes = |sizes: [f64; 3], factor: f64| {
+            [0, 1, 2].map(|i| (sizes[(i + 1) % 3].powi(2) + sizes[(i + 2) % 3].powi(2)) * factor)
+        };
+        match self {
+            Self::Plane => (0.0, [0.0; 3]),
+            Self::Sphere { radius } => Self::Ellipsoid { radii: [radius; 3] }.volume_and_moments(),
+            Self::Ellipsoid { radii } => (radii.iter().product::<f64>() * PI * 4.0 / 3.0, from_sizes(radii, 0.2)),
+            Self::Box { half_sizes } => (half_sizes.iter().product::<f64>() * 8.0, from_sizes(half_sizes, 1.0 / 3.0)),
+            Self::Cylinder { radius, half_length } => {
+                let across = radius.powi(2) / 4.0 + half_length.powi(2) / 3.0;
+                (2.0 * PI * radius.powi(2) * half_length, [across, across, radius.powi(2) / 2.0])
+            }
+            Self::Capsule { radius, half_length } => {
+                let (tube, of_tube) = Self::Cylinder { radius, half_length }.volume_and_moments();
+                let (caps, of_caps) = Self::Sphere { radius }.volume_and_moments();
+                let moved = half_length * (half_length + 0.75 * radius);
+                let moment = |i: usize| tube * of_tube[i] + caps * (of_caps[i] + if i < 2 { moved } else { 0.0 });
+                (tube + caps, [0, 1, 2].map(|i| moment(i) / (tube + caps)))
+            }
+        }
+    }
+}
+
+impl Mass {
+    /// In the body's frame.
+    pub fn of_body(body: &Body) -> Self {
+        if let Some(inertial) = &body.inertial {
+            let [xx, yy, zz, xy, xz, yz] = inertial.tensor;
+            let tensor = Mat3([Vec3([xx, xy, xz]), Vec3([xy, yy, yz]), Vec3([xz, yz, zz])]);
+            let own = Self::principal(inertial.mass, Vec3::zero(), tensor);
+            return own.moved(Vec3(inertial.position), Mat3::from_quaternion(inertial.orientation));
+        }
+        let of_geom = |geom: &crate::description::Geom| {
+            let (volume, moments) = geom.shape.volume_and_moments();
+            let (total, axes) = (volume * geom.density, Mat3::from_quaternion(geom.orientation));
+            Self { total, centre: Vec3(geom.position), axes, moments: moments.map(|moment| moment * total) }
+        };
+        let parts: Vec<Self> = body.geoms.iter().map(of_geom).filter(|part| part.total > 0.0).collect();
+        let total: f64 = parts.iter().map(|part| part.total).sum();
+        if let [only] = parts[..] {
+            return only;
+        }
+        let centre = parts.iter().fold(Vec3::zero(), |centre, part| centre + part.centre * (part.total / total));
+        let about_centre = |part: &Self| Self { centre: part.centre - centre, ..*part }.tensor();
+        Self::principal(total, centre, parts.iter().fold(Mat3::zero(), |tensor, part| tensor + about_centre(part)))
+    }
+
+    /// Diagonalises by Jacobi's rotations, which leave a diagonal tensor's axes alone.
+    fn principal(total: f64, centre: Vec3<f64>, mut tensor: Mat3<f64>) -> Self {
+        let mut axes = Mat3::identity();
+        for about in (0..3).cycle().take(30) {
+            let (first, second) = ((about + 1) % 3, (about + 2) % 3);
+            if tensor[first][second].abs() > 1e-13 * (tensor[first][first] + tensor[second][second]).abs() {
+                let angle =
+                    (2.0 * tensor[first][second] / (tensor[first][first] - tensor[second][second])).atan() / 2.0;
+                let turn = Mat3::about(Vec3::unit(about), angle);
+                (axes, tensor) = (axes * turn, turn.transpose().congruence(tensor));
+            }
+        }
+        Self { total, centre, axes, moments: [0, 1, 2].map(|i| tensor[i][i]) }
+    }
+
+    /// In a frame in which its own has this pose.
+    pub fn moved(self, position: Vec3<f64>, rotation: Mat3<f64>) -> Self {
+        Self { centre: position + rotation * self.centre, axes: rotation * self.axes, ..self }
+    }
+
+    pub fn scaled(self, factor: f64) -> Self {
+        Self { total: self.total * factor, moments: self.moments.map(|moment| moment * factor), ..self }
+    }
+
+    /// About the origin.
+    fn tensor(self) -> Mat3<f64> {
+        let skew = Mat3::skew(self.centre);
+        self.axes.congruence(Mat3::diagonal(self.moments)) - skew * skew * self.total
+    }
+}
+
+/// A sum of rigid bodies about one origin.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rigid<S> {
+    pub total: S,
+    /// The total times the centre of mass.
+    pub moment: Vec3<S>,
+    pub tensor: Mat3<S>,
+}
+
+impl<S: Scalar> Rigid<S> {
+    pub fn zero() -> Self {
+        Self { total: S::from(0.0), moment: Vec3::zero(), tensor: Mat3::zero() }
+    }
+
+    pub fn plus(self, mass: Mass, factor: S) -> Self {
+        // Lifting snaps rounding residue, which is relative to the mass.
+        let (per_mass, total) = (mass.scaled(mass.total.max(f64::MIN_POSITIVE).recip()), factor * mass.total);
+        Self {
+            total: self.total + total,
+            moment: self.moment + mass.centre.lift() * total,
+            tensor: self.tensor + per_mass.tensor().lift() * total,
+        }
+    }
+
+    /// The inertia after a rotation about the origin.
+    pub fn rotated(self, rotation: Mat3<S>) -> Inertia<S> {
+        let linear = Mat3::diagonal([self.total; 3]);
+        Inertia { angular: rotation.congruence(self.tensor), coupling: Mat3::skew(rotation * self.moment), linear }
+    }
+}

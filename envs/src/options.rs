@@ -1,0 +1,98 @@
+//! A task's keyword arguments. Reading one declares it, with its default.
+
+use std::ops::RangeInclusive;
+
+use toml::{Table, Value};
+
+use crate::error::EnvError;
+use crate::registry::nearest;
+
+/// Float32 counts an episode's steps.
+const MAX_STEPS: u32 = 1 << 24;
+
+pub(crate) struct Options<'a> {
+    values: &'a mut Table,
+    read: Vec<&'static str>,
+}
+
+fn as_number(value: &Value) -> Option<f64> {
+    value.as_float().or(value.as_integer().map(|integer| integer as f64)).filter(|number| !number.is_nan())
+}
+
+impl<'a> Options<'a> {
+    pub fn new(values: &'a mut Table) -> Self {
+        Self { values, read: Vec::new() }
+    }
+
+    pub fn get<T>(
+        &mut self,
+        name: &'static str,
+        default: impl Into<Value>,
+        expected: &str,
+        convert: impl FnOnce(&Value) -> Option<T>,
+    ) -> Result<T, EnvError> {
+        self.read.push(name);
+        let value = self.values.entry(name).or_insert_with(|| default.into());
+        convert(value).ok_or_else(|| EnvError::Option {
+            name: name.into(),
+            expected: expected.into(),
+            found: value.to_string(),
+        })
+    }
+
+    pub fn number(&mut self, name: &'static str, default: f64) -> Result<f64, EnvError> {
+        self.get(name, default, "a number from -1e9 to 1e9", |value| {
+            as_number(value).filter(|number| number.abs() <= 1e9)
+        })
+    }
+
+    pub fn flag(&mut self, name: &'static str, default: bool) -> Result<bool, EnvError> {
+        self.get(name, default, "true or false", |value| {
+            value.as_bool().or_else(|| value.as_str()?.to_lowercase().parse().ok())
+        })
+    }
+
+    pub fn count(&mut self, name: &'static str, default: u32, range: RangeInclusive<u32>) -> Result<u32, EnvError> {
+        let expected = format!("a whole number from {} to {}", range.start(), range.end());
+        let whole = |number: &f64| {
+            number.fract() == 0.0 && (f64::from(*range.start())..=f64::from(*range.end())).contains(number)
+        };
+        self.get(name, default, &expected, |value| as_number(value).filter(whole).map(|number| number as u32))
+    }
+
+    pub fn time_limit(&mut self, default: u32) -> Result<u32, EnvError> {
+        self.count("max_episode_steps", default, 1..=MAX_STEPS)
+    }
+
+    /// Its ends may be infinite.
+    pub fn range(&mut self, name: &'static str, default: [f64; 2]) -> Result<[f64; 2], EnvError> {
+        self.range_within(name, default, [f64::NEG_INFINITY, f64::INFINITY])
+    }
+
+    pub fn range_within(
+        &mut self,
+        name: &'static str,
+        default: [f64; 2],
+        [least, most]: [f64; 2],
+    ) -> Result<[f64; 2], EnvError> {
+        self.get(name, default.to_vec(), &format!("[low, high] with {least} ≤ low ≤ high ≤ {most}"), |value| {
+            let [low, high] = &value.as_array()?[..] else { return None };
+            Some([as_number(low)?, as_number(high)?]).filter(|&[low, high]| {
+                [least, low, high, most].is_sorted() && low < f64::INFINITY && high > f64::NEG_INFINITY
+            })
+        })
+    }
+
+    /// `None` for the empty text.
+    pub fn text(&mut self, name: &'static str) -> Result<Option<String>, EnvError> {
+        self.get(name, "", "text", |value| {
+            value.as_str().map(|text| Some(text.to_owned()).filter(|text| !text.is_empty()))
+        })
+    }
+
+    pub fn refuse_unread(self, task: &str) -> Result<(), EnvError> {
+        let Some(name) = self.values.keys().find(|name| !self.read.contains(&name.as_str())) else { return Ok(()) };
+        let nearest = nearest(name, self.read.iter().copied()).unwrap_or_default().into();
+        Err(EnvError::UnknownOption { task: task.into(), name: name.clone(), nearest })
+    }
+}
