@@ -25,9 +25,11 @@ impl Model {
     /// A traced program grows with the cube of this where limbs can touch.
     pub const MAX_DEGREES_OF_FREEDOM: usize = 64;
     pub const MAX_BODIES: usize = 256;
+    pub const MAX_GEOMS: usize = 2000;
     pub const MAX_COLLIDING_PAIRS: usize = 1000;
 
     pub fn new(description: &Description) -> Result<Self, ModelError> {
+        description.check_size()?;
         let mut model = Self {
             options: description.options.clone(),
             links: Vec::new(),
@@ -95,8 +97,6 @@ impl Model {
             Err("it moves, and only a fixed body may have a plane".into())
         } else if self.links.len() > Self::MAX_DEGREES_OF_FREEDOM {
             Err(format!("it takes the model past the limit of {} degrees of freedom", Self::MAX_DEGREES_OF_FREEDOM))
-        } else if self.bodies.len() > Self::MAX_BODIES {
-            Err(format!("it takes the model past the limit of {} bodies", Self::MAX_BODIES))
         } else {
             Ok(())
         }
@@ -194,6 +194,18 @@ impl Model {
             self.links[links].iter_mut().for_each(|link| link.inverse_weight = weight);
         }
         Ok(weights)
+    }
+}
+
+impl Description {
+    /// Before any work that grows faster than the description does.
+    pub(crate) fn check_size(&self) -> Result<(), ModelError> {
+        let past = |source: &str, limit, what| {
+            ModelError::new(source, format!("it takes the model past the limit of {limit} {what}"))
+        };
+        let body = self.bodies.get(Model::MAX_BODIES).map(|body| past(&body.source, Model::MAX_BODIES, "bodies"));
+        let geom = self.bodies.iter().flat_map(|body| &body.geoms).nth(Model::MAX_GEOMS);
+        body.or(geom.map(|geom| past(&geom.source, Model::MAX_GEOMS, "geoms"))).map_or(Ok(()), Err)
     }
 }
 

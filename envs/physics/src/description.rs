@@ -145,10 +145,9 @@ pub struct Geom {
     /// Two geoms collide if the `contype` of either shares a bit with the `conaffinity` of the other.
     pub contype: u32,
     pub conaffinity: u32,
-    /// Of two geoms that differ in this, the higher one's surface is the contact's.
+    /// Of two geoms that differ in this, the higher one's surface is the contact's. Otherwise the contact has the greater
+    /// `condim` and friction, and the mean softness.
     pub priority: i32,
-    /// Otherwise the contact has the greater `condim` and friction, and this is each one's weight in its softness.
-    pub solmix: f64,
     /// A pair starts to push when it is nearer than the sum of its margins.
     pub margin: f64,
     pub surface: Surface,
@@ -342,7 +341,6 @@ impl Geom {
             contype: 1,
             conaffinity: 1,
             priority: 0,
-            solmix: 1.0,
             margin: 0.0,
             surface: Surface::default(),
         }

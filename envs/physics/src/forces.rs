@@ -67,25 +67,33 @@ impl Model {
         forces
     }
 
-    /// The actuators' force on each joint.
-    pub(crate) fn actuation<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Vec<S> {
+    /// The actuators' force on each joint, and whether that is inside the joint's range for it.
+    fn joint_totals<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Vec<(S, Mask<S>)> {
         let mut totals = vec![S::from(0.0); self.links.len()];
         for ((actuator, first, count), (force, _)) in self.actuators.iter().zip(self.actuator_forces(state, drive)) {
             (0..*count).for_each(|part| totals[first + part] += force * actuator.gear[part]);
         }
         let ranges = self.links.iter().map(|link| link.joint.actuator_force_range);
-        totals.into_iter().zip(ranges).map(|(total, [low, high])| total.clip(low, high)).collect()
+        totals
+            .into_iter()
+            .zip(ranges)
+            .map(|(total, [low, high])| (total.clip(low, high), total.between(low, high)))
+            .collect()
+    }
+
+    pub(crate) fn actuation<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Vec<S> {
+        self.joint_totals(state, drive).into_iter().map(|(total, _)| total).collect()
     }
 
     /// Adds minus the actuation's derivative by the velocity.
     pub(crate) fn add_actuator_slopes<S: Scalar>(&self, matrix: &mut Symmetric<S>, state: &State<S>, drive: &Drive<S>) {
-        let forces = self.actuator_forces(state, drive);
+        let (forces, totals) = (self.actuator_forces(state, drive), self.joint_totals(state, drive));
         for (((actuator, first, count), (_, inside)), &factor) in
             self.actuators.iter().zip(forces).zip(&drive.variation.gain)
         {
+            let slope = (inside & totals[*first].1).0 * factor * actuator.bias[2];
             for (row, column) in (0..*count).flat_map(|row| (0..=row).map(move |column| (row, column))) {
-                matrix.0[first + row][first + column] -=
-                    inside.0 * factor * (actuator.bias[2] * actuator.gear[row] * actuator.gear[column]);
+                matrix.0[first + row][first + column] -= slope * (actuator.gear[row] * actuator.gear[column]);
             }
         }
     }

@@ -103,9 +103,7 @@ fn mixed_surface(first: &Geom, second: &Geom) -> Surface {
         std::cmp::Ordering::Greater => a,
         std::cmp::Ordering::Less => b,
         std::cmp::Ordering::Equal => {
-            let share =
-                if first.solmix + second.solmix > 0.0 { first.solmix / (first.solmix + second.solmix) } else { 0.5 };
-            let mix = |a: f64, b: f64| b + (a - b) * share;
+            let mix = f64::midpoint;
             let direct = a.softness.solref[0] <= 0.0 || b.softness.solref[0] <= 0.0;
             let [first_ref, second_ref] = [a, b].map(|surface| surface.softness.solref);
             let solref =

@@ -107,6 +107,7 @@ impl<'a> Reader<'a> {
             orientation: pose.1,
             ..Body::new(name, scope.body, pose.0)
         });
+        self.description.check_size()?;
         self.joint_names.push(Vec::new());
         let weighs_geoms =
             self.compiler.inertia_from_geoms.unwrap_or_else(|| element.named("inertial").next().is_none());
@@ -198,7 +199,7 @@ impl<'a> Reader<'a> {
             "name", "class", "group", "user", "rgba", "material", "type", "size", "pos", "fromto", "mass", "density",
             "fitscale",
         ];
-        // A gap only reports contacts that exert no force.
+        // A gap only reports contacts that exert no force, and MuJoCo 4.2 ignores a geom's `solmix`.
         let touching = [
             "contype",
             "conaffinity",
@@ -248,7 +249,6 @@ impl<'a> Reader<'a> {
             contype,
             conaffinity,
             priority: given.number("priority", 0.0)? as i32,
-            solmix: given.non_negative("solmix", 1.0)?,
             margin: given.number("margin", 0.0)?,
             surface: Surface {
                 condim: given.number("condim", 3.0)? as usize,

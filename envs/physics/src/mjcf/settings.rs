@@ -140,7 +140,10 @@ pub(super) fn read_options(
         "sdf_initpoints",
         "sleep_tolerance",
     ];
-    given.allow(&[&read[..], &solver, &harmless].concat(), &[("cone", "pyramidal"), ("noslip_iterations", "0")])?;
+    given.allow(
+        &[&read[..], &solver, &harmless].concat(),
+        &[("cone", "pyramidal"), ("noslip_iterations", "0"), ("solmix", "average"), ("fricmix", "max")],
+    )?;
     let integrators =
         [("Euler", Integrator::Euler), ("RK4", Integrator::Rk4), ("implicitfast", Integrator::ImplicitFast)];
     *options = Options {
