@@ -10,6 +10,7 @@ use fdual_scalar::{Expr, Key, Mask, Random, Scalar, State as _, sum, trace};
 
 use crate::error::EnvError;
 use crate::options::Options;
+use crate::scene::{Scene, Solid};
 use crate::space::BoxSpace;
 use crate::task::{Outcome, Task};
 use crate::tasks::Built;
@@ -234,6 +235,29 @@ impl<R: Rules> Task for Simulated<R> {
         let replaced = [values, &state[values.len()..]].concat();
         let (state, drawn, _) = self.split(&replaced);
         self.placed(&state, drawn)
+    }
+
+    fn scene(&self, state: &[f64]) -> Option<Scene> {
+        let Robot { description, model, frame_skip, start, .. } = &self.robot;
+        let (mut solids, mut parts) = (Vec::new(), vec![0]);
+        for (index, (body, (position, rotation))) in
+            description.bodies.iter().zip(model.poses(&state[..start.qpos.len()])).enumerate()
+        {
+            if index != Description::WORLD {
+                parts.push(if body.joints.is_empty() {
+                    parts[body.parent]
+                } else {
+                    parts.iter().max().unwrap_or(&0) + 1
+                });
+            }
+            let local = body.geoms.iter().map(|geom| Solid::new(geom, parts[index]));
+            solids.extend(local.map(|solid| Solid {
+                position: position + rotation * solid.position,
+                rotation: rotation * solid.rotation,
+                ..solid
+            }));
+        }
+        Some(Scene { solids, travels: R::TRAVELS, seconds: model.timestep() * *frame_skip as f64 })
     }
 
     fn state_size(&self) -> usize {

@@ -1,5 +1,6 @@
 use fdual_scalar::{Expr, Key, Mask, Random, trace};
 
+use crate::scene::Scene;
 use crate::space::BoxSpace;
 
 /// The formulas of an environment, as pure functions of a state vector.
@@ -30,6 +31,11 @@ pub trait Task: Send + Sync {
     /// The state with those values replaced, and with whatever follows from them.
     fn set_state(&self, state: &[Expr], values: &[Expr]) -> Vec<Expr> {
         [values, &state[values.len()..]].concat()
+    }
+
+    /// How the settable part of a state looks, if the task can be drawn.
+    fn scene(&self, _state: &[f64]) -> Option<Scene> {
+        None
     }
 
     /// How many values a state has.

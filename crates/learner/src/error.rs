@@ -7,8 +7,10 @@ pub enum LearnerError {
     Memory { needed: u64, limit: u64, device: String },
     #[error("a network's layers have {units} units in all, but the limit on {device} is {limit}")]
     Width { units: usize, limit: usize, device: String },
+    #[error("the saved {what} has layers of {found:?} units, but this run needs {expected:?}")]
+    Shape { what: &'static str, found: Vec<usize>, expected: Vec<usize> },
     #[error("the GPU failed: {0}")]
     Gpu(String),
-    #[error("the {0}'s update is no longer finite")]
-    NotFinite(&'static str),
+    #[error("the update is no longer finite: NaN or infinity in {0}")]
+    NotFinite(String),
 }

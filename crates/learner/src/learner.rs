@@ -1,7 +1,7 @@
 //! The training of one or more agents, an iteration at a time.
 
 use fdual_envs::Task;
-use fdual_model::{Actor, Critic, GaussianPolicy, Mlp, Moments, Normaliser, ValueNetwork};
+use fdual_model::{GaussianPolicy, ValueNetwork};
 use fdual_scalar::tensor::to_vec;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
@@ -28,7 +28,7 @@ pub struct Learner {
     pub(crate) layout: Layout,
     pub(crate) plan: Plan,
     pub(crate) backend: Box<dyn Backend>,
-    action_bounds: Vec<[f64; 2]>,
+    pub(crate) action_bounds: Vec<[f64; 2]>,
     pub(crate) iterations: u64,
 }
 
@@ -130,6 +130,10 @@ impl Learner {
         self.backend.fit(&self.plan.fit, &minibatches);
     }
 
+    pub fn iterations(&self) -> u64 {
+        self.iterations
+    }
+
     /// The environment steps that each agent has taken.
     pub fn steps(&self) -> u64 {
         self.iterations * self.settings.batch() as u64
@@ -151,30 +155,5 @@ impl Learner {
         let [returns, lengths] = [places.episode_return, places.length]
             .map(|place| self.backend.read(place.offset..place.offset + episodes));
         Ok(returns()?.into_iter().zip(lengths()?).map(|(returns, lengths)| Evaluation { returns, lengths }).collect())
-    }
-
-    /// Each agent's networks and normalisers, as Burn modules on `device`.
-    pub fn agents(&mut self, device: &burn::tensor::Device) -> Result<Vec<(Actor, Critic)>, LearnerError> {
-        let layout = &self.layout;
-        let agent = |memory: Vec<f32>| {
-            let normaliser = |quantities: std::ops::Range<usize>| {
-                let places = &layout.normaliser;
-                let read = |place: crate::memory::Place, quantity| f64::from(memory[place.address(0, quantity)]);
-                let count = read(places.batches, quantities.start) * self.settings.batch() as f64;
-                let moments =
-                    quantities.map(|i| Moments { mean: read(places.mean, i), variance: read(places.variance, i) });
-                Normaliser { moments: moments.collect(), count }
-            };
-            let (observations, returns) =
-                (normaliser(0..layout.observations), normaliser(layout.observations..layout.observations + 1));
-            let (layers, log_std) = layout.actor.unpack(&memory[layout.actor.offset..]);
-            let policy = GaussianPolicy::from_parts(Mlp::from_layers(layers, device), &log_std, device);
-            let network = Mlp::from_layers(layout.critic.unpack(&memory[layout.critic.offset..]).0, device);
-            (
-                Actor { policy, normaliser: observations.clone(), action_bounds: self.action_bounds.clone() },
-                Critic { value: ValueNetwork { network }, normaliser: observations, returns },
-            )
-        };
-        Ok(self.backend.read(0..layout.model_end)()?.into_iter().map(agent).collect())
     }
 }

@@ -28,6 +28,7 @@ mod plan;
 mod routine;
 mod settings;
 mod shuffle;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 mod work;

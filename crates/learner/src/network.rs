@@ -52,24 +52,36 @@ impl Network {
         self.layers[self.layers.len() - 1].outputs
     }
 
+    /// From the input to the output.
+    pub fn widths(&self) -> Vec<usize> {
+        [self.inputs()].into_iter().chain(self.layers.iter().map(|layer| layer.outputs)).collect()
+    }
+
+    /// The offset of every parameter, with no padding: each layer's weights by rows and its bias, then the extras.
+    pub fn offsets(&self) -> impl Iterator<Item = usize> {
+        let of_layer = |&Dense { inputs, outputs, row, weight, bias }| {
+            (0..inputs)
+                .map(move |input| weight + input * row)
+                .chain([bias])
+                .flat_map(move |start| start..start + outputs)
+        };
+        self.layers.iter().flat_map(of_layer).chain(self.extras.clone())
+    }
+
     pub fn pack(&self, layers: &[Layer], extras: &[f32]) -> Vec<f32> {
         let mut packed = vec![0.0; self.size()];
-        for (dense, layer) in self.layers.iter().zip(layers) {
-            for (index, row) in layer.weight.chunks(dense.outputs).enumerate() {
-                packed[dense.weight + index * dense.row..][..dense.outputs].copy_from_slice(row);
-            }
-            packed[dense.bias..][..dense.outputs].copy_from_slice(&layer.bias);
-        }
-        packed[self.extras.clone()].copy_from_slice(extras);
+        let values = layers.iter().flat_map(|layer| layer.weight.iter().chain(&layer.bias)).chain(extras);
+        self.offsets().zip(values).for_each(|(offset, &value)| packed[offset] = value);
         packed
     }
 
     pub fn unpack(&self, packed: &[f32]) -> (Vec<Layer>, Vec<f32>) {
-        let layer = |dense: &Dense| {
-            let rows = packed[dense.weight..].chunks(dense.row).take(dense.inputs);
-            let weight = rows.flat_map(|row| &row[..dense.outputs]).copied().collect();
-            Layer { weight, bias: packed[dense.bias..][..dense.outputs].to_vec() }
-        };
-        (self.layers.iter().map(layer).collect(), packed[self.extras.clone()].to_vec())
+        let mut values = self.offsets().map(|offset| packed[offset]);
+        let mut take = |count| values.by_ref().take(count).collect::<Vec<f32>>();
+        let layers = self
+            .layers
+            .iter()
+            .map(|dense| Layer { weight: take(dense.inputs * dense.outputs), bias: take(dense.outputs) });
+        (layers.collect(), take(self.extras.len()))
     }
 }

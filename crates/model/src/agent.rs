@@ -17,7 +17,8 @@ fn rescale<S: Scalar>(action: S, [centre, scale, low, high]: [S; 4]) -> S {
     (action * scale + centre).max(low).min(high)
 }
 
-fn action_constants(bounds: [f64; 2]) -> [f64; 4] {
+/// The centre, the scale, and finite bounds.
+pub(crate) fn action_constants(bounds: [f64; 2]) -> [f64; 4] {
     let ((centre, scale), largest) = (centre_and_scale(bounds), f64::from(f32::MAX));
     [centre, scale, bounds[0].max(-largest), bounds[1].min(largest)]
 }

@@ -20,9 +20,11 @@ mod file;
 mod gaussian;
 mod network;
 mod normaliser;
+mod onnx;
+mod tensor_file;
 
 pub use agent::{Actor, Critic, bounded_action};
-pub use file::FileError;
 pub use gaussian::{GaussianPolicy, entropy, log_density};
 pub use network::{Layer, Mlp, ValueNetwork};
 pub use normaliser::{Moments, Normaliser, RewardNormaliser, discounted_return};
+pub use tensor_file::{FileError, TensorFile, replace_file};

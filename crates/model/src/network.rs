@@ -63,6 +63,12 @@ impl Mlp {
         Self { layers: layers.into_iter().map(linear).collect() }
     }
 
+    /// From the input to the output.
+    pub fn widths(&self) -> Vec<usize> {
+        let shapes = self.layers.iter().map(|layer| layer.weight.dims());
+        shapes.clone().take(1).map(|shape| shape[0]).chain(shapes.map(|shape| shape[1])).collect()
+    }
+
     pub fn to_layers(&self) -> Vec<Layer> {
         let layer = |linear: &Linear| Layer {
             weight: to_vec(linear.weight.val()),

@@ -5,7 +5,7 @@ use fdual_scalar::tensor::map;
 use fdual_scalar::{Mask, Scalar};
 
 const VARIANCE_FLOOR: f64 = 1e-8;
-const OBSERVATION_CLIP: f64 = 10.0;
+pub(crate) const OBSERVATION_CLIP: f64 = 10.0;
 
 /// Of one quantity.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,6 +1,8 @@
 use std::path::{Path, PathBuf};
 
+use fdual_envs::EnvError;
 use fdual_learner::LearnerError;
+use fdual_model::FileError;
 
 use crate::config::ConfigError;
 
@@ -12,15 +14,29 @@ pub enum TrainError {
     #[error("{0}{advice}", advice = advice(.0))]
     Learner(LearnerError),
     #[error(transparent)]
-    Model(#[from] fdual_model::FileError),
+    File(#[from] FileError),
     #[error("no GPU was found; install a Vulkan driver, or use `--device cpu`")]
     NoGpu,
     #[error("there is no gpu:{index}; the last is gpu:{last} (see `train devices`)")]
     NoSuchGpu { index: usize, last: usize },
     #[error("{} already has files in it, and a run never overwrites; choose another folder", .0.display())]
     Occupied(PathBuf),
-    #[error("cannot write {}: {cause}", path.display())]
-    Write { path: PathBuf, cause: std::io::Error },
+    #[error("another process is training in {}", .0.display())]
+    Busy(PathBuf),
+    #[error("{} is not a run folder: it has no config.toml", .0.display())]
+    NotARun(PathBuf),
+    #[error("{} does not exist; the run has not saved it yet", .0.display())]
+    NoPolicy(PathBuf),
+    #[error("the run has taken {taken} steps already, so `--steps` must be more than that, not {wanted}")]
+    Shortened { taken: u64, wanted: u64 },
+    #[error("{0} cannot be drawn")]
+    NoScene(String),
+}
+
+impl From<EnvError> for TrainError {
+    fn from(error: EnvError) -> Self {
+        Self::Config(error.into())
+    }
 }
 
 impl From<LearnerError> for TrainError {
@@ -34,11 +50,12 @@ fn advice(error: &LearnerError) -> &'static str {
         LearnerError::Memory { .. } => "; lower `rollout.envs`, `rollout.steps` or `model.hidden`",
         LearnerError::Width { .. } => "; lower `model.hidden`, or use `--device cpu`",
         LearnerError::NotFinite(_) => "; try a lower `update.learning_rate`",
-        LearnerError::Range { .. } | LearnerError::Gpu(_) => "",
+        LearnerError::Gpu(_) => "; `train resume` carries on from the last checkpoint",
+        LearnerError::Range { .. } | LearnerError::Shape { .. } => "",
     }
 }
 
 /// For `map_err`.
 pub(crate) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> TrainError {
-    move |cause| TrainError::Write { path: path.into(), cause }
+    move |cause| FileError::Write { path: path.into(), cause }.into()
 }

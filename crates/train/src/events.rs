@@ -1,25 +1,59 @@
-//! A TensorBoard event file.
+//! TensorBoard's event files. Each stretch of a run has one.
 
-use std::fs::File;
-use std::io::{self, BufWriter};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use protobuf::Message;
+use serde::{Deserialize, Serialize};
 use tensorboard_proto::event::Event;
 use tensorboard_proto::summary::Summary;
 use tensorboard_rs::record_writer::RecordWriter;
 
-pub(crate) struct EventFile(RecordWriter<BufWriter<File>>);
+const PREFIX: &str = "events.out.tfevents.";
+const MARK: &str = ".fdual.";
+
+/// An event file, up to some length.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Extent {
+    name: String,
+    bytes: u64,
+}
+
+pub(crate) struct EventFile {
+    file: File,
+    written: Extent,
+    /// Whole records that wait for a flush.
+    pending: Vec<u8>,
+}
 
 fn now() -> f64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }
 
+/// Removes what was logged after a checkpoint, since it is about to be logged again. Other programs' files stay.
+pub(crate) fn rewind(folder: &Path, kept: &[Extent]) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        match kept.iter().find(|extent| extent.name == name) {
+            Some(extent) if entry.metadata()?.len() > extent.bytes => {
+                File::options().write(true).open(entry.path())?.set_len(extent.bytes)?
+            }
+            None if name.starts_with(PREFIX) && name.contains(MARK) => fs::remove_file(entry.path())?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 impl EventFile {
-    pub fn create(folder: &Path) -> io::Result<Self> {
-        let file = File::create_new(folder.join(format!("events.out.tfevents.{:.0}.fdual", now().floor())))?;
-        let mut events = Self(RecordWriter::new(BufWriter::with_capacity(1 << 16, file)));
+    /// TensorBoard reads a folder's files in the order of their names.
+    pub fn create(folder: &Path, first_step: u64) -> io::Result<Self> {
+        let name = format!("{PREFIX}{:.0}{MARK}{first_step:020}.{}", now().floor(), std::process::id());
+        let file = File::options().create(true).append(true).open(folder.join(&name))?;
+        let mut events = Self { written: Extent { name, bytes: file.metadata()?.len() }, file, pending: Vec::new() };
         let mut header = Event::new();
         header.set_file_version("brain.Event:2".into());
         events.record(header)?;
@@ -36,10 +70,25 @@ impl EventFile {
 
     fn record(&mut self, mut event: Event) -> io::Result<()> {
         event.set_wall_time(now());
-        self.0.write(&event.write_to_bytes()?)
+        RecordWriter::new(&mut self.pending).write(&event.write_to_bytes()?)
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        let pending = std::mem::take(&mut self.pending);
+        self.written.bytes += pending.len() as u64;
+        self.file.write_all(&pending)
+    }
+
+    pub fn settle(&mut self) -> io::Result<Extent> {
+        self.flush()?;
+        self.file.sync_data()?;
+        Ok(self.written.clone())
+    }
+}
+
+impl Drop for EventFile {
+    /// After an error, the curves up to it help to find its cause. That error is the one to report, not this one.
+    fn drop(&mut self) {
+        self.flush().ok();
     }
 }

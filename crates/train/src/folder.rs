@@ -1,57 +1,98 @@
-//! The folder that a run leaves.
+//! The folder of a run, held by the one process that trains in it.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use atomic_write_file::AtomicWriteFile;
+use fdual_envs::EnvError;
+use fdual_model::replace_file;
+use fdual_physics::Mjcf;
 
 use crate::config::Config;
 use crate::error::{TrainError, writing};
 
 pub(crate) const CONFIG: &str = "config.toml";
+pub(crate) const ROBOT: &str = "robot.xml";
+pub(crate) const CHECKPOINT: &str = "checkpoint.safetensors";
 pub(crate) const POLICY: &str = "policy.safetensors";
+pub(crate) const BEST_POLICY: &str = "best_policy.safetensors";
 pub(crate) const VALUE: &str = "value.safetensors";
 pub(crate) const SUMMARY: &str = "summary.json";
+const LOCK: &str = ".lock";
 
-/// Takes `out`, which must be new or empty, or else a new folder under `runs`, and writes the config there.
-pub(crate) fn create(out: Option<&Path>, config: &Config) -> Result<PathBuf, TrainError> {
-    if let Some(out) = out {
-        return claim(out, config).map(|()| out.into());
-    }
-    let task = config.env.name.replace(|letter: char| !letter.is_alphanumeric(), "-");
-    let name = format!("{task}_{}_{}", config.algo.name(), jiff::Zoned::now().strftime("%Y%m%d-%H%M%S"));
-    let mut path = Path::new("runs").join(&name);
-    for attempt in 2u64.. {
-        match claim(&path, config) {
-            Err(TrainError::Occupied(_)) => path.set_file_name(format!("{name}_{attempt}")),
-            result => return result.map(|()| path),
+pub(crate) struct RunFolder {
+    pub path: PathBuf,
+    /// The system releases it however the process ends.
+    _lock: File,
+}
+
+/// Whether this is a file that a killed process was about to put in place.
+fn is_unfinished(name: &str) -> bool {
+    let files = [CONFIG, ROBOT, CHECKPOINT, POLICY, BEST_POLICY, VALUE, SUMMARY];
+    files.iter().any(|file| name.strip_prefix(&format!(".{file}.")).is_some_and(|random| random.len() == 6))
+}
+
+fn names(path: &Path) -> Result<Vec<String>, TrainError> {
+    let entries = fs::read_dir(path)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect());
+    entries.map_err(writing(path))
+}
+
+impl RunFolder {
+    /// Takes `out`, which must be new or empty, or else a new folder under `runs`.
+    pub fn create(out: Option<&Path>, config: &Config) -> Result<Self, TrainError> {
+        if let Some(out) = out {
+            return Self::claim(out);
         }
+        let task = config.env.name.replace(|letter: char| !letter.is_alphanumeric(), "-");
+        let name = format!("{task}_{}_{}", config.algo.name(), jiff::Zoned::now().strftime("%Y%m%d-%H%M%S"));
+        let mut path = Path::new("runs").join(&name);
+        for attempt in 2u64.. {
+            match Self::claim(&path) {
+                Err(TrainError::Occupied(_) | TrainError::Busy(_)) => path.set_file_name(format!("{name}_{attempt}")),
+                result => return result,
+            }
+        }
+        unreachable!("the attempts never run out")
     }
-    unreachable!("the attempts never run out")
-}
 
-/// Of two processes that find the folder empty, only one can create the config.
-fn claim(path: &Path, config: &Config) -> Result<(), TrainError> {
-    fs::create_dir_all(path).map_err(writing(path))?;
-    if fs::read_dir(path).map_err(writing(path))?.next().is_some() {
-        return Err(TrainError::Occupied(path.into()));
+    /// It looks before the lock so as to write nothing among other files, and after it in case another process won.
+    fn claim(path: &Path) -> Result<Self, TrainError> {
+        let vacant = || match names(path)?.iter().all(|name| name == LOCK || is_unfinished(name)) {
+            true => Ok(()),
+            false => Err(TrainError::Occupied(path.into())),
+        };
+        fs::create_dir_all(path).map_err(writing(path))?;
+        vacant()?;
+        let folder = Self::lock(path)?;
+        vacant().map(|()| folder)
     }
-    match File::create_new(path.join(CONFIG)) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(TrainError::Occupied(path.into())),
-        file => file.and_then(|mut file| file.write_all(config.to_toml().as_bytes())).map_err(writing(path)),
-    }
-}
 
-/// A crash leaves the old file or the new one, never a part.
-pub(crate) fn replace(
-    path: &Path,
-    write: impl FnOnce(&mut AtomicWriteFile) -> io::Result<()>,
-) -> Result<(), TrainError> {
-    let attempt = || {
-        let mut file = AtomicWriteFile::open(path)?;
-        write(&mut file)?;
-        file.commit()
-    };
-    attempt().map_err(writing(path))
+    pub fn lock(path: &Path) -> Result<Self, TrainError> {
+        let lock = File::options().create(true).append(true).open(path.join(LOCK)).map_err(writing(path))?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => return Err(TrainError::Busy(path.into())),
+            Err(TryLockError::Error(error)) => return Err(writing(path)(error)),
+            Ok(()) => {}
+        }
+        for name in names(path)?.iter().filter(|name| is_unfinished(name)) {
+            fs::remove_file(path.join(name)).map_err(writing(path))?;
+        }
+        Ok(Self { path: path.into(), _lock: lock })
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.path.join(name)
+    }
+
+    /// A user's robot goes in as one file beside it, so that the run outlives the original and can be moved.
+    pub fn save_config(&self, config: &Config) -> Result<(), TrainError> {
+        let mut config = config.clone();
+        if let Some(toml::Value::String(robot)) =
+            config.env.options.get_mut("xml_file").filter(|file| file.as_str() != Some(""))
+        {
+            replace_file(&self.file(ROBOT), Mjcf::read(Path::new(robot)).map_err(EnvError::from)?.to_xml().as_bytes())?;
+            *robot = ROBOT.into();
+        }
+        Ok(replace_file(&self.file(CONFIG), config.to_toml().as_bytes())?)
+    }
 }

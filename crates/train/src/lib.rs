@@ -1,25 +1,36 @@
 //! A training run: its config, its loop and the folder that it leaves. The `train` binary is a thin shell around this.
 //!
 //! ```
-//! use fdual_train::{Config, Trainer};
+//! use fdual_train::{Config, SavedRun, Setup, Trainer, Which};
 //!
 //! let folder = tempfile::tempdir()?;
 //! let config = Config::for_task("Pendulum-v1", &["steps=10k", "device=cpu"])?;
-//! let summary = Trainer::new(config, Some(folder.path()))?.run(|_progress| {})?;
-//! assert!(summary.steps >= 10_000 && folder.path().join("policy.safetensors").exists());
+//! let summary = Trainer::new(config, Setup { out: Some(folder.path()), ..Setup::default() })?.run()?;
+//!
+//! let run = SavedRun::open(folder.path())?;
+//! assert_eq!(run.evaluate(Which::Last)?.mean_return(), summary.eval_return);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod checkpoint;
 mod config;
 mod error;
 mod events;
 mod folder;
 mod logger;
+mod saved;
+mod start;
+mod statistics;
+mod summary;
 mod trainer;
 
 pub use config::{
-    Algo, Config, ConfigError, Count, DeviceChoice, DivergenceChoice, Env, Eval, Model, Objective, Rollout, Schedule,
-    Update,
+    Algo, Checkpoint, Config, ConfigError, Count, DeviceChoice, DivergenceChoice, Env, Eval, Model, Objective, Rollout,
+    Schedule, Update,
 };
 pub use error::TrainError;
-pub use trainer::{Progress, Summary, Trainer};
+pub use saved::{SavedRun, Which, load_policy};
+pub use start::Setup;
+pub use statistics::confidence_interval;
+pub use summary::Summary;
+pub use trainer::{Progress, Trainer};

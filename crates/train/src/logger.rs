@@ -8,23 +8,27 @@ use tensorboard_proto::summary::Summary;
 use tensorboard_rs::summary::{histogram_raw, scalar};
 
 use crate::error::{TrainError, writing};
-use crate::events::EventFile;
+use crate::events::{EventFile, Extent, rewind};
 
 const FLUSH_EVERY: Duration = Duration::from_millis(500);
 
 pub(crate) struct Logger {
     folder: PathBuf,
+    earlier: Vec<Extent>,
     events: EventFile,
     flushed: Instant,
 }
 
 impl Logger {
-    pub fn create(folder: &Path) -> Result<Self, TrainError> {
-        Ok(Self {
-            folder: folder.into(),
-            events: EventFile::create(folder).map_err(writing(folder))?,
-            flushed: Instant::now(),
-        })
+    /// Cuts the folder's curves back to `kept`, and carries them on from `steps` in a new file.
+    pub fn create(folder: &Path, kept: &[Extent], steps: u64) -> Result<Self, TrainError> {
+        let events = rewind(folder, kept).and_then(|()| EventFile::create(folder, steps)).map_err(writing(folder))?;
+        Ok(Self { folder: folder.into(), earlier: kept.into(), events, flushed: Instant::now() })
+    }
+
+    /// Puts all that was logged safely on disk, and returns how far it goes.
+    pub fn settle(&mut self) -> Result<Vec<Extent>, TrainError> {
+        Ok([&self.earlier[..], &[self.events.settle().map_err(writing(&self.folder))?]].concat())
     }
 
     pub fn iteration(&mut self, steps: u64, metrics: &Metrics, learning_rate: f64, fps: f64) -> Result<(), TrainError> {
@@ -63,7 +67,7 @@ impl Logger {
         if self.flushed.elapsed() > FLUSH_EVERY { self.flush() } else { Ok(()) }
     }
 
-    pub fn flush(&mut self) -> Result<(), TrainError> {
+    fn flush(&mut self) -> Result<(), TrainError> {
         self.flushed = Instant::now();
         self.events.flush().map_err(writing(&self.folder))
     }

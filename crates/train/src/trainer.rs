@@ -1,16 +1,18 @@
 //! The training loop.
 
-use std::path::{Path, PathBuf};
+use std::ops::ControlFlow;
+use std::path::Path;
 use std::time::Instant;
 
-use fdual_envs::Task;
-use fdual_learner::{Device, Evaluation, Learner, PendingMetrics};
-use serde::{Deserialize, Serialize};
+use fdual_learner::{Device, Learner, PendingMetrics};
+use fdual_model::{Actor, Critic, replace_file};
 
-use crate::config::{Config, ConfigError};
+use crate::checkpoint::{self, Ledger};
+use crate::config::Config;
 use crate::error::TrainError;
-use crate::folder;
+use crate::folder::{self, RunFolder};
 use crate::logger::Logger;
+use crate::summary::Summary;
 
 /// A run logs about this many points, unless that would put more than `MAX_LOG_GAP` iterations between two.
 const LOG_POINTS: u64 = 1000;
@@ -28,56 +30,46 @@ pub struct Progress {
     pub eval_return: Option<f64>,
 }
 
-/// The contents of `summary.json`. docs/runs.md explains each field.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Summary {
-    pub env: String,
-    pub algo: String,
-    pub seed: u64,
-    pub device: String,
-    pub hardware: String,
-    pub steps: u64,
-    pub seconds: f64,
-    pub steps_per_second: f64,
-    pub eval_return: f64,
-    pub eval_length: f64,
-    pub eval_episodes: usize,
-    pub diverged_episodes: u64,
-}
-
-/// A run that is ready to start.
+/// A run that is ready to go. [`Trainer::new`] and [`Trainer::resume`] make one.
 pub struct Trainer {
     config: Config,
     device: Device,
     learner: Learner,
-    folder: PathBuf,
+    folder: RunFolder,
     logger: Logger,
-    created: Instant,
+    ledger: Ledger,
+    /// Up to when the ledger counts its `seconds`, and its `training_seconds`.
+    clocks: [Instant; 2],
+    /// The metrics of an iteration, which arrive while the next one runs.
+    pending: Option<(u64, PendingMetrics)>,
     progress: Progress,
-    diverged: u64,
 }
 
 impl Trainer {
-    /// For the built-in task that the config names. Nothing is written unless the run can start.
-    pub fn new(mut config: Config, out: Option<&Path>) -> Result<Self, TrainError> {
-        let task = fdual_envs::make_with(&config.env.name, &mut config.env.options).map_err(ConfigError::from)?;
-        Self::with_task(task.as_ref(), config, out)
-    }
-
-    /// For any task, of which the config's `env.name` is only the label.
-    pub fn with_task(task: &dyn Task, config: Config, out: Option<&Path>) -> Result<Self, TrainError> {
-        let (created, settings) = (Instant::now(), config.settings()?);
-        let device = config.device.open()?;
-        let learner = Learner::new(task, &settings, &[config.seed], &device)?;
-        let folder = folder::create(out, &config)?;
-        let logger = Logger::create(&folder)?;
-        let progress = Progress { total_steps: config.iterations() * settings.batch() as u64, ..Progress::default() };
-        Ok(Self { config, device, learner, folder, logger, created, progress, diverged: 0 })
+    pub(crate) fn assemble(
+        config: Config,
+        device: Device,
+        learner: Learner,
+        folder: RunFolder,
+        ledger: Ledger,
+        created: Instant,
+    ) -> Result<Self, TrainError> {
+        let logger = Logger::create(&folder.path, &ledger.events, learner.steps())?;
+        let progress = Progress {
+            steps: learner.steps(),
+            total_steps: config.iterations() * config.batch(),
+            ..Progress::default()
+        };
+        Ok(Self { config, device, learner, folder, logger, ledger, clocks: [created; 2], pending: None, progress })
     }
 
     /// Counts the summary's `seconds` from an earlier moment, such as the start of the process.
     pub fn timed_from(self, start: Instant) -> Self {
-        Self { created: start, ..self }
+        Self { clocks: [start; 2], ..self }
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
     }
 
     pub fn device(&self) -> &Device {
@@ -85,72 +77,139 @@ impl Trainer {
     }
 
     pub fn folder(&self) -> &Path {
-        &self.folder
+        &self.folder.path
     }
 
-    pub fn run(mut self, mut observe: impl FnMut(&Progress)) -> Result<Summary, TrainError> {
-        let (iterations, started) = (self.config.iterations(), Instant::now());
-        let log_gap = iterations.div_ceil(LOG_POINTS).min(MAX_LOG_GAP);
-        let evaluations_by =
-            |done: u64, config: &Config| u128::from(done) * u128::from(config.eval.times.0) / u128::from(iterations);
-        let mut pending = None;
-        let mut evaluation = None;
-        for done in 1..=iterations {
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    /// Trains to the end.
+    pub fn run(self) -> Result<Summary, TrainError> {
+        Ok(self.run_with(|_| ControlFlow::Continue(()))?.expect("nothing stops the run"))
+    }
+
+    /// Calls `observe` after each iteration. If that breaks before the end, the run stops at a checkpoint with no summary.
+    pub fn run_with(
+        mut self,
+        mut observe: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Option<Summary>, TrainError> {
+        let total = self.config.iterations();
+        let (log_gap, times) = (total.div_ceil(LOG_POINTS).min(MAX_LOG_GAP), u128::from(self.config.eval.times.0));
+        let evaluations_by = |done: u64| u128::from(done) * times / u128::from(total);
+        let mut saved = Instant::now();
+        self.clocks[1] = saved;
+        for done in self.learner.iterations() + 1..=total {
             self.learner.iterate(self.config.learning_rate(done - 1));
-            // The metrics of the iteration before arrive while this one runs.
-            if let Some(metrics) = pending.take() {
-                observe(self.log(done - 1, metrics, started)?);
+            self.log_pending()?;
+            let evaluates = evaluations_by(done) > evaluations_by(done - 1);
+            if evaluates || done % log_gap == 0 {
+                self.pending = Some((done, self.learner.metrics()));
             }
-            if evaluations_by(done, &self.config) > evaluations_by(done - 1, &self.config) {
-                let metrics = self.learner.metrics();
-                self.log(done, metrics, started)?;
-                let eval_return = Some(evaluation.insert(self.evaluate()?).mean_return());
-                observe(&Progress { eval_return, ..self.progress });
-            } else if done % log_gap == 0 {
-                pending = Some(self.learner.metrics());
+            let eval_return = if evaluates { Some(self.evaluate()?) } else { None };
+            let stops = observe(&Progress { steps: self.learner.steps(), eval_return, ..self.progress }).is_break()
+                && done < total;
+            if stops || done == total || saved.elapsed().as_secs_f64() >= self.config.checkpoint.seconds {
+                self.checkpoint()?;
+                saved = Instant::now();
+            }
+            if stops {
+                return Ok(None);
             }
         }
-        self.finish(&evaluation.expect("the last iteration is always evaluated"))
+        self.summarise().map(Some)
     }
 
-    fn log(&mut self, iterations: u64, metrics: PendingMetrics, started: Instant) -> Result<&Progress, TrainError> {
-        let metrics = metrics.wait()?.swap_remove(0);
-        let steps = iterations * self.config.rollout.envs.0 * self.config.rollout.steps.0;
-        let steps_per_second = steps as f64 / started.elapsed().as_secs_f64();
-        self.logger.iteration(steps, &metrics, self.config.learning_rate(iterations - 1), steps_per_second)?;
-        let episode_return = metrics.episode.map(|(mean_return, _)| mean_return);
-        self.progress = Progress { steps, steps_per_second, episode_return, ..self.progress };
-        self.diverged = metrics.diverged;
-        Ok(&self.progress)
+    /// Brings the ledger's times up to now.
+    fn tick(&mut self) {
+        let now = Instant::now();
+        self.ledger.seconds += (now - self.clocks[0]).as_secs_f64();
+        self.ledger.training_seconds += (now - self.clocks[1]).as_secs_f64();
+        self.clocks = [now; 2];
     }
 
-    fn evaluate(&mut self) -> Result<Evaluation, TrainError> {
-        let evaluation = self.learner.evaluate()?.swap_remove(0);
-        self.logger.evaluation(self.learner.steps(), &evaluation)?;
-        Ok(evaluation)
+    fn log_pending(&mut self) -> Result<(), TrainError> {
+        let Some((iterations, metrics)) = self.pending.take() else { return Ok(()) };
+        let (metrics, steps) = (metrics.wait()?.swap_remove(0), iterations * self.config.batch());
+        self.tick();
+        self.ledger.diverged = metrics.diverged;
+        self.progress.steps_per_second = steps as f64 / self.ledger.training_seconds;
+        self.progress.episode_return = metrics.episode.map(|(mean_return, _)| mean_return);
+        self.logger.iteration(
+            steps,
+            &metrics,
+            self.config.learning_rate(iterations - 1),
+            self.progress.steps_per_second,
+        )
     }
 
-    fn finish(mut self, evaluation: &Evaluation) -> Result<Summary, TrainError> {
-        let (actor, critic) = self.learner.agents(&burn::tensor::Device::flex())?.swap_remove(0);
-        actor.save(&self.folder.join(folder::POLICY))?;
-        critic.save(&self.folder.join(folder::VALUE))?;
-        self.logger.flush()?;
+    fn agent(&mut self) -> Result<(Actor, Critic), TrainError> {
+        Ok(self.learner.agents(&Device::Cpu.for_tensors())?.swap_remove(0))
+    }
+
+    fn evaluate(&mut self) -> Result<f64, TrainError> {
+        self.log_pending()?;
+        let (evaluation, steps) = (self.learner.evaluate()?.swap_remove(0), self.learner.steps());
+        self.logger.evaluation(steps, &evaluation)?;
+        let mean_return = evaluation.mean_return();
+        self.ledger.evaluation = Some((mean_return, evaluation.mean_length()));
+        if self.ledger.best.is_none_or(|(best, _)| mean_return > best) {
+            self.agent()?.0.save(&self.folder.file(folder::BEST_POLICY))?;
+            self.ledger.best = Some((mean_return, steps));
+        }
+        Ok(mean_return)
+    }
+
+    /// A snapshot that is not finite fails before any file is replaced.
+    fn checkpoint(&mut self) -> Result<(), TrainError> {
+        self.log_pending()?;
+        let snapshot = self.learner.snapshots()?.swap_remove(0);
+        (self.ledger.iterations, self.ledger.events) = (self.learner.iterations(), self.logger.settle()?);
+        self.ledger.finished = self.ledger.iterations == self.config.iterations();
+        self.tick();
+        checkpoint::save(&self.folder.file(folder::CHECKPOINT), snapshot, &self.ledger)?;
+        self.save_networks()
+    }
+
+    fn save_networks(&mut self) -> Result<(), TrainError> {
+        let (actor, critic) = self.agent()?;
+        critic.save(&self.folder.file(folder::VALUE))?;
+        Ok(actor.save(&self.folder.file(folder::POLICY))?)
+    }
+
+    fn summarise(mut self) -> Result<Summary, TrainError> {
+        let path = self.folder.file(folder::SUMMARY);
+        if self.progress.steps == self.progress.total_steps {
+            // This process trained nothing. The one before may have been killed between its last checkpoint and here.
+            if let Some(summary) = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+                return Ok(summary);
+            }
+            self.save_networks()?;
+        }
+        let (eval_return, eval_length) = self.ledger.evaluation.unwrap_or_default();
+        let (steps, (best_eval_return, best_eval_steps)) = (self.learner.steps(), self.ledger.best.unwrap_or_default());
+        let steps_per_second = steps as f64 / self.ledger.training_seconds;
+        self.tick();
         let summary = Summary {
             env: self.config.env.name,
             algo: self.config.algo.name().into(),
             seed: self.config.seed,
             device: self.device.id(),
             hardware: self.device.description(),
-            steps: self.progress.steps,
-            seconds: self.created.elapsed().as_secs_f64(),
-            steps_per_second: self.progress.steps_per_second,
-            eval_return: evaluation.mean_return(),
-            eval_length: evaluation.mean_length(),
-            eval_episodes: evaluation.returns.len(),
-            diverged_episodes: self.diverged,
+            steps,
+            seconds: self.ledger.seconds,
+            steps_per_second,
+            eval_return,
+            eval_length,
+            eval_episodes: self.config.eval.episodes.0,
+            best_eval_return,
+            best_eval_steps,
+            diverged_episodes: self.ledger.diverged,
         };
-        let text = serde_json::to_string_pretty(&summary).expect("a summary is plain data") + "\n";
-        folder::replace(&self.folder.join(folder::SUMMARY), |file| std::io::Write::write_all(file, text.as_bytes()))?;
+        replace_file(
+            &path,
+            (serde_json::to_string_pretty(&summary).expect("a summary is plain data") + "\n").as_bytes(),
+        )?;
         Ok(summary)
     }
 }

@@ -9,13 +9,11 @@ use crate::mass::Rigid;
 use crate::model::{LinkKind, Model, State};
 use crate::solver::Reactions;
 
-/// The first five have an entry for each body. Those that start with `c` are in the world's axes, about the centre of
+/// The first four have an entry for each body. Those that start with `c` are in the world's axes, about the centre of
 /// mass of the body's tree, with the angular part first. What a traced program does not use costs nothing.
 #[derive(Clone, Debug)]
 pub struct Derived<S> {
     pub xpos: Vec<[S; 3]>,
-    /// By rows.
-    pub xmat: Vec<[[S; 3]; 3]>,
     /// The tensor as xx, yy, zz, xy, xz, yz, then the mass times its centre, then the mass.
     pub cinert: Vec<[S; 10]>,
     pub cvel: Vec<[S; 6]>,
@@ -47,7 +45,6 @@ impl Model {
         };
         let mut derived = Derived {
             xpos: Vec::new(),
-            xmat: Vec::new(),
             cinert: Vec::new(),
             cvel: Vec::new(),
             cfrc_ext: Vec::new(),
@@ -69,7 +66,6 @@ impl Model {
             let velocity = frame.velocity.at(-arm);
             let wrench = reactions.bodies[index].shifted(arm).components();
             derived.xpos.push(locate(index, body.position).0);
-            derived.xmat.push((frame.rotation * body.rotation.lift()).0.map(|row| row.0));
             derived.cinert.push([
                 tensor[0][0],
                 tensor[1][1],
@@ -92,6 +88,16 @@ impl Model {
             }
         }
         derived
+    }
+
+    /// Each body's position and rotation at exactly this `qpos`.
+    pub fn poses(&self, qpos: &[f64]) -> Vec<(Vec3<f64>, Mat3<f64>)> {
+        let frames = self.kinematics(&State { qpos: qpos.into(), ..self.rest_state() });
+        let pose = |body: &crate::model::Placement| {
+            let frame = frames.of(body.link);
+            (frame.origin + frame.rotation * body.position, frame.rotation * body.rotation)
+        };
+        self.bodies.iter().map(pose).collect()
     }
 
     /// The slides, with their directions, along which the whole robot can move and meet the same world everywhere.

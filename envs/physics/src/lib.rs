@@ -35,6 +35,7 @@ mod rotation;
 mod solver;
 mod spatial;
 
+pub use algebra::{Mat3, Vec3};
 pub use compile::ModelError;
 pub use derived::Derived;
 pub use description::{

@@ -2,7 +2,7 @@ use fdual_scalar::{Expr, Random, Scalar};
 
 use super::Built;
 use crate::options::Options;
-use crate::{BoxSpace, Outcome, Task};
+use crate::{BoxSpace, Outcome, Scene, Solid, Task};
 
 const LEFT_WALL: f64 = -1.2;
 const RIGHT_WALL: f64 = 0.6;
@@ -52,5 +52,17 @@ impl Task for MountainCar {
         let terminated = !(position.below(GOAL) | speed.below(self.goal_velocity));
         let reward = terminated.select(100.0, 0.0) - action[0].square() * 0.1;
         Outcome { state: vec![position, speed], reward, terminated }
+    }
+
+    fn scene(&self, state: &[f64]) -> Option<Scene> {
+        const PIECES: u32 = 30;
+        let above_track = |x: f64, height: f64| [x, 0.0, (3.0 * x).sin() / 4.0 + height];
+        let joint =
+            |piece| above_track(LEFT_WALL + (RIGHT_WALL - LEFT_WALL) * f64::from(piece) / f64::from(PIECES), 0.0);
+        let mut solids: Vec<Solid> =
+            (0..PIECES).map(|piece| Solid::capsule(joint(piece), joint(piece + 1), 0.015, 0)).collect();
+        solids.push(Solid::capsule(above_track(GOAL, 0.0), above_track(GOAL, 0.2), 0.01, 2));
+        solids.push(Solid::sphere(above_track(state[0], 0.07), 0.05, 1));
+        Some(Scene { solids, travels: false, seconds: 1.0 / 30.0 })
     }
 }

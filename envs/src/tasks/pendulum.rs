@@ -4,7 +4,7 @@ use fdual_scalar::{Expr, Random, Scalar};
 
 use super::Built;
 use crate::options::Options;
-use crate::{BoxSpace, Outcome, Task};
+use crate::{BoxSpace, Outcome, Scene, Solid, Task};
 
 const MAX_SPEED: f64 = 8.0;
 const MAX_TORQUE: f64 = 2.0;
@@ -49,5 +49,14 @@ impl Task for Pendulum {
         let acceleration = angle.sin_cos().0 * (1.5 * self.gravity) + torque * 3.0;
         let speed = (speed + acceleration * TIMESTEP).clip(-MAX_SPEED, MAX_SPEED);
         Outcome { state: vec![angle + speed * TIMESTEP, speed], reward, terminated: false.into() }
+    }
+
+    fn scene(&self, state: &[f64]) -> Option<Scene> {
+        let (sine, cosine) = state[0].sin_cos();
+        let solids = vec![
+            Solid::capsule([0.0, -0.12, 0.0], [0.0, 0.12, 0.0], 0.04, 0),
+            Solid::capsule([0.0; 3], [-sine, 0.0, cosine], 0.08, 1),
+        ];
+        Some(Scene { solids, travels: false, seconds: TIMESTEP })
     }
 }

@@ -29,8 +29,7 @@ pub(super) struct TileShape {
 
 /// Where in a row the inputs of `layer` start. One past the last layer gives the outputs, and two past gives their end.
 pub(super) fn level(network: &Network, layer: usize) -> usize {
-    let widths = [network.inputs()].into_iter().chain(network.layers.iter().map(|layer| layer.outputs));
-    widths.take(layer).map(|width| width.div_ceil(QUAD)).sum()
+    network.widths().into_iter().take(layer).map(|width| width.div_ceil(QUAD)).sum()
 }
 
 pub(super) fn row_end(network: &Network) -> usize {

@@ -22,13 +22,13 @@ pub(crate) struct Layout {
     /// The actor's, then the critic's.
     pub parameters: Place,
     pub normaliser: NormaliserPlaces,
-    /// Where the weights and the normaliser end.
-    pub model_end: usize,
     pub adam_moments: [Place; 2],
     pub envs: EpisodePlaces,
     pub tally: TallyPlaces,
 
-    // The rest is rebuilt in each iteration.
+    /// What lies before this lasts from one iteration to the next. The rest is rebuilt in each.
+    pub lasting: usize,
+
     /// For each quantity of the normaliser and each environment, sums of differences from the mean, and of their squares.
     pub shift_sums: [Place; 2],
     pub mean_actions: Place,
@@ -148,7 +148,6 @@ impl Layout {
             seed,
             parameters,
             normaliser: NormaliserPlaces { mean, variance, batches },
-            model_end: memory.size,
             adam_moments: [(); 2].map(|()| memory.table(2, width)),
             envs: EpisodePlaces::new(memory, state_size, envs),
             tally: TallyPlaces {
@@ -159,6 +158,7 @@ impl Layout {
                 last_length: memory.column(envs),
                 diverged: memory.column(envs),
             },
+            lasting: memory.size,
             shift_sums: [(); 2].map(|()| memory.table(observations + 1, envs)),
             mean_actions: memory.rows(1, envs, actions).at(0),
             final_observations: memory.rows(1, envs, inputs).at(0),

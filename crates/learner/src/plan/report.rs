@@ -86,10 +86,14 @@ impl Report {
             std::array::from_fn(|index| f64::from(values[start + index]))
         }
         let [actor_loss, kl, clipped, actor_norm, critic_loss, _, _, critic_norm] = part(values, 0);
-        for (name, total) in [("actor", actor_loss + actor_norm), ("critic", critic_loss + critic_norm)] {
-            if !total.is_finite() {
-                return Err(LearnerError::NotFinite(name));
-            }
+        let watched = [
+            ("the critic's loss", critic_loss),
+            ("the critic's gradient", critic_norm),
+            ("the actor's loss", actor_loss),
+            ("the actor's gradient", actor_norm),
+        ];
+        if let Some((name, _)) = watched.iter().find(|(_, value)| !value.is_finite()) {
+            return Err(LearnerError::NotFinite(name.to_string()));
         }
         let (samples, visits) = (settings.batch() as f64, (settings.batch() * settings.epochs) as f64);
         // A group of environments counts once none of it is still waiting for an episode to end.

@@ -108,7 +108,7 @@ impl Learner {
 
     /// The weights and the normaliser of each agent.
     fn models(&mut self) -> Vec<Vec<f32>> {
-        self.backend.read(self.layout.parameters.offset..self.layout.model_end)().unwrap()
+        self.backend.read(self.layout.parameters.offset..self.layout.adam_moments[0].offset)().unwrap()
     }
 }
 

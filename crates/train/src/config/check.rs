@@ -42,6 +42,7 @@ impl Config {
         within("objective.gamma", objective.gamma, 0.0..=1.0)?;
         within("objective.gae_lambda", objective.gae_lambda, 0.0..=1.0)?;
         within("objective.entropy_bonus", objective.entropy_bonus, 0.0..=10.0)?;
+        within("checkpoint.seconds", self.checkpoint.seconds, 0.0..=1e9)?;
         within("eval.episodes", eval.episodes.0, 1..=MAX_COUNT)?;
         within("eval.times", eval.times.0, 1..=1_000_000)
     }

@@ -44,6 +44,7 @@ pub struct Config {
     pub model: Model,
     pub objective: Objective,
     pub eval: Eval,
+    pub checkpoint: Checkpoint,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,6 +114,12 @@ pub struct Eval {
     pub times: Count,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Checkpoint {
+    pub seconds: f64,
+}
+
 impl Algo {
     pub const ALL: [Self; 2] = [Self::Fdual, Self::Ppo];
 
@@ -142,9 +149,14 @@ impl Config {
         toml::to_string(self).expect("a checked config has only what TOML can hold")
     }
 
+    /// The steps of one iteration.
+    pub fn batch(&self) -> u64 {
+        self.rollout.envs.0 * self.rollout.steps.0
+    }
+
     /// Whole iterations, so a run may go past `steps` by less than one batch.
     pub fn iterations(&self) -> u64 {
-        self.steps.0.div_ceil(self.rollout.envs.0 * self.rollout.steps.0)
+        self.steps.0.div_ceil(self.batch())
     }
 
     pub fn learning_rate(&self, iteration: u64) -> f64 {

@@ -1,0 +1,124 @@
+//! Where to look from, chosen from what the whole episode shows.
+
+use fdual_envs::{Scene, Solid};
+use fdual_physics::{Shape, Vec3};
+
+use crate::shapes::{Point, reach};
+
+pub const WIDTH: usize = 400;
+pub const HEIGHT: usize = 256;
+/// In pixels.
+const FOCAL_LENGTH: f64 = 480.0;
+/// A following camera averages the robot's place over so many frames either side, so that it does not shake.
+const STEADYING: usize = 8;
+
+/// The camera's path and the floor.
+pub(crate) struct Rig {
+    targets: Vec<Point>,
+    /// From the target to the eye.
+    offset: Point,
+    /// The radius of what must be in view.
+    pub size: f64,
+    pub floor: (Point, Point),
+}
+
+pub(crate) struct Camera {
+    pub eye: Point,
+    right: Point,
+    down: Point,
+    forward: Point,
+}
+
+/// The corners of the box around some solids.
+fn bounds<'a>(solids: impl Iterator<Item = &'a Solid>) -> [Point; 2] {
+    solids.fold([Vec3([f64::MAX; 3]), Vec3([f64::MIN; 3])], |[low, high], solid| {
+        let extent = [0, 1, 2].map(|axis| reach(solid, Vec3::unit(axis)));
+        [
+            Vec3([0, 1, 2].map(|i| low[i].min(solid.position[i] - extent[i]))),
+            Vec3([0, 1, 2].map(|i| high[i].max(solid.position[i] + extent[i]))),
+        ]
+    })
+}
+
+impl Rig {
+    pub fn new(scenes: &[&Scene]) -> Self {
+        let travels = scenes[0].travels;
+        let framed = |solid: &&Solid| solid.shape != Shape::Plane && !(travels && solid.part == 0);
+        let whole = bounds(scenes.iter().flat_map(|scene| &scene.solids).filter(framed));
+        let boxes: Vec<[Point; 2]> = scenes
+            .iter()
+            .map(|scene| if travels { bounds(scene.solids.iter().filter(framed)) } else { whole })
+            .collect();
+        let [length, width] =
+            [0, 1].map(|axis| boxes.iter().map(|[low, high]| high[axis] - low[axis]).fold(0.0, f64::max));
+        let height = (whole[1][2] - whole[0][2]).max(0.0);
+
+        // A flat thing is seen from above, a thin one from the side, and any other from a corner.
+        let (flat, thin) = (height < 0.3 * width, width < 0.25 * length.max(height));
+        let (elevation, azimuth) = if flat {
+            (55f64, 0f64)
+        } else if thin {
+            (12.0, 8.0)
+        } else {
+            (22.0, 35.0)
+        };
+        let ((rise, level), (aside, back)) = (elevation.to_radians().sin_cos(), azimuth.to_radians().sin_cos());
+        let (across, deep) = (length * back + width * aside, length * aside + width * back);
+        let size = ((height * level + deep * rise).max(across * HEIGHT as f64 / WIDTH as f64) / 2.0).max(1e-3);
+        let distance = 1.25 * size * FOCAL_LENGTH / (HEIGHT as f64 / 2.0) + deep / 4.0;
+
+        let target = |index: usize| {
+            let near = &boxes[index.saturating_sub(STEADYING.min(boxes.len() - 1 - index))
+                ..=index + STEADYING.min(index).min(boxes.len() - 1 - index)];
+            let centre =
+                near.iter().fold(Vec3::zero(), |total, [low, high]| total + *low + *high) * (0.5 / near.len() as f64);
+            Vec3([centre[0], centre[1], whole[0][2].midpoint(whole[1][2])])
+        };
+        let plane = scenes[0].solids.iter().find(|solid| solid.shape == Shape::Plane);
+        let below = (Vec3([0.0, 0.0, whole[0][2] - 0.1 * size]), Vec3::unit(2));
+        Self {
+            targets: (0..scenes.len()).map(target).collect(),
+            offset: Vec3([level * aside, -level * back, rise]) * distance,
+            size,
+            floor: plane.map_or(below, |plane| (plane.position, plane.rotation.column(2))),
+        }
+    }
+
+    pub fn camera(&self, frame: usize) -> Camera {
+        let forward = -self.offset.normalised();
+        let right = forward.cross(Vec3::unit(2)).normalised();
+        Camera { eye: self.targets[frame] + self.offset, right, down: forward.cross(right), forward }
+    }
+}
+
+impl Camera {
+    /// Through a place in the picture. Its length along the line of sight is 1.
+    pub fn ray(&self, x: f64, y: f64) -> Point {
+        self.forward
+            + self.right * ((x - WIDTH as f64 / 2.0) / FOCAL_LENGTH)
+            + self.down * ((y - HEIGHT as f64 / 2.0) / FOCAL_LENGTH)
+    }
+
+    /// How wide a pixel is at this depth.
+    pub fn pixel_at(depth: f64) -> f64 {
+        depth / FOCAL_LENGTH
+    }
+
+    /// The columns and the rows that a solid, carried along by `project`, can cover.
+    pub fn cover(&self, solid: &Solid, project: impl Fn(Point) -> Point) -> [std::ops::Range<usize>; 2] {
+        let axes = [0, 1, 2].map(|axis| solid.rotation.column(axis)).map(|axis| axis * reach(solid, axis));
+        let corners = (0..8).map(|corner| {
+            (0..3).fold(solid.position, |point, axis| {
+                point + axes[axis] * if corner >> axis & 1 == 0 { 1.0 } else { -1.0 }
+            })
+        });
+        let seen: Vec<Point> = corners.map(|corner| project(corner) - self.eye).collect();
+        [(self.right, WIDTH), (self.down, HEIGHT)].map(|(direction, size)| {
+            let places = seen.iter().map(|point| {
+                size as f64 / 2.0 + FOCAL_LENGTH * point.dot(direction) / point.dot(self.forward).max(1e-6)
+            });
+            let (low, high) = places.fold((f64::MAX, f64::MIN), |(low, high), place| (low.min(place), high.max(place)));
+            (low - 1.0) as usize..((high + 2.0) as usize).min(size)
+        })
+    }
+}

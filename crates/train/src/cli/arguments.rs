@@ -1,0 +1,122 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use fdual_train::Which;
+
+/// Trains a continuous-control policy with the f-dual actor-critic or PPO.
+#[derive(Parser)]
+#[command(name = "train", version, args_conflicts_with_subcommands = true, arg_required_else_help = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub new_run: Option<NewRun>,
+}
+
+#[derive(Args)]
+pub struct NewRun {
+    /// A built-in task such as Hopper-v5, or a config file
+    #[arg(value_name = "ENV | CONFIG.toml")]
+    pub target: PathBuf,
+    /// fdual or ppo [default: fdual]
+    #[arg(long)]
+    pub algo: Option<String>,
+    /// Environment steps to train for, such as 1e6, 1_000_000 or 1M [default: the task's preset]
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    pub steps: Option<String>,
+    /// [default: 1]
+    #[arg(long, value_name = "S", allow_hyphen_values = true)]
+    pub seed: Option<String>,
+    /// auto, cpu, gpu or gpu:N [default: auto]
+    #[arg(long)]
+    pub device: Option<String>,
+    /// The run folder, which must be new or empty [default: a new one under runs/]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Start from the last policy of this run
+    #[arg(long, value_name = "RUN")]
+    pub init: Option<PathBuf>,
+    /// Change a config key, such as rollout.envs=512; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Carry a run on from its last checkpoint
+    Resume {
+        run: PathBuf,
+        /// A new total, as if it had been planned from the start
+        #[arg(long, value_name = "N", allow_hyphen_values = true)]
+        steps: Option<String>,
+        /// auto, cpu, gpu or gpu:N [default: the run's]
+        #[arg(long)]
+        device: Option<String>,
+    },
+    /// Play a run's policy under its mean action, and print the mean return
+    Eval {
+        #[command(flatten)]
+        policy: Policy,
+        /// [default: the run's eval.episodes]
+        #[arg(long, value_name = "N", allow_hyphen_values = true)]
+        episodes: Option<String>,
+        /// Of the episodes' starts [default: the run's]
+        #[arg(long, value_name = "S", allow_hyphen_values = true)]
+        seed: Option<String>,
+        /// auto, cpu, gpu or gpu:N
+        #[arg(long, default_value = "cpu")]
+        device: Option<String>,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write a run's policy, with its normaliser and action bounds, as one ONNX graph
+    Export {
+        #[command(flatten)]
+        policy: Policy,
+        #[arg(long, value_name = "FILE")]
+        onnx: PathBuf,
+    },
+    /// Draw an episode of a run's policy
+    Render {
+        #[command(flatten)]
+        policy: Policy,
+        #[arg(long, value_name = "FILE")]
+        gif: PathBuf,
+        /// Of the episode's start [default: the run's]
+        #[arg(long, value_name = "S", allow_hyphen_values = true)]
+        seed: Option<String>,
+        /// Draw no more of the episode than this
+        #[arg(long, default_value_t = 60.0, value_parser = positive_seconds)]
+        seconds: f64,
+    },
+    /// List the built-in tasks
+    Envs,
+    /// List the devices that can train
+    Devices,
+}
+
+#[derive(Args)]
+pub struct Policy {
+    pub run: PathBuf,
+    /// Take the policy with the best evaluation, not the last
+    #[arg(long)]
+    best: bool,
+}
+
+impl Policy {
+    pub fn which(&self) -> Which {
+        if self.best { Which::Best } else { Which::Last }
+    }
+}
+
+fn positive_seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|seconds| (1e-3..=1000.0).contains(seconds)).ok_or("must be from 0.001 to 1000")
+}
+
+/// The flags that were given, as `key=value`.
+pub fn assignments<const N: usize>(flags: [(&str, &Option<String>); N]) -> Vec<String> {
+    flags.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", value.as_ref()?))).collect()
+}

@@ -1,0 +1,41 @@
+use std::f64::consts::FRAC_PI_2;
+
+/// The 95% interval of the mean by Student's t, which needs two values or more.
+pub fn confidence_interval(values: &[f64]) -> Option<[f64; 2]> {
+    let (count, freedom) = (values.len() as f64, values.len().checked_sub(1).filter(|&freedom| freedom > 0)?);
+    let mean = values.iter().sum::<f64>() / count;
+    let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / freedom as f64;
+    let margin = t_quantile(freedom) * (variance / count).sqrt();
+    Some([mean - margin, mean + margin])
+}
+
+/// With t = √ν·tan θ, the density of θ is proportional to cos^(ν − 1) θ, which is summed until 95% of it is in.
+fn t_quantile(freedom: usize) -> f64 {
+    const SLICES: usize = 100_000;
+    let root = (freedom as f64).sqrt();
+    let width = FRAC_PI_2.min(10.0 / root) / SLICES as f64;
+    let slices = (0..SLICES).map(|slice| ((slice as f64 + 0.5) * width).cos().powf(freedom as f64 - 1.0));
+    let mut missing = 0.95 * slices.clone().sum::<f64>();
+    let whole = slices
+        .take_while(|slice| {
+            missing -= slice;
+            missing > 0.0
+        })
+        .count();
+    root * ((whole as f64 + 0.5) * width).tan()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_interval_follows_the_tables_of_students_t() {
+        for (freedom, tabled) in [(1, 12.706), (2, 4.303), (9, 2.262), (99, 1.984), (1_000_000, 1.960)] {
+            assert!((t_quantile(freedom) / tabled - 1.0).abs() < 5e-4, "{freedom}: {}", t_quantile(freedom));
+        }
+        let [low, high] = confidence_interval(&[1.0, 2.0, 3.0]).unwrap();
+        assert!((high - 2.0 - 4.303 / 3f64.sqrt()).abs() < 1e-3 && (low + high - 4.0).abs() < 1e-12);
+        assert_eq!(confidence_interval(&[1.0]), None);
+    }
+}

@@ -1,0 +1,20 @@
+use serde::{Deserialize, Serialize};
+
+/// The contents of `summary.json`. docs/runs.md explains each field.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub env: String,
+    pub algo: String,
+    pub seed: u64,
+    pub device: String,
+    pub hardware: String,
+    pub steps: u64,
+    pub seconds: f64,
+    pub steps_per_second: f64,
+    pub eval_return: f64,
+    pub eval_length: f64,
+    pub eval_episodes: u64,
+    pub best_eval_return: f64,
+    pub best_eval_steps: u64,
+    pub diverged_episodes: u64,
+}

@@ -1,0 +1,43 @@
+//! What a task looks like.
+
+use fdual_physics::{Geom, Mat3, Shape, Vec3};
+
+/// One moment, with z up.
+#[derive(Clone, Debug)]
+pub struct Scene {
+    /// The same solids in the same order at every moment.
+    pub solids: Vec<Solid>,
+    /// Whether the moving solids go so far that a camera must follow them.
+    pub travels: bool,
+    /// How long a step lasts.
+    pub seconds: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Solid {
+    pub shape: Shape,
+    pub position: Vec3<f64>,
+    pub rotation: Mat3<f64>,
+    /// Solids of one part have one colour. Part 0 is what stands still.
+    pub part: usize,
+}
+
+impl Solid {
+    /// A geom that is placed in the world itself.
+    pub fn new(geom: &Geom, part: usize) -> Self {
+        Self {
+            shape: geom.shape,
+            position: Vec3(geom.position),
+            rotation: Mat3::from_quaternion(geom.orientation),
+            part,
+        }
+    }
+
+    pub fn sphere(centre: [f64; 3], radius: f64, part: usize) -> Self {
+        Self::new(&Geom::floor().sphere(centre, radius), part)
+    }
+
+    pub fn capsule(from: [f64; 3], to: [f64; 3], radius: f64, part: usize) -> Self {
+        Self::new(&Geom::floor().capsule(from, to, radius), part)
+    }
+}
