@@ -1,6 +1,6 @@
 //! The behaviour of `Env` and `VectorEnv`.
 
-use fdual_envs::{BoxSpace, Env, EnvError, Outcome, Task, VectorEnv, make, names};
+use fdual_envs::{BoxSpace, Env, EnvError, Outcome, Task, VectorEnv, make, make_with, names};
 use fdual_scalar::{Expr, Random, Scalar};
 
 /// Counts its steps. An action above ½ terminates it, and the action is the reward.
@@ -93,5 +93,82 @@ fn misuse_is_an_error() {
     assert_eq!(envs.step(&[0.0; 2]), Err(EnvError::Size { what: "action", expected: 3, got: 2 }));
     for (typed, meant) in [("hoper-v5", "Hopper-v5"), ("cheetah", "HalfCheetah-v5"), ("Walker2d-v4", "Walker2d-v5")] {
         assert_eq!(make(typed).err(), Some(EnvError::UnknownTask { name: typed.into(), nearest: meant }));
+    }
+}
+
+fn with(name: &str, options: &str) -> Result<Box<dyn Task>, EnvError> {
+    make_with(name, &mut options.parse().unwrap())
+}
+
+#[test]
+fn every_episode_draws_a_new_start_and_target() {
+    let mut envs = VectorEnv::new(with("Reacher-v5", "max_episode_steps = 1").unwrap().as_ref(), 40);
+    envs.reset(None);
+    let starts: Vec<f32> = (0..10).flat_map(|_| envs.step(&[0.0; 80]).unwrap().observations).collect();
+    // The sine of the first joint, and the target's x.
+    for component in [2, 4] {
+        let distinct: std::collections::BTreeSet<u32> =
+            starts.iter().skip(component).step_by(10).map(|value| value.to_bits()).collect();
+        assert_eq!(distinct.len(), 400);
+    }
+}
+
+/// A slider of 2 kg with a motor of 10 N, in a world with nothing else.
+fn slider(folder: &tempfile::TempDir, options: &str) -> Result<Box<dyn Task>, EnvError> {
+    let robot = r#"<mujoco><option timestep="0.01"/><worldbody><body><joint name="x" type="slide" axis="1 0 0"/>
+        <geom size="1" mass="2"/></body></worldbody><actuator><motor joint="x" gear="10"/></actuator>
+        <keyframe><key name="moving" qvel="3"/></keyframe></mujoco>"#;
+    std::fs::write(folder.path().join("slider.xml"), robot).unwrap();
+    with(
+        "HalfCheetah-v5",
+        &format!("xml_file = '{}/slider.xml'\nreset_noise_scale = 0\n{options}", folder.path().display()),
+    )
+}
+
+#[test]
+fn masses_and_gains_are_drawn_at_each_reset_and_then_stay() {
+    let folder = tempfile::tempdir().unwrap();
+    // At factors of 1, a step adds 0.25 m/s.
+    for (ranges, [least, most]) in [("mass_range = [0.5, 2]", [0.125, 0.5]), ("gain_range = [1, 3]", [0.25, 0.75])] {
+        let mut envs =
+            VectorEnv::new(slider(&folder, &format!("max_episode_steps = 2\n{ranges}")).unwrap().as_ref(), 500);
+        envs.reset(None);
+        let [first, second, next_episode] = [(); 3].map(|()| envs.step(&[1.0; 500]).unwrap().final_observations);
+        assert!(first.iter().all(|gain| (least..=most).contains(gain)));
+        assert!(first.iter().any(|&gain| gain < least * 1.05) && first.iter().any(|&gain| gain > most * 0.95));
+        assert!((0..500).all(|env| (second[env] - 2.0 * first[env]).abs() < 1e-6 && next_episode[env] != first[env]));
+    }
+}
+
+#[test]
+fn friction_is_drawn_for_each_environment() {
+    let spread = |ranges: &str| {
+        let mut envs =
+            VectorEnv::new(with("HalfCheetah-v5", &format!("reset_noise_scale = 0\n{ranges}")).unwrap().as_ref(), 2);
+        envs.reset(None);
+        let last = (0..20).map(|_| envs.step(&[0.7; 12]).unwrap().observations).last().unwrap();
+        (0..17).map(|component| (last[component] - last[17 + component]).abs()).sum::<f32>()
+    };
+    assert!(spread("") == 0.0 && spread("friction_range = [0.1, 2]") > 1e-3);
+}
+
+#[test]
+fn a_keyframe_can_be_the_start() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(Env::new(slider(&folder, "keyframe = 'moving'").unwrap().as_ref()).reset(None), [3.0]);
+    assert!(matches!(slider(&folder, "keyframe = 'flying'"), Err(EnvError::Robot(_))));
+}
+
+#[test]
+fn a_bad_option_gets_the_nearest_name_or_what_it_must_be() {
+    for (options, message) in [
+        ("forward_reward_wieght = 1", "the nearest is `forward_reward_weight`"),
+        ("frame_skip = 0", "a whole number from 1 to 1000"),
+        ("healthy_z_range = [2, 1]", "[low, high]"),
+        ("mass_range = [0, 1]", "0.01 ≤ low"),
+        ("main_body = 'tail'", "the name of a body"),
+    ] {
+        let error = with("Ant-v5", options).err().unwrap().to_string();
+        assert!(error.contains(message), "{error}");
     }
 }

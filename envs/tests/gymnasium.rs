@@ -2,7 +2,7 @@
 
 mod oracle;
 
-use fdual_envs::{VectorEnv, make, names};
+use fdual_envs::{VectorEnv, make, make_with, names};
 
 #[test]
 fn single_steps_match() {
@@ -40,5 +40,37 @@ fn reset_distributions_match() {
                 assert!((ours - f64::from(theirs[component])).abs() <= tolerance, "{name}, component {component}");
             }
         }
+    }
+}
+
+/// Three steps in a row also check what one step leaves for the next.
+#[test]
+fn keyword_arguments_have_the_same_effect() {
+    for name in names() {
+        let (_, header) = safetensors::SafeTensors::read_metadata(&oracle::file(name)).unwrap();
+        let task = make_with(name, &mut header.metadata().as_ref().unwrap()["options"].parse().unwrap()).unwrap();
+        let (_, rows) = oracle::fixtures(name).into_iter().find(|(group, _)| group == "options").unwrap();
+        let (states, actions) = (task.settable_size(), task.action_space().size());
+        let mut envs = VectorEnv::new(task.as_ref(), 1);
+        let error = |row: &Vec<f32>| {
+            envs.reset(None);
+            envs.set_states(&row[..states]).unwrap();
+            let steps: Vec<_> =
+                row[states..].chunks(actions).take(3).map(|action| envs.step(action).unwrap()).collect();
+            let ours: Vec<f32> =
+                steps.iter().map(|step| step.rewards[0]).chain(steps[2].observations.clone()).collect();
+            let theirs = &row[states + 3 * actions..];
+            assert_eq!(ours.len(), theirs.len(), "{name}");
+            ours.iter()
+                .zip(theirs)
+                .map(|(ours, theirs)| (ours - theirs).abs() / (1.0 + theirs.abs()))
+                .max_by(f32::total_cmp)
+                .unwrap()
+        };
+        let mut errors: Vec<f32> = rows.iter().map(error).collect();
+        errors.sort_by(f32::total_cmp);
+        let (median, worst) = (errors[errors.len() / 2], errors[errors.len() - 1]);
+        println!("{name}, {} trajectories: median {median:.1e}, worst {worst:.1e}", errors.len());
+        assert!(errors.len() >= 20 && median <= 3e-4 && worst <= 3e-2, "{name}: three times a step's tolerance");
     }
 }

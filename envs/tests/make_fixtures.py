@@ -1,14 +1,15 @@
-"""Records single steps of Gymnasium's tasks, for `gymnasium.rs` to check ours against.
+"""Records steps of Gymnasium's tasks, for `gymnasium.rs` to check ours against.
 
-    python envs/tests/make_fixtures.py TRAIN_BINARY [TASK...]
+    python envs/tests/make_fixtures.py RUNS [TASK...]
 
-Each task gets one safetensors file. Each tensor in it is a group of cases, one to a row: the state, the action, then
-Gymnasium's next observation, reward and termination flag. The group `reset` holds moments of first observations.
+RUNS holds a trained run of each task, as the `returns` benchmark leaves them. Each task gets one safetensors file, and
+each tensor in it is a group of cases, one to a row: the state, the action, then Gymnasium's next observation, reward
+and termination flag. The group `reset` holds moments of first observations. The group `options` holds short episodes
+under the keyword arguments in the file's metadata: the state, three actions, three rewards and the last observation.
 """
 
-import subprocess
+import json
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -32,12 +33,32 @@ CONTACT_CASES = 40
 RESETS = 20_000
 MAX_DEPTH = 0.02
 
+MOVING = {"forward_reward_weight": 2.5, "ctrl_cost_weight": 0.3, "frame_skip": 3}
+UPRIGHT = MOVING | {"healthy_reward": 0.7, "terminate_when_unhealthy": False}
+WITH_X = {"exclude_current_positions_from_observation": False}
+OPTIONS: dict[str, dict[str, Any]] = {
+    "Pendulum": {"g": 3.7},
+    "MountainCarContinuous": {"goal_velocity": 0.5},
+    "InvertedPendulum": {"frame_skip": 1},
+    "InvertedDoublePendulum": {"frame_skip": 2, "healthy_reward": 4},
+    "Reacher": {"reward_dist_weight": 3, "reward_control_weight": 0.2},
+    "Pusher": {"reward_near_weight": 2, "reward_dist_weight": 3, "reward_control_weight": 0.2},
+    "Swimmer": MOVING | WITH_X,
+    "Hopper": UPRIGHT
+    | {"healthy_z_range": [1.1, 1.6], "healthy_state_range": [-6, 6], "healthy_angle_range": [-1, 0.1]},
+    "Walker2d": UPRIGHT | WITH_X | {"healthy_z_range": [1.1, 1.3], "healthy_angle_range": [-0.2, 0.4]},
+    "HalfCheetah": MOVING,
+    "Ant": UPRIGHT | {"main_body": "aux_2", "contact_force_range": [-2, 5], "contact_cost_weight": 0.01},
+    "Humanoid": UPRIGHT | WITH_X | {"contact_cost_range": [0.01, 0.2], "include_cinert_in_observation": False},
+    "HumanoidStandup": {"impact_cost_weight": 1e-5, "ctrl_cost_weight": 2, "include_cfrc_ext_in_observation": False},
+}
+
 
 class Oracle:
     """A Gymnasium task whose state can be read and set."""
 
-    def __init__(self, name: str) -> None:
-        self.env: Any = gymnasium.make(name)
+    def __init__(self, name: str, options: dict[str, Any] | None = None) -> None:
+        self.env: Any = gymnasium.make(name, **options or {})
         self.inner: Any = self.env.unwrapped
         self.is_mujoco = hasattr(self.inner, "model")
         if name in HUMANOIDS:
@@ -61,6 +82,19 @@ class Oracle:
             self.inner.state = state.copy()
         observation, reward, terminated, _, _ = self.inner.step(action)
         return np.concatenate([state, action, observation, [reward, terminated]]).astype(np.float32)
+
+    def trajectories(self, starts: list[Case]) -> Array:
+        """Those that do not terminate. A travelling robot starts far from the origin."""
+        rows = []
+        for state, _ in starts[::-20]:
+            travels = hasattr(self.inner, "_exclude_current_positions_from_observation")
+            start = self.row((state + 500 * travels * (np.arange(len(state)) == 0), self.random_action()))
+            actions = [self.random_action().astype(np.float32) for _ in range(2)]
+            steps = [self.inner.step(action.astype(np.float64)) for action in actions]
+            if not (start[-1] or any(step[2] for step in steps)):
+                first = start[: len(state) + len(actions[0])]
+                rows.append(np.concatenate([first, *actions, [start[-2]], [step[1] for step in steps], steps[-1][0]]))
+        return np.array(rows, dtype=np.float32)
 
     def play(self, policy: Policy) -> list[Case]:
         """A sample of the steps of whole episodes, with each episode's last step among them."""
@@ -131,11 +165,9 @@ class Oracle:
         return np.array([first.mean(0), first.std(0), np.abs(first - first.mean(0)).mean(0)], dtype=np.float32)
 
 
-def trained_policy(train: str, name: str, rng: np.random.Generator) -> Policy:
-    """Trains with the task's preset, and reads the policy file as docs/runs.md describes it."""
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([train, name, "--device", "cpu", "--out", f"{folder}/run"], check=True)
-        tensors = load_file(f"{folder}/run/policy.safetensors")
+def trained_policy(run: Path, rng: np.random.Generator) -> Policy:
+    """Reads the policy file as docs/runs.md describes it."""
+    tensors = load_file(run / "policy.safetensors")
     layers = sum(key.endswith(".weight") for key in tensors)
     low, high = tensors["action.low"], tensors["action.high"]
 
@@ -152,16 +184,19 @@ def trained_policy(train: str, name: str, rng: np.random.Generator) -> Policy:
 
 
 def main() -> None:
-    train, *names = sys.argv[1:]
+    runs, *names = sys.argv[1:]
     for name in names or TASKS:
         oracle = Oracle(name)
         groups = {"random play": oracle.play(oracle.random_action)}
-        groups["trained play"] = oracle.play(trained_policy(train, name, oracle.rng))
+        groups["trained play"] = oracle.play(trained_policy(Path(runs) / f"{name}_fdual_1", oracle.rng))
         if oracle.is_mujoco:
             groups |= oracle.contact_cases()
         tensors = {group: np.array([oracle.row(case) for case in cases]) for group, cases in groups.items()}
         tensors["reset"] = oracle.reset_moments()
-        save_file(tensors, Path(__file__).parent / "fixtures" / f"{name}.safetensors")
+        options = OPTIONS[name.split("-")[0]]
+        tensors["options"] = Oracle(name, options).trajectories(groups["trained play"])
+        as_toml = "\n".join(f"{key} = {json.dumps(value)}" for key, value in options.items())
+        save_file(tensors, Path(__file__).parent / "fixtures" / f"{name}.safetensors", metadata={"options": as_toml})
         print(name, {group: len(rows) for group, rows in tensors.items()})
 
 

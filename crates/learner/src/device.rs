@@ -3,6 +3,8 @@
 use std::fmt;
 
 use burn_wgpu::{WgpuBackend, WgpuDevice};
+use cubecl::config::cache::CacheConfig;
+use cubecl::config::{CubeClRuntimeConfig, RuntimeConfig};
 use cubecl::prelude::Client;
 use cubecl::wgpu::WgpuDeviceKind;
 
@@ -27,9 +29,17 @@ pub struct Gpu {
     software: bool,
 }
 
+/// Keeps compiled kernels in the user's cache folder, unless the program has configured CubeCL itself.
+fn cache_kernels() {
+    let mut config = CubeClRuntimeConfig::default();
+    (config.compilation.cache, config.environment.path) = (true, CacheConfig::Global);
+    CubeClRuntimeConfig::try_set(config.override_from_env());
+}
+
 impl Gpu {
     /// Discrete GPUs first and software adapters last.
     pub fn all() -> Vec<Self> {
+        cache_kernels();
         let api = if cfg!(target_os = "macos") { WgpuBackend::Metal } else { WgpuBackend::Vulkan };
         let find = |kind| cubecl::Device::Wgpu(WgpuDevice::new(kind)).on(api).ok();
         // Each look-up loads the drivers anew, so a machine with none should pay for only one.
@@ -86,16 +96,16 @@ impl Device {
         }
     }
 
+    /// With no `fit`, it does only sweeps and folds.
     pub(crate) fn backend(
         &self,
         memory: Allocator,
         agents: usize,
-        fit: &Fit,
-        largest_minibatch: usize,
+        fit: Option<&Fit>,
     ) -> Result<Box<dyn Backend>, LearnerError> {
         Ok(match self {
-            Self::Cpu => Box::new(CpuBackend::new(memory, agents, fit, largest_minibatch)?),
-            Self::Gpu(gpu) => Box::new(GpuBackend::new(gpu, memory, agents, fit, largest_minibatch)?),
+            Self::Cpu => Box::new(CpuBackend::new(memory, agents, fit)?),
+            Self::Gpu(gpu) => Box::new(GpuBackend::new(gpu, memory, agents, fit)?),
         })
     }
 

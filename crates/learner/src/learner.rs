@@ -11,7 +11,7 @@ use crate::device::Device;
 use crate::error::LearnerError;
 use crate::memory::Allocator;
 use crate::metrics::{Evaluation, Metrics};
-use crate::plan::{Layout, Plan, Report, Stream};
+use crate::plan::{Layout, Plan, Report, Stream, seed_words};
 use crate::settings::{Settings, within};
 use crate::work::{Backend, Minibatch, Readback};
 
@@ -55,8 +55,7 @@ impl Learner {
         let mut memory = Allocator::default();
         let layout = Layout::new(&mut memory, task, settings);
         let plan = Plan::new(task, settings, &layout);
-        let largest_minibatch = settings.batch().div_ceil(settings.minibatches);
-        let backend = device.backend(memory, seeds.len(), &plan.fit, largest_minibatch)?;
+        let backend = device.backend(memory, seeds.len(), Some(&plan.fit))?;
         let action_bounds = task.action_space().bounds;
         let mut learner = Self { settings: settings.clone(), layout, plan, backend, action_bounds, iterations: 0 };
         for (agent, &seed) in seeds.iter().enumerate() {
@@ -74,7 +73,7 @@ impl Learner {
         let value = ValueNetwork::new(inputs, &settings.hidden, rng, &host);
         let unstaggered = (0..settings.envs).map(|env| f32::from(env % UNSTAGGERED_EVERY == 0)).collect();
         for (offset, values) in [
-            (layout.seed.offset, [seed as u32, (seed >> 32) as u32].map(f32::from_bits).to_vec()),
+            (layout.seed.offset, seed_words(seed).to_vec()),
             (layout.actor.offset, layout.actor.pack(&policy.mean.to_layers(), &to_vec(policy.log_std.val()))),
             (layout.critic.offset, layout.critic.pack(&value.network.to_layers(), &[])),
             (layout.normaliser.variance.offset, vec![1.0; inputs + 1]),

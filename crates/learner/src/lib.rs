@@ -28,6 +28,7 @@ mod plan;
 mod routine;
 mod settings;
 mod shuffle;
+mod simulation;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -38,3 +39,4 @@ pub use error::LearnerError;
 pub use learner::{Learner, PendingMetrics};
 pub use metrics::{DualMetrics, Evaluation, Metrics, WEIGHT_BINS};
 pub use settings::{Algorithm, Settings};
+pub use simulation::Simulation;

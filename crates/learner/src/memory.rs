@@ -64,6 +64,10 @@ impl Allocator {
         self.table(1, lanes).at(0)
     }
 
+    pub fn columns(&mut self, count: usize, lanes: usize) -> Vec<Place> {
+        (0..count).map(|_| self.column(lanes)).collect()
+    }
+
     /// One value for each step, the same in every lane.
     pub fn list(&mut self, steps: usize) -> Place {
         Place { lane_stride: 0, ..self.table(steps, 1) }

@@ -120,6 +120,7 @@ pub(crate) struct Fit {
     pub objectives: [Objective; 2],
     pub inputs: Place,
     pub samples: usize,
+    pub largest_minibatch: usize,
     pub max_gradient_norm: f64,
     /// These three have a step for each network and a lane for each of `width` parameters.
     pub parameters: Place,

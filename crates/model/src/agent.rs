@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 use fdual_scalar::Scalar;
-use fdual_scalar::tensor::map;
+use fdual_scalar::tensor::{map, to_vec};
 
 use crate::gaussian::GaussianPolicy;
 use crate::network::ValueNetwork;
@@ -38,6 +38,15 @@ pub struct Actor {
 }
 
 impl Actor {
+    /// [`Actor::act`] for one observation.
+    ///
+    /// # Panics
+    /// If the observation's size is not the policy's.
+    pub fn act_on(&self, observation: &[f32]) -> Vec<f32> {
+        let device = self.policy.log_std.val().device();
+        to_vec(self.act(Tensor::<1>::from_floats(observation, &device).unsqueeze()))
+    }
+
     /// The mean action within its bounds: `[batch, observations]` to `[batch, actions]`.
     pub fn act(&self, observations: Tensor<2>) -> Tensor<2> {
         let mean = self.policy.mean.forward(self.normaliser.normalise(observations));

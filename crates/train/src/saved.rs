@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::Device;
 use fdual_envs::{Scene, Task, VectorEnv};
 use fdual_learner::{Evaluation, Learner, LearnerError, Settings};
 use fdual_model::Actor;
-use fdual_scalar::tensor::to_vec;
 
 use crate::config::Config;
 use crate::error::TrainError;
@@ -80,8 +79,7 @@ impl SavedRun {
         while scenes.first().is_none_or(|first| (scenes.len() as f64) * first.seconds < seconds) {
             let state: Vec<f64> = envs.states().into_iter().map(f64::from).collect();
             scenes.push(self.task.scene(&state).ok_or_else(|| TrainError::NoScene(self.config.env.name.clone()))?);
-            let row = TensorData::new(observation, [1, envs.observation_space().size()]);
-            let step = envs.step(&to_vec(actor.act(Tensor::from_data(row, &Device::flex()))))?;
+            let step = envs.step(&actor.act_on(&observation))?;
             (observation, earned) = (step.observations, earned + f64::from(step.rewards[0]));
             if step.terminated[0] || step.truncated[0] {
                 break;

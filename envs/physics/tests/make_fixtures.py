@@ -1,7 +1,7 @@
 """Records MuJoCo's steps on whole model files, for `mujoco.rs` to check the engine against.
 
-    python envs/physics/tests/make_fixtures.py             the random robots in fixtures/
-    python envs/physics/tests/make_fixtures.py FOLDER      more of them, and the models that Gymnasium and dm_control install
+    python envs/physics/tests/make_fixtures.py           the random robots in fixtures/
+    python envs/physics/tests/make_fixtures.py FOLDER    more of them, and Gymnasium's and dm_control's models
 
 Set FDUAL_MORE_ROBOTS to that folder to test those too. A file's metadata names its model. Its tensor has a row for each
 case: qpos, qvel and ctrl, then after three time steps what `outputs` lists. Every fourth random robot is varied.

@@ -119,7 +119,8 @@ class RandomRobot:
         ]
         fluid = f'density="{self.numbers(50, 500)}" viscosity="{self.numbers(0.01, 0.3)}" wind="0.3 -0.2 0"'
         text = f"""<mujoco>
-            <compiler angle="{"radian" if self.per_radian == 1 else "degree"}" eulerseq="{self.pick("xyz", "ZYX", "zXz")}"
+            <compiler angle="{"radian" if self.per_radian == 1 else "degree"}"
+            eulerseq="{self.pick("xyz", "ZYX", "zXz")}"
             {self.maybe(0.2, 'boundmass="1.5" boundinertia="0.004"')} {self.maybe(0.15, 'inertiafromgeom="true"')}/>
             <option integrator="{self.integrator}" timestep="{self.pick(0.002, 0.004)}" tolerance="0"
             {self.maybe(0.3, fluid)} {self.maybe(0.3, 'impratio="4"')}>

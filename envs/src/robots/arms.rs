@@ -26,6 +26,7 @@ pub(crate) fn planar_arm() -> Description {
     robot
 }
 
+#[expect(clippy::approx_constant, reason = "the model has this rounded limit")]
 pub(crate) fn pushing_arm() -> Description {
     let solid = Geom { density: 300.0, margin: 0.002, surface: Surface::frictionless(), ..Geom::floor() };
     let shell = Geom { contype: 0, conaffinity: 0, ..solid.clone() };

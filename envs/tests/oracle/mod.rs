@@ -2,12 +2,16 @@
 
 use fdual_envs::Task;
 
-/// Groups of rows, by name.
-pub fn fixtures(task: &str) -> Vec<(String, Vec<Vec<f32>>)> {
-    // Tests of other crates include this file, and all run two folders or one below the workspace.
+pub fn file(task: &str) -> Vec<u8> {
+    // Tests of other crates include this module.
     let workspace =
         std::path::Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().find(|path| path.join("envs").is_dir());
-    let bytes = std::fs::read(workspace.unwrap().join(format!("envs/tests/fixtures/{task}.safetensors"))).unwrap();
+    std::fs::read(workspace.unwrap().join(format!("envs/tests/fixtures/{task}.safetensors"))).unwrap()
+}
+
+/// Groups of rows, by name.
+pub fn fixtures(task: &str) -> Vec<(String, Vec<Vec<f32>>)> {
+    let bytes = file(task);
     let mut groups = Vec::new();
     for (name, tensor) in safetensors::SafeTensors::deserialize(&bytes).unwrap().iter() {
         let rows = tensor.data().chunks(4 * tensor.shape()[1]);
@@ -25,7 +29,7 @@ pub fn fixtures(task: &str) -> Vec<(String, Vec<Vec<f32>>)> {
 pub fn mismatches(name: &str, task: &dyn Task, mut step: impl FnMut(&[f32], &[f32]) -> Vec<Vec<f32>>) -> Vec<String> {
     let (states, actions) = (task.settable_size(), task.action_space().size());
     let mut failures = Vec::new();
-    for (group, rows) in fixtures(name).into_iter().filter(|(group, _)| group != "reset") {
+    for (group, rows) in fixtures(name).into_iter().filter(|(group, _)| group != "reset" && group != "options") {
         let columns =
             |start, width| rows.iter().flat_map(|row| &row[start..start + width]).copied().collect::<Vec<_>>();
         let results = step(&columns(0, states), &columns(states, actions));

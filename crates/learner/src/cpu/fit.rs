@@ -32,25 +32,25 @@ struct Share {
     statistics: [f64; STATISTICS],
 }
 
-fn share_size(fit: &Fit, largest_minibatch: usize) -> usize {
-    (SHARE_WORK / fit.width).max(largest_minibatch.div_ceil(MAX_SHARES)).next_multiple_of(TILE)
+fn share_size(fit: &Fit) -> usize {
+    (SHARE_WORK / fit.width).max(fit.largest_minibatch.div_ceil(MAX_SHARES)).next_multiple_of(TILE)
 }
 
 impl Fitter {
-    pub fn new(fit: &Fit, index: usize, largest_minibatch: usize) -> Self {
-        let (network, share_size) = (&fit.objectives[index].network, share_size(fit, largest_minibatch));
+    pub fn new(fit: &Fit, index: usize) -> Self {
+        let (network, share_size) = (&fit.objectives[index].network, share_size(fit));
         let share = |_| Share {
             tile: Tile::new(network, TILE),
             gradient: Floats::zeros(fit.width),
             statistics: [0.0; STATISTICS],
         };
-        let shares = (0..largest_minibatch.div_ceil(share_size)).map(share).collect();
+        let shares = (0..fit.largest_minibatch.div_ceil(share_size)).map(share).collect();
         Self { index, transposed: Transposed::new(network), shares, share_size }
     }
 
     /// About how much memory one takes.
-    pub fn floats(fit: &Fit, largest_minibatch: usize) -> usize {
-        fit.width * (1 + largest_minibatch.div_ceil(share_size(fit, largest_minibatch)))
+    pub fn floats(fit: &Fit) -> usize {
+        fit.width * (1 + fit.largest_minibatch.div_ceil(share_size(fit)))
     }
 
     pub fn fit(&mut self, memory: Memory, fit: &Fit, minibatches: &[Minibatch]) {

@@ -25,17 +25,17 @@ const TASK_OPERATIONS: usize = 100_000;
 const FOLD_CHUNK: usize = 1 << 14;
 
 pub(crate) struct CpuBackend {
-    agents: Vec<(Floats, [Fitter; 2])>,
+    agents: Vec<(Floats, Vec<Fitter>)>,
 }
 
 impl CpuBackend {
-    pub fn new(memory: Allocator, agents: usize, fit: &Fit, largest_minibatch: usize) -> Result<Self, LearnerError> {
+    pub fn new(memory: Allocator, agents: usize, fit: Option<&Fit>) -> Result<Self, LearnerError> {
         let mut system = sysinfo::System::new();
         system.refresh_memory();
         let available = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
-        let floats = memory.size + 2 * Fitter::floats(fit, largest_minibatch);
+        let floats = memory.size + 2 * fit.map_or(0, Fitter::floats);
         Device::Cpu.check_memory(floats as u128 * agents as u128, available)?;
-        let fitters = || [0, 1].map(|index| Fitter::new(fit, index, largest_minibatch));
+        let fitters = || fit.into_iter().flat_map(|fit| [0, 1].map(|index| Fitter::new(fit, index))).collect();
         Ok(Self { agents: (0..agents).map(|_| (Floats::zeros(memory.size), fitters())).collect() })
     }
 
@@ -45,7 +45,7 @@ impl CpuBackend {
         format!("{threads} thread{}, {level}", if threads == 1 { "" } else { "s" })
     }
 
-    fn for_each_agent(&mut self, work: impl Fn(Memory, &mut [Fitter; 2]) + Sync) {
+    fn for_each_agent(&mut self, work: impl Fn(Memory, &mut [Fitter]) + Sync) {
         // SAFETY: every caller runs a piece of work whose lanes keep to their own places, as `work` requires.
         self.agents.par_iter_mut().for_each(|(floats, fitters)| work(unsafe { Memory::new(floats) }, fitters));
     }
@@ -97,8 +97,8 @@ impl Backend for CpuBackend {
     }
 
     fn fit(&mut self, fit: &Fit, minibatches: &[Minibatch]) {
-        self.for_each_agent(|memory, [actor, critic]| {
-            rayon::join(|| actor.fit(memory, fit, minibatches), || critic.fit(memory, fit, minibatches));
+        self.for_each_agent(|memory, fitters| {
+            fitters.par_iter_mut().for_each(|fitter| fitter.fit(memory, fit, minibatches))
         });
     }
 }

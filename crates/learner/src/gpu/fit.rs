@@ -46,18 +46,13 @@ pub(super) struct Fitter {
 
 impl Fitter {
     /// Fails as [`TileShape::new`] does.
-    pub fn new(
-        memory: &mut Allocator,
-        fit: &Fit,
-        largest_minibatch: usize,
-        shared_bytes: usize,
-    ) -> Result<Self, (usize, usize)> {
+    pub fn new(memory: &mut Allocator, fit: &Fit, shared_bytes: usize) -> Result<Self, (usize, usize)> {
         let quads =
             |objective: &Objective| row_end(&objective.network) + objective.network.extras.len().div_ceil(QUAD) + 1;
-        let most = (largest_minibatch / MAX_CUBES).clamp(MIN_SPREAD_TILE, MAX_TILE);
+        let most = (fit.largest_minibatch / MAX_CUBES).clamp(MIN_SPREAD_TILE, MAX_TILE);
         let shape =
             TileShape::new(quads(&fit.objectives[0]).max(quads(&fit.objectives[1])), most, UNITS, shared_bytes)?;
-        let cubes = largest_minibatch.div_ceil(shape.samples).min(MAX_CUBES);
+        let cubes = fit.largest_minibatch.div_ceil(shape.samples).min(MAX_CUBES);
         let (partials, statistics) = (memory.rows(2, cubes, fit.width), memory.rows(2, cubes, QUAD));
         let gradient = memory.table(2, fit.width);
         let summary = Place { step_stride: Fit::SUMMARY_WIDTH as isize, ..fit.summary };

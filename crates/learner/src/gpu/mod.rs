@@ -39,20 +39,16 @@ pub(crate) struct Launcher {
 
 pub(crate) struct GpuBackend {
     launcher: Launcher,
-    fitter: Fitter,
+    fitter: Option<Fitter>,
 }
 
 impl GpuBackend {
-    pub fn new(
-        gpu: &Gpu,
-        mut memory: Allocator,
-        agents: usize,
-        fit: &Fit,
-        largest_minibatch: usize,
-    ) -> Result<Self, LearnerError> {
+    pub fn new(gpu: &Gpu, mut memory: Allocator, agents: usize, fit: Option<&Fit>) -> Result<Self, LearnerError> {
         let (client, device) = (gpu.client(), Device::Gpu(gpu.clone()));
         let properties = client.properties();
-        let fitter = Fitter::new(&mut memory, fit, largest_minibatch, properties.hardware.max_shared_memory_size)
+        let fitter = fit
+            .map(|fit| Fitter::new(&mut memory, fit, properties.hardware.max_shared_memory_size))
+            .transpose()
             .map_err(|(units, limit)| LearnerError::Width { units, limit, device: device.to_string() })?;
         device.check_memory(memory.size as u128 * agents as u128, properties.memory.max_page_size)?;
         let launcher = Launcher { memory: client.empty(4 * memory.size * agents), client, agents, size: memory.size };
@@ -180,6 +176,6 @@ impl Backend for GpuBackend {
     }
 
     fn fit(&mut self, _: &Fit, minibatches: &[Minibatch]) {
-        self.fitter.fit(&self.launcher, minibatches);
+        self.fitter.as_ref().expect("the backend was made for this fit").fit(&self.launcher, minibatches);
     }
 }

@@ -3,8 +3,8 @@
 use fdual_envs::Episode;
 use fdual_scalar::{Expr, Mask, State, when};
 
-use super::Planner;
 use super::layout::fields;
+use super::{Planner, random};
 use crate::routine::{Io, Keyed};
 use crate::work::{Forward, Stage, Sweep};
 
@@ -19,7 +19,7 @@ impl Planner<'_> {
             io.store_all(totals, values);
         };
         let start = Stage::routine(|io, position| {
-            let episode = Episode::start(self.task, &mut self.random(io, &position));
+            let episode = Episode::start(self.task, &mut random(io, layout.seed, &position));
             store(io, (episode, [0.0, 0.0, 1.0].map(Expr::from)));
         });
 
@@ -30,7 +30,7 @@ impl Planner<'_> {
             only_if: Some(places.running),
         });
         let step = Stage::routine(|io, position| {
-            let mut random = self.random(io, &position);
+            let mut random = random(io, layout.seed, &position);
             let action = self.bounded(&io.load_all(fields(places.mean_actions, layout.actions)));
             let episode = Episode::from_scalars(io.load_all(places.envs.episode.clone()));
             let (mut state, running) = ((episode, totals.map(|place| io.load(place))), Mask(io.load(places.running)));

@@ -98,7 +98,7 @@ pub(crate) struct EvaluationPlaces {
 
 impl EpisodePlaces {
     fn new(memory: &mut Allocator, state_size: usize, lanes: usize) -> Self {
-        let episode = (0..=state_size).map(|_| memory.column(lanes)).collect();
+        let episode = memory.columns(state_size + 1, lanes);
         Self { episode, episode_return: memory.column(lanes), length: memory.column(lanes) }
     }
 }

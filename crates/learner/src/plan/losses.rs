@@ -21,6 +21,7 @@ impl Planner<'_> {
             ],
             inputs: layout.batch.observation,
             samples: self.settings.batch(),
+            largest_minibatch: self.settings.batch().div_ceil(self.settings.minibatches),
             max_gradient_norm: self.settings.max_gradient_norm,
             parameters: layout.parameters,
             first_moments: layout.adam_moments[0],

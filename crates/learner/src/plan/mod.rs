@@ -12,6 +12,7 @@ use fdual_scalar::{Key, Random, Word};
 
 pub(crate) use self::layout::Layout;
 pub(crate) use self::report::Report;
+use crate::memory::Place;
 use crate::routine::{Io, Keyed};
 use crate::settings::Settings;
 use crate::work::{Arguments, Fit, Fold, Position, Sweep};
@@ -75,11 +76,14 @@ impl Stream {
     }
 }
 
-impl Planner<'_> {
-    /// Keyed by the agent's seed, the [`Stream`], the step and the lane.
-    fn random(&self, io: &mut Io, position: &Position) -> Random {
-        let seed = Key([0, 1].map(|word| Word::from_bits(io.load(self.layout.seed.at(word)))));
-        let stream = [0, 1].map(|word| Word::from_bits(position.arguments[word]));
-        Random::new(seed.derive(stream).derive([position.step, position.lane]))
-    }
+/// Keyed by the two words at `seed`, the [`Stream`], the step and the lane.
+pub(crate) fn random(io: &mut Io, seed: Place, position: &Position) -> Random {
+    let seed = Key([0, 1].map(|word| Word::from_bits(io.load(seed.at(word)))));
+    let stream = [0, 1].map(|word| Word::from_bits(position.arguments[word]));
+    Random::new(seed.derive(stream).derive([position.step, position.lane]))
+}
+
+/// As [`random`] finds it in memory.
+pub(crate) fn seed_words(seed: u64) -> [f32; 2] {
+    [seed as u32, (seed >> 32) as u32].map(f32::from_bits)
 }

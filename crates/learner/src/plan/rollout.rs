@@ -4,8 +4,8 @@ use fdual_envs::{Episode, Transition};
 use fdual_model::{Moments, bounded_action, discounted_return, log_density};
 use fdual_scalar::{Expr, Mask, Scalar, State, sum};
 
-use super::Planner;
 use super::layout::fields;
+use super::{Planner, random};
 use crate::routine::{Io, Keyed};
 use crate::work::{Fold, Forward, Position, Stage, Sweep};
 
@@ -14,7 +14,7 @@ impl Planner<'_> {
     pub(super) fn start_episodes(&self) -> Keyed<Sweep> {
         let layout = self.layout;
         let stage = Stage::routine(|io, position| {
-            let mut random = self.random(io, &position);
+            let mut random = random(io, layout.seed, &position);
             let mut episode = Episode::start(self.task, &mut random);
             let (limit, whole) = (f64::from(self.task.max_episode_steps()), io.load(layout.tally.unstaggered));
             episode.elapsed = Mask(whole).select(0.0, random.uniform(0.0, limit).floor().min(limit - 1.0));
@@ -57,7 +57,7 @@ impl Planner<'_> {
 
     fn step(&self, io: &mut Io, position: &Position) {
         let (layout, batch) = (self.layout, &self.layout.batch);
-        let mut random = self.random(io, position);
+        let mut random = random(io, layout.seed, position);
         let (mean, log_std) = (io.load_all(fields(layout.mean_actions, layout.actions)), layout.load_log_std(io));
         let action: Vec<Expr> =
             mean.iter().zip(&log_std).map(|(&mean, log_std)| mean + log_std.exp() * random.normal()).collect();

@@ -75,3 +75,41 @@ fn a_shuffle_is_a_permutation_that_mixes() {
         assert!(first.into_iter().eq(0..count));
     }
 }
+
+#[test]
+fn a_snapshot_carries_on_exactly_and_on_the_other_device() {
+    for device in devices() {
+        let mut unbroken = trained("Pendulum-v1", &small(), &[1], &device);
+        let snapshot = unbroken.snapshots().unwrap().swap_remove(0);
+        unbroken.iterate(1e-3);
+        for other in devices() {
+            let mut resumed = Learner::single(fdual_envs::make("Pendulum-v1").unwrap().as_ref(), &small(), &other);
+            resumed.restore(&[&snapshot], 3).unwrap();
+            resumed.iterate(1e-3);
+            assert_close(&resumed.models()[0], &unbroken.models()[0], 1e-5, "the next weights");
+            assert!(other.id() != device.id() || resumed.snapshots() == unbroken.snapshots());
+        }
+    }
+}
+
+#[test]
+fn random_streams_do_not_repeat_past_32_bits_of_iterations() {
+    for device in devices() {
+        let actions = [0, 1 << 31, 1 << 32].map(|iterations| {
+            let mut learner = Learner::single(&super::Toy::still(), &small(), &device);
+            learner.iterations = iterations;
+            learner.iterate(1e-3);
+            assert_eq!(learner.steps(), (iterations + 1) * 64);
+            learner.samples(learner.layout.batch.action)
+        });
+        assert!(actions[0] != actions[1] && actions[0] != actions[2]);
+    }
+}
+
+#[test]
+fn the_simulator_alone_steps_alike_on_both_devices() {
+    let task = fdual_envs::make("Hopper-v5").unwrap();
+    let rewards: Vec<f32> =
+        devices().map(|device| crate::Simulation::new(task.as_ref(), 40, &device).unwrap().run().unwrap()).collect();
+    assert!(rewards.iter().all(|reward| *reward != 0.0 && (reward - rewards[0]).abs() < 1e-2), "{rewards:?}");
+}

@@ -18,7 +18,6 @@ use crate::{Algorithm, Device, Learner, LearnerError, Settings};
 fn single_steps_on_the_gpu_match_gymnasium() {
     const LANES: usize = 1000;
     let Some(device) = gpu() else { return };
-    let fit = Learner::single(&Toy::still(), &small(), &Device::Cpu).plan.fit;
     for name in fdual_envs::names() {
         let task = fdual_envs::make(name).unwrap();
         let widths = [task.settable_size(), task.action_space().size(), task.observation_space().size() + 2];
@@ -34,7 +33,7 @@ fn single_steps_on_the_gpu_match_gymnasium() {
             let row = [task.observe(&outcome.state), vec![outcome.reward, outcome.terminated.0]].concat();
             io.store_all((0..).map(|i| results.plus(i)), row);
         });
-        let (sweep, mut backend) = (Sweep::new(LANES, 1, vec![stage]), device.backend(memory, 1, &fit, 1).unwrap());
+        let (sweep, mut backend) = (Sweep::new(LANES, 1, vec![stage]), device.backend(memory, 1, None).unwrap());
         let mismatches = oracle::mismatches(name, task.as_ref(), |state_rows, action_rows| {
             backend.write(0, states.offset, state_rows);
             backend.write(0, actions.offset, action_rows);

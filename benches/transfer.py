@@ -1,0 +1,57 @@
+"""Exported policies, run by onnxruntime in Gymnasium's own unchanged tasks, beside what `train eval` reports.
+
+python benches/transfer.py runs/returns/*_fdual_1
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import onnxruntime
+
+EPISODES = 100
+NORMAL_95 = 1.96
+
+
+def train(*arguments: str) -> str:
+    command = ["cargo", "run", "--release", "--quiet", "--", *arguments]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def gymnasium_returns(task: str, model: Path) -> list[float]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session, env, returns = onnxruntime.InferenceSession(model, options), gymnasium.make(task), []
+    for seed in range(EPISODES):
+        observation, _ = env.reset(seed=seed)
+        total, terminated, truncated = 0.0, False, False
+        while not (terminated or truncated):
+            (actions,) = session.run(None, {"observations": observation[None].astype(np.float32)})
+            observation, reward, terminated, truncated, _ = env.step(actions[0])
+            total += float(reward)
+        returns.append(total)
+    return returns
+
+
+def main() -> None:
+    print("| Task | `train eval` | Gymnasium | Difference | Within |\n|---|---|---|---|---|")
+    for run in sys.argv[1:]:
+        ours = json.loads(train("eval", run, "--episodes", str(EPISODES), "--json"))
+        with tempfile.TemporaryDirectory() as folder:
+            train("export", run, "--onnx", f"{folder}/policy.onnx")
+            theirs = gymnasium_returns(ours["env"], Path(folder) / "policy.onnx")
+        mean, margin = ours["mean_return"], ours["confidence_interval"][1] - ours["mean_return"]
+        their_mean, their_margin = np.mean(theirs), NORMAL_95 * np.std(theirs, ddof=1) / np.sqrt(EPISODES)
+        gap = their_mean - mean
+        criteria = {"sampling error": np.hypot(margin, their_margin), "5%": 0.05 * abs(mean), "**neither**": np.inf}
+        within = next(name for name, bound in criteria.items() if abs(gap) <= bound)
+        scores = f"{mean:,.1f} ± {margin:,.1f} | {their_mean:,.1f} ± {their_margin:,.1f}"
+        print(f"| {ours['env']} | {scores} | {gap / abs(mean):+.1%} | {within} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,7 @@
+//! The `train` command, as people use it. One test binary, since each takes a while to link.
+
+mod bad_input;
+mod policies;
+mod resuming;
+mod scratch;
+mod training;
