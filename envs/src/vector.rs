@@ -140,6 +140,11 @@ impl VectorEnv {
         self.rows(0, self.settable_size)
     }
 
+    /// Each state as the [`Task`] sees it, or nothing before the first reset.
+    pub fn whole_states(&self) -> Vec<f32> {
+        self.rows(0, self.state_size)
+    }
+
     /// Replaces what [`VectorEnv::states`] gives and returns the observations. The time limits stay as they are.
     pub fn set_states(&mut self, states: &[f32]) -> Result<Vec<f32>, EnvError> {
         let (episode, width) = (self.state_size + 1, self.settable_size);

@@ -101,6 +101,7 @@ impl Learner {
 
     pub(crate) fn estimate_advantages(&mut self) {
         self.backend.sweep(&self.plan.values, [0; 3]);
+        self.plan.gain.iter().for_each(|fold| self.backend.fold(fold));
         self.backend.sweep(&self.plan.advantages, [0; 3]);
     }
 

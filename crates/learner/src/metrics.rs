@@ -19,6 +19,8 @@ pub struct Metrics {
     pub mean_std: f64,
     /// Of the targets by the values, before the fit.
     pub explained_variance: f64,
+    /// In the average-reward setting, the mean of R + V(s′) − V(s), in the task's units.
+    pub gain: Option<f64>,
     pub dual: Option<DualMetrics>,
 }
 

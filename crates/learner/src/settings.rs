@@ -1,4 +1,5 @@
 use fdual_objectives::{Constraint, Divergence, DualProblem, Gae};
+use serde::{Deserialize, Serialize};
 
 use crate::error::LearnerError;
 
@@ -9,12 +10,38 @@ pub enum Algorithm {
     FDual(DualProblem),
     /// Least squares and the clipped surrogate, on advantages standardised over the batch.
     Ppo { clip: f64 },
+    /// Least squares and the log-likelihood weighted by the advantage itself: equations (1) and (2), or with a residual
+    /// critic and no trace (8) and (9).
+    AdvantageWeighted,
+}
+
+/// What is maximised.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Setting {
+    Discounted,
+    /// The reward per step, where a termination leads to the next start. The discount then only sets the rewards' scale.
+    AverageReward,
+}
+
+/// What the critic fits its values to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CriticForm {
+    /// TD(λ) returns, which stay as they are during the fit.
+    FixedTargets,
+    /// R + γV(s′), differentiated through V(s′).
+    Residual,
 }
 
 /// What is compiled into a [`Learner`](crate::Learner).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub algorithm: Algorithm,
+    pub setting: Setting,
+    pub critic: CriticForm,
+    /// In the f-dual actor's loss.
+    pub control_variate: bool,
     pub envs: usize,
     /// Of each environment, in one iteration.
     pub steps: usize,
@@ -36,6 +63,9 @@ impl Default for Settings {
         let divergence = Divergence::new(2.0, 20.0).expect("these are in range");
         Self {
             algorithm: Algorithm::FDual(DualProblem { divergence, constraint: Constraint::Bound(0.1) }),
+            setting: Setting::Discounted,
+            critic: CriticForm::FixedTargets,
+            control_variate: true,
             envs: 64,
             steps: 64,
             epochs: 5,
@@ -59,6 +89,21 @@ impl Settings {
     /// The samples of one iteration.
     pub fn batch(&self) -> usize {
         self.envs * self.steps
+    }
+
+    pub(crate) fn dual_problem(&self) -> Option<DualProblem> {
+        match self.algorithm {
+            Algorithm::FDual(problem) => Some(problem),
+            _ => None,
+        }
+    }
+
+    /// As advantages are estimated in this setting.
+    pub(crate) fn estimator(&self) -> Gae {
+        match self.setting {
+            Setting::Discounted => self.gae,
+            Setting::AverageReward => Gae { discount: 1.0, ..self.gae },
+        }
     }
 
     pub(crate) fn check(&self) -> Result<(), LearnerError> {

@@ -106,19 +106,20 @@ impl Fold {
 /// How many diagnostics each loss returns.
 pub(crate) const STATISTICS: usize = 3;
 
-/// A network and its loss. The routine's lane is a sample. It is given the network's outputs, and returns the loss's
-/// derivatives by those, then by the network's extra parameters, and then its [`STATISTICS`].
+/// A network and its loss. The routine's lane is a sample. It is given the network's outputs for each view, and returns
+/// the loss's derivatives by those, then by the network's extra parameters, and then its [`STATISTICS`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Objective {
     pub network: Keyed<Network>,
     pub loss: Keyed<Routine>,
+    /// A sample's one or two rows of inputs.
+    pub views: Vec<Place>,
 }
 
-/// Minibatch Adam on two networks that share nothing but their inputs.
+/// Minibatch Adam on two networks that share nothing but their samples.
 #[derive(Debug)]
 pub(crate) struct Fit {
     pub objectives: [Objective; 2],
-    pub inputs: Place,
     pub samples: usize,
     pub largest_minibatch: usize,
     pub max_gradient_norm: f64,

@@ -1,25 +1,49 @@
-//! The α family of f-divergences.
+//! f-divergences, on weights from 0 to a cap.
 
 use std::ops::RangeInclusive;
 
-use fdual_scalar::{Scalar, sum};
+use fdual_scalar::Scalar;
+
+use crate::alpha;
+use crate::custom::Custom;
 
 /// Stands in for zero under a logarithm or a division.
 pub(crate) const TINY: f64 = 1e-30;
+/// Above the e⁻⁶⁰ where the α family's series for the weight stops falling.
+pub(crate) const NEGLIGIBLE_WEIGHT: f64 = 1e-20;
 
-/// Powers nearer to zero than this go by series, which keeps float32 accurate around α = 0 and 1 and gives the limits.
-const SERIES_BELOW: f64 = 0.01;
-const SERIES_TERMS: i32 = 8;
-/// Above the e⁻⁶⁰ where the series for the weight stops falling.
-const NEGLIGIBLE_WEIGHT: f64 = 1e-20;
+/// Which generator f.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Family {
+    /// f(x) = (x^α − 1 − α(x − 1)) / (α(α − 1)), with its limits at 0 and 1.
+    Alpha(f64),
+    /// f(x) = |x − 1| / 2
+    TotalVariation,
+    Custom(Custom),
+}
 
-/// f(x) = (x^α − 1 − α(x − 1)) / (α(α − 1)), on weights x from 0 to a cap.
+impl Family {
+    pub const NAMED: [(&str, Self); 6] = [
+        ("pearson", Self::Alpha(2.0)),
+        ("kl", Self::Alpha(1.0)),
+        ("hellinger", Self::Alpha(0.5)),
+        ("reverse-kl", Self::Alpha(0.0)),
+        ("neyman", Self::Alpha(-1.0)),
+        ("total-variation", Self::TotalVariation),
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMED.iter().find(|(known, _)| *known == name).map(|&(_, family)| family)
+    }
+}
+
+/// A generator on weights from 0 to a cap.
 ///
 /// The floor at 0 is the paper's κ in closed form. The cap removes the overflow at α = 1 and the pole at α < 1, so
 /// that every loss is finite everywhere.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Divergence {
-    alpha: f64,
+    family: Family,
     max_weight: f64,
 }
 
@@ -29,29 +53,33 @@ pub enum DivergenceError {
     Alpha(f64),
     #[error("the largest weight must be in {:?}, but is {}", Divergence::MAX_WEIGHTS, .0)]
     MaxWeight(f64),
+    #[error("a generator must be 0 at 1, with a slope of 0 there")]
+    NotCentred,
+    #[error("`weight` must invert the generator's derivative, but gives {found} where {expected} is right")]
+    NotInverse { expected: f64, found: f64 },
 }
 
 impl Divergence {
-    /// The members that have names, with their α.
-    pub const NAMED: [(&str, f64); 5] =
-        [("pearson", 2.0), ("kl", 1.0), ("hellinger", 0.5), ("reverse-kl", 0.0), ("neyman", -1.0)];
     /// Within these two ranges, float32 holds the cap to the power α.
     pub const ALPHAS: RangeInclusive<f64> = -10.0..=10.0;
     pub const MAX_WEIGHTS: RangeInclusive<f64> = 1.01..=1000.0;
 
+    /// A member of the α family.
     pub fn new(alpha: f64, max_weight: f64) -> Result<Self, DivergenceError> {
-        if !Self::ALPHAS.contains(&alpha) {
-            Err(DivergenceError::Alpha(alpha))
-        } else if !Self::MAX_WEIGHTS.contains(&max_weight) {
-            Err(DivergenceError::MaxWeight(max_weight))
-        } else {
-            Ok(Self { alpha, max_weight })
+        Self::of(Family::Alpha(alpha), max_weight)
+    }
+
+    pub fn of(family: Family, max_weight: f64) -> Result<Self, DivergenceError> {
+        match family {
+            _ if !Self::MAX_WEIGHTS.contains(&max_weight) => Err(DivergenceError::MaxWeight(max_weight)),
+            Family::Alpha(alpha) if !Self::ALPHAS.contains(&alpha) => Err(DivergenceError::Alpha(alpha)),
+            Family::Custom(custom) => custom.check(max_weight).map(|()| Self { family, max_weight }),
+            _ => Ok(Self { family, max_weight }),
         }
     }
 
-    /// The α of a name in [`Divergence::NAMED`].
-    pub fn alpha_of(name: &str) -> Option<f64> {
-        Self::NAMED.iter().find(|(known, _)| *known == name).map(|&(_, alpha)| alpha)
+    pub fn family(&self) -> Family {
+        self.family
     }
 
     pub fn max_weight(&self) -> f64 {
@@ -60,34 +88,31 @@ impl Divergence {
 
     /// The generator f.
     pub fn generator<S: Scalar>(&self, weight: S) -> S {
-        let excess = weight - 1.0;
-        match self.alpha {
-            2.0 => excess.square() * 0.5,
-            alpha if alpha > 0.5 => (weight * box_cox(weight, alpha - 1.0) - excess) / alpha,
-            alpha => (box_cox(weight, alpha) - excess) / (alpha - 1.0),
+        match self.family {
+            Family::Alpha(alpha) => alpha::generator(alpha, weight),
+            Family::TotalVariation => (weight - 1.0).abs() * 0.5,
+            Family::Custom(custom) => custom.generator(weight),
         }
     }
 
-    /// The weight f*′(y) = (1 + (α − 1)y)^(1/(α − 1)), from 0 to the cap.
+    /// The weight f*′(y), from 0 to the cap. At total variation's two jumps it is 1; the dual solver shares ties out.
     pub fn weight<S: Scalar>(&self, y: S) -> S {
-        let power = self.alpha - 1.0;
-        let base = y * power + 1.0;
-        let uncapped = if power.abs() < SERIES_BELOW {
-            let y = y.clip(-60.0, 10.0);
-            (y * sum((0..SERIES_TERMS).map(|n| integer_power(y * -power, n) / f64::from(n + 1)))).exp()
-        } else {
-            let beyond = if power > 0.0 { 0.0 } else { self.max_weight };
-            base.above(0.0).select(base.max(TINY).pow(power.recip()), beyond)
-        };
-        uncapped.min(self.max_weight)
+        match self.family {
+            Family::Alpha(alpha) => alpha::weight(alpha, self.max_weight, y).min(self.max_weight),
+            Family::TotalVariation => y.above(0.5).select(self.max_weight, (!y.below(-0.5)).0),
+            Family::Custom(custom) => custom.weight(self.max_weight, y),
+        }
     }
 
     /// The derivative of the weight, f*″(y).
     pub fn weight_slope<S: Scalar>(&self, y: S) -> S {
         let weight = self.weight(y);
-        weight
-            .between(NEGLIGIBLE_WEIGHT, self.max_weight)
-            .select(weight / (y * (self.alpha - 1.0) + 1.0).max(S::EPSILON), 0.0)
+        let slope = match self.family {
+            Family::Alpha(alpha) => alpha::weight_slope(alpha, weight, y),
+            Family::TotalVariation => S::from(0.0),
+            Family::Custom(custom) => custom.weight_slope(self.max_weight, y),
+        };
+        weight.between(NEGLIGIBLE_WEIGHT, self.max_weight).select(slope, 0.0)
     }
 
     /// The conjugate f*(y). Its weight maximises `w·y − f(w)`, so no gradient needs to pass through the weight.
@@ -95,18 +120,4 @@ impl Divergence {
         let weight = self.weight(y).detach();
         weight * y - self.generator(weight)
     }
-}
-
-/// (x^power − 1) / power, which is ln x at power 0.
-fn box_cox<S: Scalar>(x: S, power: f64) -> S {
-    let x = x.max(TINY.powf(1.0 / (-power).max(1.0)));
-    if power.abs() >= SERIES_BELOW {
-        return (x.pow(power) - 1.0) / power;
-    }
-    let factorial = |n: i32| (1..=n).map(f64::from).product::<f64>();
-    x.ln() * sum((0..SERIES_TERMS).map(|n| integer_power(x.ln() * power, n) / factorial(n + 1)))
-}
-
-fn integer_power<S: Scalar>(x: S, power: i32) -> S {
-    (0..power).fold(S::from(1.0), |product, _| product * x)
 }

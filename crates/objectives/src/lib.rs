@@ -21,12 +21,17 @@
 //! ```
 
 mod advantage;
+mod alpha;
+mod bisection;
+mod custom;
 mod divergence;
 mod dual;
 mod losses;
+mod newton;
 pub mod tensor;
 
 pub use advantage::{Gae, Step};
-pub use divergence::{Divergence, DivergenceError};
+pub use custom::{Custom, Generator};
+pub use divergence::{Divergence, DivergenceError, Family};
 pub use dual::{Constraint, Dual, DualProblem, Search, Solution};
-pub use losses::{actor_loss, clipped_surrogate_loss, critic_loss, squared_error_loss};
+pub use losses::{actor_loss, clipped_surrogate_loss, critic_loss, log_likelihood_loss, squared_error_loss};

@@ -13,16 +13,23 @@ fn guarded_ratio<S: Scalar>(log_ratio: S) -> S {
     capped.exp() * (log_ratio - capped + 1.0)
 }
 
-/// The f-dual critic, equation (6) with fixed targets: η·(η·f*(u/η) − u), where u = target − value − (λ − mean A).
+/// The f-dual critic, equation (6): η·(η·f*(u/η) − u), where u = target − value − (λ − mean A). With R + γV(s′) as the
+/// target, and gradients through it, this is the true dual.
 ///
-/// The −u is what the flow constraint leaves once targets are fixed. The outer η keeps the scale of least squares, which
-/// this equals for Pearson between the clamps. Least squares also stands in where η is 0, or the critic would freeze.
+/// The −u is what the flow constraint leaves once targets are fixed or discounted. The outer η keeps the scale of least
+/// squares, which this equals for Pearson between the clamps. Least squares also stands in where η is 0, or the critic
+/// would freeze.
 pub fn critic_loss<S: Scalar>(divergence: &Divergence, dual: &Dual<S>, value: S, target: S) -> S {
     let residual = target - value - (dual.baseline - dual.mean_advantage);
     let usable = dual.temperature.above(TINY);
     let temperature = usable.select(dual.temperature, 1.0);
     let loss = temperature * (temperature * divergence.conjugate(residual / temperature) - residual);
     usable.select(loss, residual.square() * 0.5)
+}
+
+/// Equation (7) as printed: −w·ln π. With the advantage for a weight, equations (2) and (9).
+pub fn log_likelihood_loss<S: Scalar>(log_prob: S, weight: S) -> S {
+    -(weight * log_prob)
 }
 
 /// The weighted log-likelihood actor, equation (7) with a control variate: r − w·ln π, where r = π/π₀.
@@ -39,7 +46,7 @@ pub fn clipped_surrogate_loss<S: Scalar>(log_prob: S, old_log_prob: S, advantage
     -(ratio * advantage).min(ratio.clip(1.0 - clip, 1.0 + clip) * advantage)
 }
 
-/// PPO's critic, and equation (1).
+/// PPO's critic, equation (1), and with gradients through a one-step target equation (8).
 pub fn squared_error_loss<S: Scalar>(value: S, target: S) -> S {
     (target - value).square() * 0.5
 }

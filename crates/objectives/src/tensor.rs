@@ -41,6 +41,10 @@ pub fn actor_loss<const D: usize>(log_probs: Tensor<D>, old_log_probs: Tensor<D>
     map([log_probs, old_log_probs, weights], |[new, old, weight]| losses::actor_loss(new, old, weight)).mean()
 }
 
+pub fn log_likelihood_loss<const D: usize>(log_probs: Tensor<D>, weights: Tensor<D>) -> Tensor<1> {
+    map([log_probs, weights], |[log_prob, weight]| losses::log_likelihood_loss(log_prob, weight)).mean()
+}
+
 pub fn clipped_surrogate_loss<const D: usize>(
     log_probs: Tensor<D>,
     old_log_probs: Tensor<D>,

@@ -1,6 +1,6 @@
 //! The dual solver, in the host's float64 and in the float32 that the kernels run.
 
-use fdual_objectives::{Constraint, Divergence, DualProblem};
+use fdual_objectives::{Constraint, Custom, Divergence, DivergenceError, DualProblem, Family, Generator};
 use fdual_scalar::{Scalar, Single};
 use rand::prelude::*;
 
@@ -51,7 +51,8 @@ fn bell_shaped(seed: u64, count: usize) -> Vec<f64> {
 fn weights_match_a_convex_solver_on_the_primal() {
     #[derive(serde::Deserialize)]
     struct Case {
-        alpha: f64,
+        /// None for total variation.
+        alpha: Option<f64>,
         max_weight: f64,
         epsilon: Option<f64>,
         temperature: Option<f64>,
@@ -62,7 +63,8 @@ fn weights_match_a_convex_solver_on_the_primal() {
     for line in include_str!("primal.jsonl").lines() {
         let case: Case = serde_json::from_str(line).unwrap();
         let constraint = case.epsilon.map(Constraint::Bound).or(case.temperature.map(Constraint::Temperature)).unwrap();
-        let problem = DualProblem { divergence: Divergence::new(case.alpha, case.max_weight).unwrap(), constraint };
+        let family = case.alpha.map_or(Family::TotalVariation, Family::Alpha);
+        let problem = DualProblem { divergence: Divergence::of(family, case.max_weight).unwrap(), constraint };
         for (worst, (weights, _)) in worst.iter_mut().zip(both_precisions(&problem, &case.advantages)) {
             *worst = distance(&weights, &case.weights).max(*worst);
             assert!(distance(&weights, &case.weights) < 1e-3, "{problem:?}: {weights:?} against {:?}", case.weights);
@@ -140,8 +142,51 @@ fn a_bound_beyond_the_cap_gives_the_greedy_limit() {
 
 #[test]
 fn ordinary_batches_take_few_rounds() {
-    for (seed, (_, alpha)) in Divergence::NAMED.into_iter().enumerate() {
+    for (seed, &alpha) in ALPHAS[..5].iter().enumerate() {
         let (.., rounds) = solve_single(&bounded(alpha, 0.1, 20.0), &bell_shaped(seed as u64, 4096));
         assert!(rounds <= 25, "α = {alpha}: {rounds}");
     }
+}
+
+#[test]
+fn total_variation_gives_ties_one_fractional_weight() {
+    let divergence = Divergence::of(Family::TotalVariation, 3.0).unwrap();
+    // Of five samples, ε = 0.2 moves one whole weight: from the two lowest to the two highest.
+    for (constraint, advantages, expected) in [
+        (Constraint::Bound(0.2), [0.0, 0.0, 1.0, 4.0, 4.0], [0.5, 0.5, 1.0, 1.5, 1.5]),
+        (Constraint::Bound(0.2), [-1e8, -1e8, 1e-8, 3e-8, 3e-8], [0.5, 0.5, 1.0, 1.5, 1.5]),
+        (Constraint::Bound(0.2), [0.7; 5], [1.0; 5]),
+        (Constraint::Bound(0.2), [0.0; 5], [1.0; 5]),
+        (Constraint::Temperature(3.5), [0.0, 0.0, 1.0, 4.0, 4.0], [0.0, 0.0, 1.0, 2.0, 2.0]),
+        (Constraint::Temperature(4.5), [0.0, 0.0, 1.0, 4.0, 4.0], [1.0; 5]),
+    ] {
+        for (weights, _) in both_precisions(&DualProblem { divergence, constraint }, &advantages) {
+            assert!(distance(&weights, &expected) < 1e-5, "{constraint:?}, {advantages:?}: {weights:?}");
+        }
+    }
+}
+
+/// Hellinger's, whose weight has a pole. It is right with a factor of 1.
+struct Scaled(f64);
+
+impl Generator for Scaled {
+    fn generator<S: Scalar>(&self, x: S) -> S {
+        (x.sqrt() - 1.0).square() * (2.0 * self.0)
+    }
+
+    fn weight<S: Scalar>(&self, y: S) -> S {
+        (y * -0.5 + 1.0).square().recip()
+    }
+}
+
+#[test]
+fn a_custom_divergence_solves_like_the_built_in_one_and_a_wrong_one_is_refused() {
+    let of = |generator| Divergence::of(Family::Custom(Custom::new(generator)), 5.0);
+    let (built_in, mut advantages) = (bounded(0.5, 0.3, 5.0), bell_shaped(2, 500));
+    advantages[0] = 1e4;
+    for (weights, _) in both_precisions(&DualProblem { divergence: of(&Scaled(1.0)).unwrap(), ..built_in }, &advantages)
+    {
+        assert!(distance(&weights, &built_in.solve(&advantages).weights) < 1e-3);
+    }
+    assert!(matches!(of(&Scaled(2.0)), Err(DivergenceError::NotInverse { .. })));
 }

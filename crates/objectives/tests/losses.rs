@@ -30,7 +30,7 @@ fn named_generators_have_their_textbook_forms() {
         (x - 1.0).powi(2) / (2.0 * x),
     ];
     for (name, form) in ["pearson", "kl", "hellinger", "reverse-kl", "neyman"].into_iter().zip(forms) {
-        let divergence = Divergence::new(Divergence::alpha_of(name).unwrap(), 20.0).unwrap();
+        let divergence = Divergence::of(fdual_objectives::Family::named(name).unwrap(), 20.0).unwrap();
         assert!((divergence.generator(x) - form).abs() < 1e-12, "{name}");
         assert_near(&to_vec(tensor::generator(&divergence, vector(&[2.5]))), &[form as f32]);
     }

@@ -13,7 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def generator(weights: Any, alpha: float) -> Any:
+def generator(weights: Any, alpha: float | None) -> Any:
+    """No α stands for total variation."""
+    if alpha is None:
+        return cp.abs(weights - 1) / 2
     if alpha == 1:
         return -cp.entr(weights) - weights + 1
     if alpha == 0:
@@ -21,7 +24,7 @@ def generator(weights: Any, alpha: float) -> Any:
     return (cp.power(weights, alpha) - 1 - alpha * (weights - 1)) / (alpha * (alpha - 1))
 
 
-def solve(advantages: NDArray[np.float64], alpha: float, max_weight: float, kind: str, size: float) -> list[float]:
+def solve(advantages: NDArray[np.float64], alpha: float | None, max_weight: float, kind: str, size: float) -> list[float]:
     """Maximises the mean weighted advantage, under a bound on the divergence or with a penalty for it."""
     count = len(advantages)
     weights = cp.Variable(count)
@@ -40,7 +43,7 @@ def main() -> None:
     rng = np.random.default_rng(0)
     limits = [("epsilon", 0.02), ("epsilon", 0.1), ("epsilon", 0.5), ("epsilon", 3.0), ("temperature", 0.7)]
     lines = []
-    for alpha, max_weight, (kind, size) in itertools.product([2, 1, 0.5, 0, -1, 3, 1.5], [20, 3], limits):
+    for alpha, max_weight, (kind, size) in itertools.product([2, 1, 0.5, 0, -1, 3, 1.5, None], [20, 3], limits):
         skewed = rng.standard_t(3, 25) if len(lines) % 2 else rng.exponential(size=25) * rng.choice([-1, 1])
         advantages = (skewed + rng.normal()).round(3)
         case = {"alpha": alpha, "max_weight": max_weight, kind: size, "advantages": advantages.tolist()}

@@ -5,7 +5,8 @@ use std::ops::{Add, AddAssign, BitAnd, BitOr, Div, Mul, Neg, Not, Sub, SubAssign
 
 /// A real number, or a stand-in for one. Plain constants go on the right: `x * 2.0`.
 pub trait Scalar:
-    Copy
+    'static
+    + Copy
     + Debug
     + From<f64>
     + Neg<Output = Self>

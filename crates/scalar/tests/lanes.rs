@@ -22,9 +22,8 @@ fn run_on(engine: Engine, program: &Program, rows: &[Vec<f32>]) -> Vec<Vec<f32>>
     let mut machine = code.machine();
     let mut results = Vec::new();
     for block in rows.chunks(LANES) {
-        for input in 0..program.inputs {
-            *machine.input(input) = std::array::from_fn(|lane| block[lane % block.len()][input]);
-        }
+        let column = |input: usize| std::array::from_fn(|lane| block[lane % block.len()][input]);
+        (0..program.inputs).for_each(|input| *machine.input(input) = column(input));
         machine.run();
         let row = |lane| (0..program.outputs.len()).map(|output| machine.output(output)[lane]).collect();
         results.extend((0..block.len()).map(row));
@@ -150,9 +149,9 @@ fn gradients_match_finite_differences() {
     let row = |_| vec![rng.random_range(-1.0..1.0), rng.random_range(-1.0..1.0), rng.random_range(0.5..2.0)];
     let rows: Vec<Vec<f32>> = (0..200).map(row).collect();
     for (row, result) in rows.iter().zip(run(&rows, |x| gradient(formula(x), x))) {
-        for i in 0..3 {
+        for (i, &found) in result.iter().enumerate() {
             let at = |shift| formula(&[0, 1, 2].map(|j| f64::from(row[j]) + if i == j { shift } else { 0.0 }));
-            assert!((f64::from(result[i]) - (at(1e-7) - at(-1e-7)) / 2e-7).abs() < 1e-5, "{row:?}");
+            assert!((f64::from(found) - (at(1e-7) - at(-1e-7)) / 2e-7).abs() < 1e-5, "{row:?}");
         }
     }
 }

@@ -1,13 +1,13 @@
-//! The file from which a run carries on: the learner's snapshot, with a ledger as its note.
+//! The file from which a run carries on: the method's snapshot, with a ledger as its note.
 
 use std::path::Path;
 
-use fdual_learner::Learner;
 use fdual_model::TensorFile;
 use serde::{Deserialize, Serialize};
 
 use crate::error::TrainError;
 use crate::events::Extent;
+use crate::method::Method;
 
 const FORMAT: &str = "checkpoint 1";
 
@@ -36,14 +36,14 @@ pub(crate) fn save(path: &Path, mut snapshot: TensorFile, ledger: &Ledger) -> Re
 }
 
 /// `fresh` is the ledger of the same run before its first iteration.
-pub(crate) fn restore(path: &Path, learner: &mut Learner, fresh: &Ledger) -> Result<Ledger, TrainError> {
+pub(crate) fn restore(path: &Path, method: &mut dyn Method, fresh: &Ledger) -> Result<Ledger, TrainError> {
     Ok(TensorFile::load(path, FORMAT, |snapshot| {
         let ledger: Ledger =
             serde_json::from_str(snapshot.note.as_deref().unwrap_or_default()).map_err(|error| error.to_string())?;
         if (&ledger.env, ledger.seed) != (&fresh.env, fresh.seed) {
             return Err(format!("it belongs to another run, of {} with seed {}", ledger.env, ledger.seed));
         }
-        learner.restore(&[snapshot], ledger.iterations).map_err(|reason| format!("{reason} for this config"))?;
+        method.restore(snapshot, ledger.iterations).map_err(|reason| format!("{reason} for this config"))?;
         Ok(ledger)
     })?)
 }

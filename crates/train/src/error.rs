@@ -15,6 +15,8 @@ pub enum TrainError {
     Learner(LearnerError),
     #[error(transparent)]
     File(#[from] FileError),
+    #[error(transparent)]
+    Exact(#[from] fdual_exact::ExactError),
     #[error("no GPU was found; install a Vulkan driver, or use `--device cpu`")]
     NoGpu,
     #[error("there is no gpu:{index}; the last is gpu:{last} (see `train devices`)")]
@@ -29,6 +31,8 @@ pub enum TrainError {
     NoPolicy(PathBuf),
     #[error("the run has taken {taken} steps already, so `--steps` must be more than that, not {wanted}")]
     Shortened { taken: u64, wanted: u64 },
+    #[error("episodic-reps has an open-loop plan and no networks, so there are none to export or start from")]
+    OpenLoop,
     #[error("{0} cannot be drawn")]
     NoScene(String),
 }

@@ -39,12 +39,12 @@ fn names(path: &Path) -> Result<Vec<String>, TrainError> {
 
 impl RunFolder {
     /// Takes `out`, which must be new or empty, or else a new folder under `runs`.
-    pub fn create(out: Option<&Path>, config: &Config) -> Result<Self, TrainError> {
+    pub fn create(out: Option<&Path>, task: &str, algo: &str) -> Result<Self, TrainError> {
         if let Some(out) = out {
             return Self::claim(out);
         }
-        let task = config.env.name.replace(|letter: char| !letter.is_alphanumeric(), "-");
-        let name = format!("{task}_{}_{}", config.algo.name(), jiff::Zoned::now().strftime("%Y%m%d-%H%M%S"));
+        let task = task.replace(|letter: char| !letter.is_alphanumeric(), "-");
+        let name = format!("{task}_{algo}_{}", jiff::Zoned::now().strftime("%Y%m%d-%H%M%S"));
         let mut path = Path::new("runs").join(&name);
         for attempt in 2u64.. {
             match Self::claim(&path) {

@@ -14,23 +14,27 @@
 
 mod checkpoint;
 mod config;
+mod episodic;
 mod error;
 mod events;
 mod folder;
 mod logger;
+mod method;
 mod saved;
 mod start;
 mod statistics;
 mod summary;
+mod tabular;
 mod trainer;
 
 pub use config::{
-    Algo, Checkpoint, Config, ConfigError, Count, DeviceChoice, DivergenceChoice, Env, Eval, Model, Objective, Rollout,
-    Schedule, Update,
+    Algo, Checkpoint, Config, ConfigError, Count, DeviceChoice, DivergenceChoice, Env, Eval, Model, Objective, Plan,
+    Rollout, Schedule, Update,
 };
 pub use error::TrainError;
 pub use saved::{SavedRun, Which, load_policy};
 pub use start::Setup;
 pub use statistics::confidence_interval;
 pub use summary::Summary;
+pub use tabular::{Improvement, Tabular};
 pub use trainer::{Progress, Trainer};

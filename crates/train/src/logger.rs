@@ -12,6 +12,41 @@ use crate::events::{EventFile, Extent, rewind};
 
 const FLUSH_EVERY: Duration = Duration::from_millis(500);
 
+/// What an iteration adds to the curves.
+#[derive(Default)]
+pub(crate) struct Point {
+    /// The mean return and length.
+    pub episode: Option<(f64, f64)>,
+    pub diverged: u64,
+    pub scalars: Vec<(&'static str, f64)>,
+    pub histogram: Option<Summary>,
+}
+
+impl Point {
+    pub fn of(metrics: Metrics, learning_rate: f64) -> Self {
+        let dual = metrics.dual.as_ref();
+        let scalars = [
+            ("rollout/diverged", Some(metrics.diverged as f64)),
+            ("train/learning_rate", Some(learning_rate)),
+            ("train/policy_gradient_loss", Some(metrics.actor_loss)),
+            // Stable-Baselines3 logs the squared error with no half.
+            ("train/value_loss", Some(2.0 * metrics.critic_loss)),
+            ("train/entropy_loss", Some(-metrics.entropy)),
+            ("train/approx_kl", Some(metrics.approximate_kl)),
+            ("train/clip_fraction", metrics.clip_fraction),
+            ("train/explained_variance", Some(metrics.explained_variance)),
+            ("train/std", Some(metrics.mean_std)),
+            ("dual/gain", metrics.gain),
+            ("dual/temperature", dual.map(|dual| dual.temperature)),
+            ("dual/baseline", dual.map(|dual| dual.baseline)),
+            ("dual/divergence", dual.map(|dual| dual.divergence)),
+            ("dual/effective_sample_size", dual.map(|dual| dual.effective_sample_size)),
+        ];
+        let scalars = scalars.into_iter().filter_map(|(tag, value)| Some((tag, value?))).collect();
+        Self { episode: metrics.episode, diverged: metrics.diverged, scalars, histogram: dual.map(weight_histogram) }
+    }
+}
+
 pub(crate) struct Logger {
     folder: PathBuf,
     earlier: Vec<Extent>,
@@ -31,35 +66,27 @@ impl Logger {
         Ok([&self.earlier[..], &[self.events.settle().map_err(writing(&self.folder))?]].concat())
     }
 
-    pub fn iteration(&mut self, steps: u64, metrics: &Metrics, learning_rate: f64, fps: f64) -> Result<(), TrainError> {
-        let dual = metrics.dual.as_ref();
-        let scalars = [
-            ("rollout/ep_rew_mean", metrics.episode.map(|(mean_return, _)| mean_return)),
-            ("rollout/ep_len_mean", metrics.episode.map(|(_, length)| length)),
-            ("rollout/diverged", Some(metrics.diverged as f64)),
-            ("time/fps", Some(fps)),
-            ("train/learning_rate", Some(learning_rate)),
-            ("train/policy_gradient_loss", Some(metrics.actor_loss)),
-            // Stable-Baselines3 logs the squared error with no half.
-            ("train/value_loss", Some(2.0 * metrics.critic_loss)),
-            ("train/entropy_loss", Some(-metrics.entropy)),
-            ("train/approx_kl", Some(metrics.approximate_kl)),
-            ("train/clip_fraction", metrics.clip_fraction),
-            ("train/explained_variance", Some(metrics.explained_variance)),
-            ("train/std", Some(metrics.mean_std)),
-            ("dual/temperature", dual.map(|dual| dual.temperature)),
-            ("dual/baseline", dual.map(|dual| dual.baseline)),
-            ("dual/divergence", dual.map(|dual| dual.divergence)),
-            ("dual/effective_sample_size", dual.map(|dual| dual.effective_sample_size)),
-        ];
-        let scalars = scalars.into_iter().filter_map(|(tag, value)| Some(scalar(tag, value? as f32)));
-        self.write(steps, scalars.chain(dual.map(weight_histogram)))
+    pub fn iteration(&mut self, steps: u64, point: Point, fps: f64) -> Result<(), TrainError> {
+        let episode = point
+            .episode
+            .map(|(mean_return, length)| [("rollout/ep_rew_mean", mean_return), ("rollout/ep_len_mean", length)]);
+        let scalars = episode.into_iter().flatten().chain(point.scalars).chain([("time/fps", fps)]);
+        self.write(steps, scalars.map(|(tag, value)| scalar(tag, value as f32)).chain(point.histogram))
     }
 
     pub fn evaluation(&mut self, steps: u64, evaluation: &Evaluation) -> Result<(), TrainError> {
-        let scalars =
-            [("eval/mean_reward", evaluation.mean_return()), ("eval/mean_ep_length", evaluation.mean_length())];
-        self.write(steps, scalars.map(|(tag, value)| scalar(tag, value as f32)))
+        self.scalars(
+            steps,
+            [("eval/mean_reward", evaluation.mean_return()), ("eval/mean_ep_length", evaluation.mean_length())],
+        )
+    }
+
+    pub fn scalars(
+        &mut self,
+        steps: u64,
+        scalars: impl IntoIterator<Item = (&'static str, f64)>,
+    ) -> Result<(), TrainError> {
+        self.write(steps, scalars.into_iter().map(|(tag, value)| scalar(tag, value as f32)))
     }
 
     fn write(&mut self, steps: u64, summaries: impl IntoIterator<Item = Summary>) -> Result<(), TrainError> {

@@ -7,7 +7,8 @@ use fdual_envs::{Scene, Task, VectorEnv};
 use fdual_learner::{Evaluation, Learner, LearnerError, Settings};
 use fdual_model::Actor;
 
-use crate::config::Config;
+use crate::config::{Algo, Config};
+use crate::episodic::Plan;
 use crate::error::TrainError;
 use crate::folder;
 
@@ -20,18 +21,24 @@ pub enum Which {
     Best,
 }
 
+fn policy_file(run: &Path, which: Which) -> Result<PathBuf, TrainError> {
+    let path = run.join(if which == Which::Best { folder::BEST_POLICY } else { folder::POLICY });
+    match (path.exists(), run.join(folder::CONFIG).exists()) {
+        (true, _) => Ok(path),
+        (false, true) => Err(TrainError::NoPolicy(path)),
+        (false, false) => Err(TrainError::NotARun(run.into())),
+    }
+}
+
 /// Loads a run's policy for the CPU. It needs neither the task nor the config.
 pub fn load_policy(run: &Path, which: Which) -> Result<Actor, TrainError> {
-    let path = run.join(if which == Which::Best { folder::BEST_POLICY } else { folder::POLICY });
-    if !path.exists() {
-        return Err(if run.join(folder::CONFIG).exists() {
-            TrainError::NoPolicy(path)
-        } else {
-            TrainError::NotARun(run.into())
-        });
-    }
-    Ok(Actor::load(&path, &Device::flex())?)
+    let path = policy_file(run, which)?;
+    Actor::load(&path, &Device::flex())
+        .map_err(|error| Plan::load(&path).map_or(error.into(), |_| TrainError::OpenLoop))
 }
+
+/// From a step's number and observation to its action.
+type Act = Box<dyn Fn(usize, &[f32]) -> Vec<f32>>;
 
 pub struct SavedRun {
     pub path: PathBuf,
@@ -60,26 +67,43 @@ impl SavedRun {
 
     /// Plays `eval.episodes` episodes under the mean action. The seed gives the same starts as in the run's evaluations.
     pub fn evaluate(&self, which: Which) -> Result<Evaluation, TrainError> {
-        let settings = Settings { envs: 1, steps: 1, minibatches: 1, ..self.config.settings()? };
+        if self.config.algo == Algo::EpisodicReps {
+            let plan = Plan::load(&policy_file(&self.path, which)?)?;
+            return plan.evaluate(&mut VectorEnv::new(self.task.as_ref(), 1), self.config.seed);
+        }
+        let (hidden, evaluation_episodes) = (self.config.hidden(), self.config.eval.episodes.into());
+        let settings =
+            Settings { envs: 1, steps: 1, minibatches: 1, hidden, evaluation_episodes, ..Settings::default() };
         let mut learner =
             Learner::new(self.task.as_ref(), &settings, &[self.config.seed], &self.config.device.open()?)?;
         learner.set_actor(0, &load_policy(&self.path, which)?)?;
         Ok(learner.evaluate()?.swap_remove(0))
     }
 
-    /// The scenes of one episode under the mean action, or of its first `seconds`, and the return earned in them.
-    pub fn play(&self, which: Which, seconds: f64) -> Result<(Vec<Scene>, f64), TrainError> {
-        let (actor, mut envs) = (load_policy(&self.path, which)?, VectorEnv::new(self.task.as_ref(), 1));
-        let (found, mut expected) = (actor.policy.mean.widths(), self.config.settings()?.hidden);
-        expected = [&[envs.observation_space().size()], &expected[..], &[envs.action_space().size()]].concat();
+    fn actor(&self, which: Which) -> Result<Act, TrainError> {
+        if self.config.algo == Algo::EpisodicReps {
+            let Plan(actions) = Plan::load(&policy_file(&self.path, which)?)?;
+            return Ok(Box::new(move |step, _| actions[step.min(actions.len() - 1)].clone()));
+        }
+        let (actor, task) = (load_policy(&self.path, which)?, &self.task);
+        let (found, expected) = (
+            actor.policy.mean.widths(),
+            [vec![task.observation_space().size()], self.config.hidden(), vec![task.action_space().size()]].concat(),
+        );
         if found != expected {
             return Err(LearnerError::Shape { what: "policy", found, expected }.into());
         }
+        Ok(Box::new(move |_, observation| actor.act_on(observation)))
+    }
+
+    /// The scenes of one episode under the mean action, or of its first `seconds`, and the return earned in them.
+    pub fn play(&self, which: Which, seconds: f64) -> Result<(Vec<Scene>, f64), TrainError> {
+        let (act, mut envs) = (self.actor(which)?, VectorEnv::new(self.task.as_ref(), 1));
         let (mut observation, mut scenes, mut earned) = (envs.reset(Some(self.config.seed)), Vec::<Scene>::new(), 0.0);
         while scenes.first().is_none_or(|first| (scenes.len() as f64) * first.seconds < seconds) {
             let state: Vec<f64> = envs.states().into_iter().map(f64::from).collect();
             scenes.push(self.task.scene(&state).ok_or_else(|| TrainError::NoScene(self.config.env.name.clone()))?);
-            let step = envs.step(&actor.act_on(&observation))?;
+            let step = envs.step(&act(scenes.len() - 1, &observation))?;
             (observation, earned) = (step.observations, earned + f64::from(step.rewards[0]));
             if step.terminated[0] || step.truncated[0] {
                 break;

@@ -8,9 +8,11 @@ use fdual_learner::{Device, Learner};
 use fdual_model::Critic;
 
 use crate::checkpoint::{self, Ledger};
-use crate::config::Config;
+use crate::config::{Algo, Config, Count};
+use crate::episodic::Episodic;
 use crate::error::{TrainError, writing};
 use crate::folder::{self, RunFolder};
+use crate::method::{ActorCritic, Method};
 use crate::saved::{SavedRun, Which, load_policy};
 use crate::trainer::Trainer;
 
@@ -25,44 +27,61 @@ pub struct Setup<'a> {
     pub task: Option<&'a dyn Task>,
 }
 
-fn fresh(task: &dyn Task, config: &Config) -> Result<(Device, Learner, Ledger), TrainError> {
-    let (settings, device) = (config.settings()?, config.device.open()?);
-    let learner = Learner::new(task, &settings, &[config.seed], &device)?;
-    Ok((device, learner, Ledger { env: config.env.name.clone(), seed: config.seed, ..Ledger::default() }))
+fn fresh(
+    task: &dyn Task,
+    config: &mut Config,
+    init: Option<&Path>,
+) -> Result<(Device, Box<dyn Method>, Ledger), TrainError> {
+    let ledger = Ledger { env: config.env.name.clone(), seed: config.seed, ..Ledger::default() };
+    config.check()?;
+    let device = config.device.open()?;
+    if config.algo == Algo::EpisodicReps {
+        init.map_or(Ok(()), |_| Err(TrainError::OpenLoop))?;
+        (config.rollout.steps, config.eval.episodes) = (Count(task.max_episode_steps().into()), Count(1));
+        config.update.minibatches = Count(1);
+        let method = Box::new(Episodic::new(task, config, &device)?);
+        return Ok((device, method, ledger));
+    }
+    let mut learner = Learner::new(task, &config.settings()?, &[config.seed], &device)?;
+    if let Some(source) = init {
+        learner.set_actor(0, &load_policy(source, Which::Last)?)?;
+        learner.set_critic(0, &Critic::load(&source.join(folder::VALUE), &Device::Cpu.for_tensors())?)?;
+    }
+    Ok((device, Box::new(ActorCritic(learner)), ledger))
 }
 
 impl Trainer {
     /// Nothing is written unless the run can start.
     pub fn new(mut config: Config, setup: Setup) -> Result<Self, TrainError> {
         let created = Instant::now();
-        let (device, mut learner, ledger) = match setup.task {
-            Some(task) => fresh(task, &config)?,
-            None => fresh(fdual_envs::make_with(&config.env.name, &mut config.env.options)?.as_ref(), &config)?,
+        let (device, mut method, ledger) = match setup.task {
+            Some(task) => fresh(task, &mut config, setup.init)?,
+            None => fresh(
+                fdual_envs::make_with(&config.env.name, &mut config.env.options)?.as_ref(),
+                &mut config,
+                setup.init,
+            )?,
         };
-        if let Some(source) = setup.init {
-            learner.set_actor(0, &load_policy(source, Which::Last)?)?;
-            learner.set_critic(0, &Critic::load(&source.join(folder::VALUE), &Device::Cpu.for_tensors())?)?;
-        }
-        let folder = RunFolder::create(setup.out, &config)?;
+        let folder = RunFolder::create(setup.out, &config.env.name, config.algo.name())?;
         if setup.init.is_some() {
             // The config alone could not start this run again, so this goes first.
-            checkpoint::save(&folder.file(folder::CHECKPOINT), learner.snapshots()?.swap_remove(0), &ledger)?;
+            checkpoint::save(&folder.file(folder::CHECKPOINT), method.snapshot()?, &ledger)?;
         }
         folder.save_config(&config)?;
-        Self::assemble(config, device, learner, folder, ledger, created)
+        Self::assemble(config, device, method, folder, ledger, created)
     }
 
     /// Carries on from the last checkpoint, or from the start if there is none, to the config's number of steps.
-    pub fn resume(SavedRun { path, config, task }: SavedRun) -> Result<Self, TrainError> {
+    pub fn resume(SavedRun { path, mut config, task }: SavedRun) -> Result<Self, TrainError> {
         let (created, folder) = (Instant::now(), RunFolder::lock(&path)?);
-        let (device, mut learner, mut ledger) = fresh(task.as_ref(), &config)?;
+        let (device, mut method, mut ledger) = fresh(task.as_ref(), &mut config, None)?;
         // A policy is saved only after a checkpoint, so one with no checkpoint means that was removed.
         if [folder::CHECKPOINT, folder::POLICY].iter().any(|name| folder.file(name).exists()) {
-            ledger = checkpoint::restore(&folder.file(folder::CHECKPOINT), &mut learner, &ledger)?;
+            ledger = checkpoint::restore(&folder.file(folder::CHECKPOINT), method.as_mut(), &ledger)?;
         }
         // A run ends with an evaluation, so it cannot end at a checkpoint that it only passed through.
         if config.iterations() < ledger.iterations + u64::from(!ledger.finished) {
-            return Err(TrainError::Shortened { taken: learner.steps(), wanted: config.steps.0 });
+            return Err(TrainError::Shortened { taken: ledger.iterations * config.batch(), wanted: config.steps.0 });
         }
         if config.iterations() > ledger.iterations {
             if folder.file(folder::SUMMARY).exists() {
@@ -70,6 +89,6 @@ impl Trainer {
             }
             folder.save_config(&config)?;
         }
-        Self::assemble(config, device, learner, folder, ledger, created)
+        Self::assemble(config, device, method, folder, ledger, created)
     }
 }

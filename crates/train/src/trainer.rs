@@ -4,14 +4,15 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Instant;
 
-use fdual_learner::{Device, Learner, PendingMetrics};
-use fdual_model::{Actor, Critic, replace_file};
+use fdual_learner::Device;
+use fdual_model::replace_file;
 
 use crate::checkpoint::{self, Ledger};
 use crate::config::Config;
 use crate::error::TrainError;
 use crate::folder::{self, RunFolder};
 use crate::logger::Logger;
+use crate::method::{Method, PendingPoint};
 use crate::summary::Summary;
 
 /// A run logs about this many points, unless that would put more than `MAX_LOG_GAP` iterations between two.
@@ -34,14 +35,14 @@ pub struct Progress {
 pub struct Trainer {
     config: Config,
     device: Device,
-    learner: Learner,
+    method: Box<dyn Method>,
     folder: RunFolder,
     logger: Logger,
     ledger: Ledger,
     /// Up to when the ledger counts its `seconds`, and its `training_seconds`.
     clocks: [Instant; 2],
     /// The metrics of an iteration, which arrive while the next one runs.
-    pending: Option<(u64, PendingMetrics)>,
+    pending: Option<(u64, PendingPoint)>,
     progress: Progress,
 }
 
@@ -49,18 +50,15 @@ impl Trainer {
     pub(crate) fn assemble(
         config: Config,
         device: Device,
-        learner: Learner,
+        method: Box<dyn Method>,
         folder: RunFolder,
         ledger: Ledger,
         created: Instant,
     ) -> Result<Self, TrainError> {
-        let logger = Logger::create(&folder.path, &ledger.events, learner.steps())?;
-        let progress = Progress {
-            steps: learner.steps(),
-            total_steps: config.iterations() * config.batch(),
-            ..Progress::default()
-        };
-        Ok(Self { config, device, learner, folder, logger, ledger, clocks: [created; 2], pending: None, progress })
+        let steps = method.iterations() * config.batch();
+        let logger = Logger::create(&folder.path, &ledger.events, steps)?;
+        let progress = Progress { steps, total_steps: config.iterations() * config.batch(), ..Progress::default() };
+        Ok(Self { config, device, method, folder, logger, ledger, clocks: [created; 2], pending: None, progress })
     }
 
     /// Counts the summary's `seconds` from an earlier moment, such as the start of the process.
@@ -99,16 +97,17 @@ impl Trainer {
         let evaluations_by = |done: u64| u128::from(done) * times / u128::from(total);
         let mut saved = Instant::now();
         self.clocks[1] = saved;
-        for done in self.learner.iterations() + 1..=total {
-            self.learner.iterate(self.config.learning_rate(done - 1));
+        for done in self.method.iterations() + 1..=total {
+            let learning_rate = self.config.learning_rate(done - 1);
+            self.method.iterate(learning_rate)?;
             self.log_pending()?;
             let evaluates = evaluations_by(done) > evaluations_by(done - 1);
             if evaluates || done % log_gap == 0 {
-                self.pending = Some((done, self.learner.metrics()));
+                self.pending = Some((done, self.method.point(learning_rate)));
             }
             let eval_return = if evaluates { Some(self.evaluate()?) } else { None };
-            let stops = observe(&Progress { steps: self.learner.steps(), eval_return, ..self.progress }).is_break()
-                && done < total;
+            let stops =
+                observe(&Progress { steps: self.steps(), eval_return, ..self.progress }).is_break() && done < total;
             if stops || done == total || saved.elapsed().as_secs_f64() >= self.config.checkpoint.seconds {
                 self.checkpoint()?;
                 saved = Instant::now();
@@ -129,32 +128,27 @@ impl Trainer {
     }
 
     fn log_pending(&mut self) -> Result<(), TrainError> {
-        let Some((iterations, metrics)) = self.pending.take() else { return Ok(()) };
-        let (metrics, steps) = (metrics.wait()?.swap_remove(0), iterations * self.config.batch());
+        let Some((iterations, point)) = self.pending.take() else { return Ok(()) };
+        let (point, steps) = (point()?, iterations * self.config.batch());
         self.tick();
-        self.ledger.diverged = metrics.diverged;
+        self.ledger.diverged = point.diverged;
         self.progress.steps_per_second = steps as f64 / self.ledger.training_seconds;
-        self.progress.episode_return = metrics.episode.map(|(mean_return, _)| mean_return);
-        self.logger.iteration(
-            steps,
-            &metrics,
-            self.config.learning_rate(iterations - 1),
-            self.progress.steps_per_second,
-        )
+        self.progress.episode_return = point.episode.map(|(mean_return, _)| mean_return);
+        self.logger.iteration(steps, point, self.progress.steps_per_second)
     }
 
-    fn agent(&mut self) -> Result<(Actor, Critic), TrainError> {
-        Ok(self.learner.agents(&Device::Cpu.for_tensors())?.swap_remove(0))
+    fn steps(&self) -> u64 {
+        self.method.iterations() * self.config.batch()
     }
 
     fn evaluate(&mut self) -> Result<f64, TrainError> {
         self.log_pending()?;
-        let (evaluation, steps) = (self.learner.evaluate()?.swap_remove(0), self.learner.steps());
+        let (evaluation, steps) = (self.method.evaluate()?, self.steps());
         self.logger.evaluation(steps, &evaluation)?;
         let mean_return = evaluation.mean_return();
         self.ledger.evaluation = Some((mean_return, evaluation.mean_length()));
         if self.ledger.best.is_none_or(|(best, _)| mean_return > best) {
-            self.agent()?.0.save(&self.folder.file(folder::BEST_POLICY))?;
+            self.method.save(&self.folder.file(folder::BEST_POLICY), None)?;
             self.ledger.best = Some((mean_return, steps));
         }
         Ok(mean_return)
@@ -163,8 +157,8 @@ impl Trainer {
     /// A snapshot that is not finite fails before any file is replaced.
     fn checkpoint(&mut self) -> Result<(), TrainError> {
         self.log_pending()?;
-        let snapshot = self.learner.snapshots()?.swap_remove(0);
-        (self.ledger.iterations, self.ledger.events) = (self.learner.iterations(), self.logger.settle()?);
+        let snapshot = self.method.snapshot()?;
+        (self.ledger.iterations, self.ledger.events) = (self.method.iterations(), self.logger.settle()?);
         self.ledger.finished = self.ledger.iterations == self.config.iterations();
         self.tick();
         checkpoint::save(&self.folder.file(folder::CHECKPOINT), snapshot, &self.ledger)?;
@@ -172,9 +166,7 @@ impl Trainer {
     }
 
     fn save_networks(&mut self) -> Result<(), TrainError> {
-        let (actor, critic) = self.agent()?;
-        critic.save(&self.folder.file(folder::VALUE))?;
-        Ok(actor.save(&self.folder.file(folder::POLICY))?)
+        self.method.save(&self.folder.file(folder::POLICY), Some(&self.folder.file(folder::VALUE)))
     }
 
     fn summarise(mut self) -> Result<Summary, TrainError> {
@@ -187,7 +179,7 @@ impl Trainer {
             self.save_networks()?;
         }
         let (eval_return, eval_length) = self.ledger.evaluation.unwrap_or_default();
-        let (steps, (best_eval_return, best_eval_steps)) = (self.learner.steps(), self.ledger.best.unwrap_or_default());
+        let (steps, (best_eval_return, best_eval_steps)) = (self.steps(), self.ledger.best.unwrap_or_default());
         let steps_per_second = steps as f64 / self.ledger.training_seconds;
         self.tick();
         let summary = Summary {

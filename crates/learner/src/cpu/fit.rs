@@ -27,7 +27,8 @@ pub(super) struct Fitter {
 
 /// One thread's part of a minibatch.
 struct Share {
-    tile: Tile,
+    /// One for each view.
+    tiles: Vec<Tile>,
     gradient: Floats,
     statistics: [f64; STATISTICS],
 }
@@ -38,9 +39,9 @@ fn share_size(fit: &Fit) -> usize {
 
 impl Fitter {
     pub fn new(fit: &Fit, index: usize) -> Self {
-        let (network, share_size) = (&fit.objectives[index].network, share_size(fit));
+        let (Objective { network, views, .. }, share_size) = (&fit.objectives[index], share_size(fit));
         let share = |_| Share {
-            tile: Tile::new(network, TILE),
+            tiles: views.iter().map(|_| Tile::new(network, TILE)).collect(),
             gradient: Floats::zeros(fit.width),
             statistics: [0.0; STATISTICS],
         };
@@ -87,29 +88,42 @@ impl Share {
         transposed: &Transposed,
         part: &Minibatch,
     ) {
-        let Objective { network, loss } = objective;
+        let Objective { network, loss, views } = objective;
         let (mut machine, outputs) = (loss.code().machine(), network.outputs());
         let mut sums = vec![[0.0; LANES]; network.extras.len() + STATISTICS];
         let sample =
             |position| shuffled(position as u32, part.shuffle_key, fit.samples as u32, index_bits(fit.samples));
         let samples: Vec<u32> = part.positions.clone().map(sample).collect();
         for (count, samples) in samples.chunks(TILE).enumerate() {
-            self.tile.gather(memory, fit.inputs, samples, 0);
-            self.tile.forward(network, memory.slice(network.offset, network.size()));
+            for (tile, &inputs) in self.tiles.iter_mut().zip(views) {
+                tile.gather(memory, inputs, samples, 0);
+                tile.forward(network, memory.slice(network.offset, network.size()));
+            }
             for (block, samples) in samples.chunks(LANES).enumerate() {
-                (0..outputs).for_each(|index| *machine.input(index) = self.tile.output(block * LANES, index));
+                for (view, tile) in self.tiles.iter().enumerate() {
+                    (0..outputs)
+                        .for_each(|index| *machine.input(view * outputs + index) = tile.output(block * LANES, index));
+                }
                 memory.run(loss, &mut machine, &Lanes::scattered(samples), 0);
-                for index in 0..outputs {
-                    self.tile.set_output_gradient(block * LANES, index, &machine.output(index)[..samples.len()]);
+                for (view, tile) in self.tiles.iter_mut().enumerate() {
+                    for index in 0..outputs {
+                        tile.set_output_gradient(
+                            block * LANES,
+                            index,
+                            &machine.output(view * outputs + index)[..samples.len()],
+                        );
+                    }
                 }
                 for (index, sums) in sums.iter_mut().enumerate() {
                     sums[..samples.len()]
                         .iter_mut()
-                        .zip(machine.output(outputs + index))
+                        .zip(machine.output(loss.given + index))
                         .for_each(|(sum, term)| *sum += term);
                 }
             }
-            self.tile.backward(network, transposed, &mut self.gradient, count == 0);
+            for (view, tile) in self.tiles.iter_mut().enumerate() {
+                tile.backward(network, transposed, &mut self.gradient, count == 0 && view == 0);
+            }
         }
         let mut totals = sums.iter().map(|sums| sums.iter().sum::<f32>());
         self.gradient[network.extras.clone()]

@@ -3,6 +3,8 @@
 //! One kernel does the forward pass, the loss and the backward pass, and leaves a partial gradient for each cube. Small
 //! launches then add these up in a fixed order, take the norm and apply Adam in place.
 
+#![expect(clippy::manual_memcpy, reason = "a kernel has no `copy_from_slice`")]
+
 use cubecl::prelude::*;
 use fdual_scalar::{Scalar as _, sum};
 
@@ -26,7 +28,6 @@ const MAX_CUBES: usize = 128;
 #[derive(Debug, Hash)]
 struct Differentiation {
     objectives: [Objective; 2],
-    inputs: Place,
     samples: usize,
     shape: TileShape,
     cubes: usize,
@@ -69,17 +70,9 @@ impl Fitter {
                 adam::step(places.map(|place| io.load(place)), clipped, [position.arguments[0], position.arguments[1]]);
             io.store_all(places, next);
         });
-        let (objectives, inputs, samples) = (fit.objectives.clone(), fit.inputs, fit.samples);
+        let (objectives, samples) = (fit.objectives.clone(), fit.samples);
         Ok(Self {
-            differentiation: Keyed::new(Differentiation {
-                objectives,
-                inputs,
-                samples,
-                shape,
-                cubes,
-                partials,
-                statistics,
-            }),
+            differentiation: Keyed::new(Differentiation { objectives, samples, shape, cubes, partials, statistics }),
             add_partials: Sweep::new(fit.width, 2, vec![add_partials]),
             take_norms: Fold::once(
                 [fit.width, 2],
@@ -146,7 +139,8 @@ fn differentiate(
     }
 }
 
-/// After a row's outputs come its derivatives by the extra parameters, and then its statistics.
+/// A sample has a row for each view. After a row's outputs come its derivatives by the extra parameters, and then its
+/// statistics, which are zero in all but the first view's.
 #[cube]
 fn differentiate_network(
     memory: &mut [f32],
@@ -166,28 +160,46 @@ fn differentiate_network(
     let (parameters, row) = ((base + comptime![network.offset]) / QUAD, unit * shape.row);
 
     // Every cube takes at least one tile, even an empty one, so that its partial gradient is never stale.
-    let first = work.start + cube * shape.samples;
-    for start in range_stepped(first, max(work.end, first + 1), comptime![plan.cubes * shape.samples]) {
-        let position = min(start + unit, work.end - 1);
+    let views = comptime![plan.objectives[index].views.len()];
+    let first = work.start + cube * comptime![shape.samples / views];
+    for start in range_stepped(first, max(work.end, first + 1), comptime![plan.cubes * shape.samples / views]) {
+        let position = start + unit / views;
         let mut lane = 0usize;
         if unit < shape.samples {
             let (count, bits) = comptime![(plan.samples as u32, index_bits(plan.samples))];
-            lane = shuffled(position as u32, work.shuffle_key, count, bits) as usize;
-            let inputs = address(Cursor { base, lane, step: 0 }, comptime![plan.inputs]) / QUAD;
+            lane = shuffled(min(position, work.end - 1) as u32, work.shuffle_key, count, bits) as usize;
+            let mut inputs = 0usize;
+            #[unroll]
+            for view in 0..views {
+                let place = address(Cursor { base, lane, step: 0 }, comptime![plan.objectives[index].views[view]]);
+                inputs = select(unit % views == view, place / QUAD, inputs);
+            }
             for quad in 0..comptime![level(&network, 1)] {
                 tile[row + quad] = quads[inputs + quad];
             }
         }
         sync_cube();
         forward(&*quads, parameters, tile, comptime![network.clone()], shape);
-        if unit < shape.samples {
-            let given = unpack(&*tile, row + outputs_at, outputs);
+        if unit < shape.samples && unit % views < 1 {
+            let mut given = Sequence::<f32>::new();
+            #[unroll]
+            for view in 0..views {
+                let values = unpack(&*tile, row + comptime![view * shape.row + outputs_at], outputs);
+                #[unroll]
+                for output in 0..outputs {
+                    given.push(values[output]);
+                }
+            }
             let results =
                 run(memory, Cursor { base, lane, step: 0 }, given, comptime![plan.objectives[index].loss.clone()]);
-            let counts = start + unit < work.end;
-            pack(tile, row + outputs_at, &results, counts, comptime![(0, outputs)]);
-            pack(tile, row + extras_at, &results, counts, comptime![(outputs, extras)]);
-            pack(tile, row + statistics_at, &results, counts, comptime![(outputs + extras, STATISTICS)]);
+            #[unroll]
+            for view in 0..views {
+                let (row, counts) = (row + comptime![view * shape.row], position < work.end);
+                let leads = counts && comptime![view == 0];
+                pack(tile, row + outputs_at, &results, counts, comptime![(view * outputs, outputs)]);
+                pack(tile, row + extras_at, &results, leads, comptime![(views * outputs, extras)]);
+                pack(tile, row + statistics_at, &results, leads, comptime![(views * outputs + extras, STATISTICS)]);
+            }
         }
         sync_cube();
         let gradient = Gradient { start: address(own, comptime![plan.partials]) / QUAD, first_tile: start == first };

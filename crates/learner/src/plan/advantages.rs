@@ -4,8 +4,9 @@ use fdual_objectives::{DualProblem, Step};
 use fdual_scalar::{Expr, Mask, Scalar, State};
 
 use super::Planner;
+use crate::memory::Place;
 use crate::routine::{Io, Keyed};
-use crate::settings::Algorithm;
+use crate::settings::{Algorithm, Setting};
 use crate::work::{Fold, Forward, Stage, Sweep};
 
 impl Planner<'_> {
@@ -15,23 +16,37 @@ impl Planner<'_> {
         Sweep::new(self.settings.batch() + self.settings.envs, 1, vec![stage])
     }
 
+    /// A step of the batch with its reward scaled. `at` finds it in each table.
+    fn load_step(&self, io: &mut Io, at: impl Fn(Place) -> Place) -> Step<Expr> {
+        let (layout, batch) = (self.layout, &self.layout.batch);
+        let [reward, value, following_value, final_value, terminated, truncated] =
+            [batch.reward, batch.value, batch.value.later(1), batch.final_value, batch.terminated, batch.truncated]
+                .map(|place| io.load(at(place)));
+        let reward = layout.load_moments(io, layout.observations).scaled(reward);
+        let next_value = Mask(truncated).select(final_value, following_value);
+        Step { reward, value, next_value, terminated, truncated }
+    }
+
+    /// The same, less the gain.
+    pub(super) fn load_relative_step(&self, io: &mut Io, at: impl Fn(Place) -> Place) -> Step<Expr> {
+        let step = self.load_step(io, at);
+        Step { reward: step.reward - io.load(self.layout.gain), ..step }
+    }
+
+    /// The mean one-step advantage, which is Pearson's λ.
+    pub(super) fn gain(&self) -> Option<Keyed<Fold>> {
+        let error =
+            |io: &mut Io| vec![self.settings.estimator().advantage(self.load_step(io, |place| place), 0.0.into())];
+        let store = |io: &mut Io, sums| io.store(self.layout.gain, self.means(sums)[0]);
+        (self.settings.setting == Setting::AverageReward).then(|| Fold::once([self.settings.batch(), 1], error, store))
+    }
+
     pub(super) fn advantages(&self) -> Keyed<Sweep> {
-        let (layout, batch, steps) = (self.layout, &self.layout.batch, self.settings.steps);
+        let (advantage, steps) = (self.layout.batch.advantage, self.settings.steps);
         let stage = Stage::routine(|io, _| {
-            let [reward, value, following_value, final_value, terminated, truncated, next_advantage] = [
-                batch.reward,
-                batch.value,
-                batch.value.later(1),
-                batch.final_value,
-                batch.terminated,
-                batch.truncated,
-                batch.advantage.later(1),
-            ]
-            .map(|place| io.load(place.reversed(steps)));
-            let reward = layout.load_moments(io, layout.observations).scaled(reward);
-            let next_value = Mask(truncated).select(final_value, following_value);
-            let step = Step { reward, value, next_value, terminated, truncated };
-            io.store(batch.advantage.reversed(steps), self.settings.gae.advantage(step, next_advantage));
+            let step = self.load_relative_step(io, |place| place.reversed(steps));
+            let next_advantage = io.load(advantage.later(1).reversed(steps));
+            io.store(advantage.reversed(steps), self.settings.estimator().advantage(step, next_advantage));
         });
         Sweep::new(self.settings.envs, steps, vec![stage])
     }
@@ -53,19 +68,16 @@ impl Planner<'_> {
                 io.store_all(layout.search.clone(), search.scalars());
             }
         });
-        match self.settings.algorithm {
-            Algorithm::FDual(problem) => vec![centre, scale, self.search(&problem)],
-            Algorithm::Ppo { .. } => vec![centre, scale],
-        }
+        [centre, scale].into_iter().chain(self.settings.dual_problem().map(|problem| self.search(&problem))).collect()
     }
 
     fn search(&self, problem: &DualProblem) -> Keyed<Fold> {
         let layout = self.layout;
         Fold::until_done(
             [self.settings.batch(), 1],
-            |io| problem.terms(&layout.load_search(io), io.load(layout.batch.advantage)).to_vec(),
+            |io| problem.terms(&layout.load_search(io, problem), io.load(layout.batch.advantage)).to_vec(),
             |io, sums| {
-                let (mut search, means) = (layout.load_search(io), self.means(sums));
+                let (mut search, means) = (layout.load_search(io, problem), self.means(sums));
                 let again = problem.advance(&mut search, std::array::from_fn(|index| means[index]));
                 io.store_all(layout.search.clone(), search.scalars());
                 again
@@ -82,7 +94,8 @@ impl Planner<'_> {
         let stage = Stage::routine(|io, _| {
             let (advantage, value) = (io.load(batch.advantage), io.load(batch.value));
             let coefficient = match self.settings.algorithm {
-                Algorithm::FDual(problem) => problem.weight(&layout.load_search(io), advantage),
+                Algorithm::FDual(problem) => problem.weight(&layout.load_search(io, &problem), advantage),
+                Algorithm::AdvantageWeighted => advantage,
                 Algorithm::Ppo { .. } => {
                     let [mean, variance] = [0, 2].map(|index| io.load(layout.advantage_moments.at(index)));
                     (advantage - mean) / (variance.sqrt() + 1e-8)

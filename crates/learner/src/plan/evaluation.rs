@@ -1,7 +1,7 @@
 //! One episode in each lane, under the mean action.
 
-use fdual_envs::Episode;
-use fdual_scalar::{Expr, Mask, State, when};
+use fdual_envs::{Episode, Task};
+use fdual_scalar::{Expr, Mask, Random, State, when};
 
 use super::layout::fields;
 use super::{Planner, random};
@@ -33,15 +33,21 @@ impl Planner<'_> {
             let mut random = random(io, layout.seed, &position);
             let action = self.bounded(&io.load_all(fields(places.mean_actions, layout.actions)));
             let episode = Episode::from_scalars(io.load_all(places.envs.episode.clone()));
-            let (mut state, running) = ((episode, totals.map(|place| io.load(place))), Mask(io.load(places.running)));
-            when(running, &mut state, |(episode, totals)| {
-                let transition = episode.advance(self.task, &action, &mut random);
-                let advanced = [totals[0] + transition.reward, totals[1] + 1.0, (!transition.ended()).0];
-                *totals = running.choose(&advanced, totals);
-            });
+            let mut state = (episode, totals.map(|place| io.load(place)));
+            play_step(self.task, &mut state, &action, &mut random);
             store(io, state);
         });
         let (lanes, steps) = (self.settings.evaluation_episodes, self.task.max_episode_steps() as usize);
         [Sweep::new(lanes, 1, vec![start]), Sweep::new(lanes, steps, vec![policy, step])]
     }
+}
+
+/// Steps an episode that is still running. Beside it go its return, its length and that flag.
+pub(crate) fn play_step(task: &dyn Task, state: &mut (Episode, [Expr; 3]), action: &[Expr], random: &mut Random) {
+    let running = Mask(state.1[2]);
+    when(running, state, |(episode, totals)| {
+        let transition = episode.advance(task, action, random);
+        let advanced = [totals[0] + transition.reward, totals[1] + 1.0, (!transition.ended()).0];
+        *totals = running.choose(&advanced, totals);
+    });
 }

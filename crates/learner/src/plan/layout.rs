@@ -2,14 +2,14 @@
 
 use fdual_envs::Task;
 use fdual_model::Moments;
-use fdual_objectives::Search;
+use fdual_objectives::{DualProblem, Search};
 use fdual_scalar::{Expr, State};
 
 use super::Report;
 use crate::memory::{Allocator, Place};
 use crate::network::{INPUT_ALIGN, Network};
 use crate::routine::{Io, Keyed};
-use crate::settings::Settings;
+use crate::settings::{CriticForm, Settings};
 
 pub(crate) struct Layout {
     pub observations: usize,
@@ -32,10 +32,13 @@ pub(crate) struct Layout {
     /// For each quantity of the normaliser and each environment, sums of differences from the mean, and of their squares.
     pub shift_sums: [Place; 2],
     pub mean_actions: Place,
+    /// What each step led to, normalised. Only a residual critic keeps those of every step.
     pub final_observations: Place,
     pub batch: BatchPlaces,
     /// The mean, the mean absolute deviation and the variance.
     pub advantage_moments: Place,
+    /// In units of the scaled reward. It stays zero in the discounted setting.
+    pub gain: Place,
     pub search: Vec<Place>,
     pub report: Place,
     pub evaluation: EvaluationPlaces,
@@ -139,7 +142,8 @@ impl Layout {
 
         let (seed, parameters) = (memory.list(2), memory.table(2, width));
         let [mean, variance, batches] = [(); 3].map(|()| memory.list(observations + 1));
-        let search_size = State::<f64>::scalars(&Search::default()).len();
+        let search_size =
+            settings.dual_problem().map_or(0, |problem| State::<f64>::scalars(&problem.start(0.0, 0.0, 1)).len());
         Self {
             observations,
             actions,
@@ -161,9 +165,13 @@ impl Layout {
             lasting: memory.size,
             shift_sums: [(); 2].map(|()| memory.table(observations + 1, envs)),
             mean_actions: memory.rows(1, envs, actions).at(0),
-            final_observations: memory.rows(1, envs, inputs).at(0),
+            final_observations: match settings.critic {
+                CriticForm::FixedTargets => memory.rows(1, envs, inputs).at(0),
+                CriticForm::Residual => memory.rows(settings.steps, envs, inputs),
+            },
             batch: BatchPlaces::new(memory, settings, inputs, actions),
             advantage_moments: memory.list(3),
+            gain: memory.list(1).at(0),
             search: fields(memory.list(search_size).at(0), search_size).collect(),
             report: memory.list(Report::SIZE),
             evaluation: EvaluationPlaces {
@@ -194,8 +202,8 @@ impl Layout {
         }
     }
 
-    pub fn load_search(&self, io: &mut Io) -> Search<Expr> {
-        let mut search = Search::default();
+    pub fn load_search(&self, io: &mut Io, problem: &DualProblem) -> Search<Expr> {
+        let mut search = problem.start(0.0.into(), 0.0.into(), 1);
         search.set_scalars(&io.load_all(self.search.clone()));
         search
     }

@@ -1,25 +1,38 @@
 //! The two networks' losses, and their derivatives for the fused update.
 
 use fdual_model::entropy;
-use fdual_objectives::{actor_loss, clipped_surrogate_loss, critic_loss, squared_error_loss};
+use fdual_objectives::{
+    Step, actor_loss, clipped_surrogate_loss, critic_loss, log_likelihood_loss, squared_error_loss,
+};
 use fdual_scalar::{Expr, Scalar, gradient, sum};
 
 use super::Planner;
 use super::layout::fields;
 use super::rollout::log_prob;
 use crate::routine::{Io, Routine};
-use crate::settings::Algorithm;
+use crate::settings::{Algorithm, CriticForm};
 use crate::work::{Fit, Objective};
 
 impl Planner<'_> {
     pub(super) fn fit(&self) -> Fit {
         let layout = self.layout;
+        let views = match self.settings.critic {
+            CriticForm::FixedTargets => vec![layout.batch.observation],
+            CriticForm::Residual => vec![layout.batch.observation, layout.final_observations],
+        };
         Fit {
             objectives: [
-                Objective { network: layout.actor.clone(), loss: Routine::new(layout.actions, |io| self.actor(io)) },
-                Objective { network: layout.critic.clone(), loss: Routine::new(1, |io| self.critic(io)) },
+                Objective {
+                    network: layout.actor.clone(),
+                    loss: Routine::new(layout.actions, |io| self.actor(io)),
+                    views: vec![layout.batch.observation],
+                },
+                Objective {
+                    network: layout.critic.clone(),
+                    loss: Routine::new(views.len(), |io| self.critic(io)),
+                    views,
+                },
             ],
-            inputs: layout.batch.observation,
             samples: self.settings.batch(),
             largest_minibatch: self.settings.batch().div_ceil(self.settings.minibatches),
             max_gradient_norm: self.settings.max_gradient_norm,
@@ -39,7 +52,8 @@ impl Planner<'_> {
         let (old, coefficient) = (io.load(batch.log_prob), io.load(batch.coefficient));
         let excess = (new - old).min(80.0).exp() - 1.0;
         let (loss, clipped) = match self.settings.algorithm {
-            Algorithm::FDual(_) => (actor_loss(new, old, coefficient), 0.0.into()),
+            Algorithm::FDual(_) if self.settings.control_variate => (actor_loss(new, old, coefficient), 0.0.into()),
+            Algorithm::FDual(_) | Algorithm::AdvantageWeighted => (log_likelihood_loss(new, coefficient), 0.0.into()),
             Algorithm::Ppo { clip } => {
                 (clipped_surrogate_loss(new, old, coefficient, clip), excess.abs().above(clip).0)
             }
@@ -50,13 +64,21 @@ impl Planner<'_> {
 
     /// Its one statistic is the loss.
     fn critic(&self, io: &mut Io) -> Vec<Expr> {
-        let (value, target) = (io.given()[0], io.load(self.layout.batch.target));
-        let loss = match self.settings.algorithm {
-            Algorithm::FDual(problem) => {
-                critic_loss(&problem.divergence, &self.layout.load_search(io).dual(), value, target)
+        let values = io.given();
+        let target = match self.settings.critic {
+            CriticForm::FixedTargets => io.load(self.layout.batch.target),
+            CriticForm::Residual => {
+                let step =
+                    Step { value: 0.0.into(), next_value: values[1], ..self.load_relative_step(io, |place| place) };
+                self.settings.estimator().advantage(step, 0.0.into())
             }
-            Algorithm::Ppo { .. } => squared_error_loss(value, target),
         };
-        [gradient(loss, &[value]), vec![loss, 0.0.into(), 0.0.into()]].concat()
+        let loss = match self.settings.dual_problem() {
+            Some(problem) => {
+                critic_loss(&problem.divergence, &self.layout.load_search(io, &problem).dual(), values[0], target)
+            }
+            None => squared_error_loss(values[0], target),
+        };
+        [gradient(loss, &values), vec![loss, 0.0.into(), 0.0.into()]].concat()
     }
 }

@@ -10,7 +10,8 @@ mod rollout;
 use fdual_envs::Task;
 use fdual_scalar::{Key, Random, Word};
 
-pub(crate) use self::layout::Layout;
+pub(crate) use self::evaluation::play_step;
+pub(crate) use self::layout::{Layout, fields};
 pub(crate) use self::report::Report;
 use crate::memory::Place;
 use crate::routine::{Io, Keyed};
@@ -24,6 +25,7 @@ pub(crate) struct Plan {
     pub rollout: Keyed<Sweep>,
     pub update_reward_scale: Keyed<Fold>,
     pub values: Keyed<Sweep>,
+    pub gain: Option<Keyed<Fold>>,
     pub advantages: Keyed<Sweep>,
     /// The advantages' moments, and then the dual variables if the algorithm has them.
     pub solve: Vec<Keyed<Fold>>,
@@ -51,6 +53,7 @@ impl Plan {
             rollout: planner.rollout(),
             update_reward_scale: planner.merge_moments(layout.observations, 1),
             values: planner.values(),
+            gain: planner.gain(),
             advantages: planner.advantages(),
             solve: planner.solve(),
             weigh: planner.weigh(),

@@ -8,13 +8,13 @@ use super::layout::fields;
 use crate::error::LearnerError;
 use crate::metrics::{DualMetrics, Metrics, WEIGHT_BINS};
 use crate::routine::{Io, Keyed};
-use crate::settings::{Algorithm, Settings};
+use crate::settings::{Algorithm, Setting, Settings};
 use crate::work::{Fit, Fold};
 
 // Where each part starts, after the fit's own summary.
 const EPISODES: usize = 2 * Fit::SUMMARY_WIDTH;
 const BATCH: usize = EPISODES + 10;
-const DUAL: usize = BATCH + 2;
+const DUAL: usize = BATCH + 3;
 const HISTOGRAM: usize = DUAL + 5;
 
 pub(crate) struct Report {
@@ -67,9 +67,10 @@ impl Planner<'_> {
         };
         let weights = Fold::once([samples, 1], batch_terms, |io, sums| {
             let target_variance = sums[1] / samples as f64 - (sums[0] / samples as f64).square();
-            let mut values = vec![io.load(layout.advantage_moments.at(2)), target_variance];
-            if let Algorithm::FDual(_) = self.settings.algorithm {
-                let dual = layout.load_search(io).dual();
+            let gain = io.load(layout.gain) / layout.load_moments(io, layout.observations).scaled(1.0.into());
+            let mut values = vec![io.load(layout.advantage_moments.at(2)), target_variance, gain];
+            if let Algorithm::FDual(problem) = self.settings.algorithm {
+                let dual = layout.load_search(io, &problem).dual();
                 values.extend([dual.temperature, dual.baseline].into_iter().chain(sums[2..].iter().copied()));
             }
             publish(io, BATCH, values);
@@ -102,7 +103,7 @@ impl Report {
             [0.0, returns, lengths] => Some((returns / count, lengths / count)),
             _ => None,
         };
-        let [advantage_variance, target_variance] = part(values, BATCH);
+        let [advantage_variance, target_variance, gain] = part(values, BATCH);
         let dual = |max_weight| {
             let [temperature, baseline, weight_sum, weight_square_sum, divergence] = part(values, DUAL);
             let below = [&[0.0], &part::<{ WEIGHT_BINS - 1 }>(values, HISTOGRAM)[..], &[samples]].concat();
@@ -120,6 +121,7 @@ impl Report {
         let (dual, clip_fraction) = match settings.algorithm {
             Algorithm::FDual(problem) => (Some(dual(problem.divergence.max_weight())), None),
             Algorithm::Ppo { .. } => (None, Some(clipped / visits)),
+            Algorithm::AdvantageWeighted => (None, None),
         };
         Ok(Metrics {
             episode: group(EPISODES, settings.envs as f64).or_else(|| group(EPISODES + 3, unstaggered)),
@@ -131,6 +133,7 @@ impl Report {
             entropy,
             mean_std,
             explained_variance: if target_variance > 0.0 { 1.0 - advantage_variance / target_variance } else { 0.0 },
+            gain: (settings.setting == Setting::AverageReward).then_some(gain),
             dual,
         })
     }

@@ -7,6 +7,7 @@ use fdual_scalar::{Expr, Mask, Scalar, State, sum};
 use super::layout::fields;
 use super::{Planner, random};
 use crate::routine::{Io, Keyed};
+use crate::settings::Setting;
 use crate::work::{Fold, Forward, Position, Stage, Sweep};
 
 impl Planner<'_> {
@@ -69,9 +70,15 @@ impl Planner<'_> {
         let mut observation = self.task.observe(&episode.state);
         io.store_all(layout.envs.episode.clone(), episode.scalars());
         layout.store_normalised(io, batch.observation.later(1), &observation);
-        layout.store_normalised(io, layout.final_observations, &transition.final_observation);
+        let (successor, terminated) = match self.settings.setting {
+            Setting::Discounted => (transition.final_observation.clone(), transition.terminated),
+            Setting::AverageReward => {
+                (transition.terminated.choose(&observation, &transition.final_observation), false.into())
+            }
+        };
+        layout.store_normalised(io, layout.final_observations, &successor);
         io.store(batch.reward, transition.reward);
-        io.store(batch.terminated, transition.terminated.0);
+        io.store(batch.terminated, terminated.0);
         io.store(batch.truncated, transition.truncated.0);
 
         observation.push(self.tally(io, &transition));

@@ -2,11 +2,12 @@
 
 use burn::tensor::{Tensor, TensorData};
 use fdual_model::{Layer, Mlp};
-use fdual_objectives::{Constraint, Divergence, Dual, DualProblem, tensor};
+use fdual_objectives::{Constraint, Custom, Divergence, Dual, DualProblem, Family, Generator, tensor};
+use fdual_scalar::Scalar;
 use fdual_scalar::tensor::to_vec;
 
 use super::{assert_close, devices, gpu, small};
-use crate::{Algorithm, Device, Learner, Settings};
+use crate::{Algorithm, CriticForm, Device, Learner, Setting, Settings};
 
 fn f_dual(alpha: f64, constraint: Constraint) -> Algorithm {
     Algorithm::FDual(DualProblem { divergence: Divergence::new(alpha, 3.0).unwrap(), constraint })
@@ -37,6 +38,18 @@ fn check_learner(learner: &mut Learner, device: &Device, reference: burn::tensor
     let [old, coefficients, targets, advantages] =
         vectors.map(|place| Tensor::<1>::from_floats(&learner.samples(place)[..], &reference));
 
+    let targets = match settings.critic {
+        CriticForm::FixedTargets => targets,
+        CriticForm::Residual => {
+            let (layout, width) = (&learner.layout, learner.layout.observations);
+            let (successors, rewards, gain) = (layout.final_observations, layout.batch.reward, layout.gain);
+            let successors = TensorData::new(learner.peek(successors, samples, width), [samples, width]);
+            let rewards = Tensor::<1>::from_floats(&learner.samples(rewards)[..], &reference);
+            let discount = if settings.setting == Setting::Discounted { settings.gae.discount } else { 1.0 };
+            rewards * critic.returns.moments[0].scaled(1.0) - learner.peek(gain, 1, 1)[0]
+                + critic.value.forward(Tensor::from_data(successors, &reference)) * discount
+        }
+    };
     let (log_probs, values) =
         (actor.policy.log_prob(observations.clone(), actions), critic.value.forward(observations));
     let (actor_loss, critic_loss) = match settings.algorithm {
@@ -45,9 +58,16 @@ fn check_learner(learner: &mut Learner, device: &Device, reference: burn::tensor
             let mean_advantage = f64::from(to_vec(advantages.mean())[0]);
             let dual = Dual { temperature: found.temperature, baseline: found.baseline, mean_advantage };
             (
-                tensor::actor_loss(log_probs, old, coefficients),
+                if settings.control_variate {
+                    tensor::actor_loss(log_probs, old, coefficients)
+                } else {
+                    tensor::log_likelihood_loss(log_probs, coefficients)
+                },
                 tensor::critic_loss(&problem.divergence, &dual, values, targets),
             )
+        }
+        Algorithm::AdvantageWeighted => {
+            (tensor::log_likelihood_loss(log_probs, advantages), tensor::squared_error_loss(values, targets))
         }
         Algorithm::Ppo { clip } => (
             tensor::clipped_surrogate_loss(log_probs, old, coefficients, clip),
@@ -98,6 +118,37 @@ fn fused_gradients_match_autodiff_for_each_loss_and_shape() {
         for (algorithm, hidden, envs, steps) in cases.clone() {
             check(Settings { algorithm, hidden, envs, steps, ..small() }, &device, Device::Cpu.for_tensors());
         }
+    }
+}
+
+#[test]
+fn fused_gradients_match_autodiff_for_each_variant() {
+    let of = |family| {
+        Algorithm::FDual(DualProblem {
+            divergence: Divergence::of(family, 3.0).unwrap(),
+            constraint: Constraint::Bound(0.2),
+        })
+    };
+    let residual = Settings { critic: CriticForm::Residual, envs: 23, steps: 9, ..small() };
+    let cases = [
+        Settings { algorithm: Algorithm::AdvantageWeighted, ..residual.clone() },
+        Settings { algorithm: of(Family::Custom(Custom::new(&LeCam))), setting: Setting::AverageReward, ..residual },
+        Settings { algorithm: of(Family::TotalVariation), control_variate: false, ..small() },
+    ];
+    for device in devices() {
+        cases.iter().for_each(|settings| check(settings.clone(), &device, Device::Cpu.for_tensors()));
+    }
+}
+
+struct LeCam;
+
+impl Generator for LeCam {
+    fn generator<S: Scalar>(&self, x: S) -> S {
+        (x - 1.0).square() / (x + 1.0)
+    }
+
+    fn weight<S: Scalar>(&self, y: S) -> S {
+        (-y + 1.0).sqrt().recip() * 2.0 - 1.0
     }
 }
 

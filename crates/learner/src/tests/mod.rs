@@ -4,6 +4,7 @@ mod gradients;
 mod pitfalls;
 mod reproducibility;
 mod stages;
+mod variants;
 
 use fdual_envs::{BoxSpace, Outcome, Task};
 use fdual_scalar::{Expr, Random};

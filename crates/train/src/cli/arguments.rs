@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use fdual_train::Which;
 
+use crate::tabular::TabularRun;
+
 /// Trains a continuous-control policy with the f-dual actor-critic or PPO.
 #[derive(Parser)]
 #[command(name = "train", version, args_conflicts_with_subcommands = true, arg_required_else_help = true)]
@@ -20,7 +22,7 @@ pub struct NewRun {
     /// A built-in task such as Hopper-v5, or a config file
     #[arg(value_name = "ENV | CONFIG.toml")]
     pub target: PathBuf,
-    /// fdual or ppo [default: fdual]
+    /// fdual, ppo, msa, a2c or episodic-reps [default: fdual]
     #[arg(long)]
     pub algo: Option<String>,
     /// Environment steps to train for, such as 1e6, 1_000_000 or 1M [default: the task's preset]
@@ -92,6 +94,8 @@ pub enum Command {
         #[arg(long, default_value_t = 60.0, value_parser = positive_seconds)]
         seconds: f64,
     },
+    /// Run exact policy iteration on a finite MDP
+    Tabular(TabularRun),
     /// List the built-in tasks
     Envs,
     /// List the devices that can train

@@ -1,6 +1,7 @@
 //! The `train` command.
 
 mod arguments;
+mod tabular;
 mod training;
 
 use std::io::{self, Write, stdout};
@@ -57,6 +58,7 @@ fn dispatch(cli: Cli, started: Instant) -> Result<ExitCode> {
             write_output(&gif, &fdual_render::gif(&scenes))?;
             writeln!(stdout(), "Saved {}: {} steps with a return of {earned:.1}", gif.display(), scenes.len())?;
         }
+        Command::Tabular(run) => tabular::run(&run)?,
         Command::Envs => list_envs()?,
         Command::Devices => list_devices()?,
     }

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::ops::RangeInclusive;
 
 use fdual_learner::Settings;
-use fdual_objectives::Divergence;
+use fdual_objectives::{Divergence, Family};
 
 use super::{Config, ConfigError};
 
@@ -21,7 +21,7 @@ fn within<T: PartialOrd + Debug>(key: &str, value: T, range: RangeInclusive<T>) 
 }
 
 impl Config {
-    pub(super) fn check(&self) -> Result<(), ConfigError> {
+    pub(crate) fn check(&self) -> Result<(), ConfigError> {
         let Self { rollout, update, model, objective, eval, .. } = self;
         within("steps", self.steps.0, 1..=MAX_INTEGER)?;
         within("seed", self.seed, 0..=MAX_INTEGER)?;
@@ -34,7 +34,10 @@ impl Config {
         within("model.hidden's length", model.hidden.len(), 0..=Settings::MAX_LAYERS)?;
         model.hidden.iter().try_for_each(|width| within("model.hidden", width.0, 1..=Settings::MAX_WIDTH as u64))?;
         within("model.log_std", model.log_std, -10.0..=5.0)?;
-        within("objective.divergence", objective.divergence.alpha, Divergence::ALPHAS)?;
+        if let Some(Family::Alpha(alpha)) = objective.divergence.0 {
+            within("objective.divergence", alpha, Divergence::ALPHAS)?;
+        }
+        self.constraint()?;
         objective.epsilon.map_or(Ok(()), |epsilon| within("objective.epsilon", epsilon, 1e-5..=100.0))?;
         objective.temperature.map_or(Ok(()), |temperature| within("objective.temperature", temperature, 1e-6..=1e4))?;
         within("objective.max_weight", objective.max_weight, Divergence::MAX_WEIGHTS)?;
@@ -42,6 +45,7 @@ impl Config {
         within("objective.gamma", objective.gamma, 0.0..=1.0)?;
         within("objective.gae_lambda", objective.gae_lambda, 0.0..=1.0)?;
         within("objective.entropy_bonus", objective.entropy_bonus, 0.0..=10.0)?;
+        within("plan.knots", self.plan.knots.0, 2..=MAX_COUNT)?;
         within("checkpoint.seconds", self.checkpoint.seconds, 0.0..=1e9)?;
         within("eval.episodes", eval.episodes.0, 1..=MAX_COUNT)?;
         within("eval.times", eval.times.0, 1..=1_000_000)

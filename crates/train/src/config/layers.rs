@@ -1,5 +1,5 @@
-//! Builds a config from layers, each overriding those before: the defaults, the task's preset, the user's file and the
-//! command line. Within a layer, a section named after the algorithm overrides the rest.
+//! Builds a config from layers, each overriding those before: the defaults with the task's preset, the user's file
+//! and the command line. Within a layer, a section named after a choice that is in force overrides the rest.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -34,6 +34,18 @@ const PRESETS: &[(&str, &str)] = presets![
 const TASK: &str = "env.name";
 /// Setting one of these unsets the other.
 const ALTERNATIVES: [&str; 2] = ["objective.epsilon", "objective.temperature"];
+
+/// The choices besides the algorithms that may have a section, each with its key.
+const VARIANTS: [(&str, &str); 3] = [
+    ("objective.setting", "average-reward"),
+    ("objective.critic", "residual"),
+    ("objective.divergence", "total-variation"),
+];
+
+/// Later ones override earlier ones.
+fn sections() -> impl Iterator<Item = (&'static str, &'static str)> {
+    VARIANTS.into_iter().chain(Algo::ALL.map(|algo| ("algo", algo.name())))
+}
 
 /// Values by their dotted keys.
 #[derive(Clone, Default)]
@@ -94,11 +106,11 @@ impl Layer {
         self.0.extend(values);
     }
 
-    /// The keys in the section of `algo`, or those in no algorithm's section.
-    fn section(&self, algo: Option<Algo>) -> impl Iterator<Item = (String, Value)> {
+    /// The keys in the named section, or those in none.
+    fn section(&self, name: Option<&str>) -> impl Iterator<Item = (String, Value)> {
         let inside = move |(key, value): (&String, &Value)| {
             let (owner, key) = split_section(key);
-            (owner == algo).then(|| (key.to_owned(), value.clone()))
+            (owner == name).then(|| (key.to_owned(), value.clone()))
         };
         self.0.iter().filter_map(inside)
     }
@@ -118,9 +130,10 @@ impl Layer {
     }
 }
 
-fn split_section(key: &str) -> (Option<Algo>, &str) {
-    let strip = |algo: Algo| Some((Some(algo), key.strip_prefix(algo.name())?.strip_prefix('.')?));
-    Algo::ALL.into_iter().find_map(strip).unwrap_or((None, key))
+fn split_section(key: &str) -> (Option<&'static str>, &str) {
+    sections()
+        .find_map(|(_, name)| Some((Some(name), key.strip_prefix(name)?.strip_prefix('.')?)))
+        .unwrap_or((None, key))
 }
 
 pub(super) fn resolve(first: Layer, assignments: &[impl AsRef<str>]) -> Result<Config, ConfigError> {
@@ -139,22 +152,28 @@ pub(super) fn resolve(first: Layer, assignments: &[impl AsRef<str>]) -> Result<C
         });
     }
 
-    let latest = |key: &str| layers.iter().rev().find_map(|layer| layer.0.get(key)).cloned();
-    let task = latest(TASK).ok_or(ConfigError::NoTask)?;
-    let algo = Algo::ALL.into_iter().find(|algo| latest("algo") == Some(algo.name().into()));
-    if let Some((name, text)) = PRESETS.iter().find(|(name, _)| task.as_str() == Some(name)) {
-        layers.insert(1, Layer::parse(text, name)?);
-    }
-    let mut merged = Layer::default();
-    for layer in &layers {
-        merged.overlay(layer.section(None));
-        merged.overlay(layer.section(algo));
-    }
+    let task = layers.iter().rev().find_map(|layer| layer.0.get(TASK)).ok_or(ConfigError::NoTask)?;
+    let preset = PRESETS.iter().find(|(name, _)| task.as_str() == Some(name));
+    let preset = preset.map_or(Ok(Layer::default()), |(name, text)| Layer::parse(text, name))?;
+    let merge = |in_force: &[&str]| {
+        let mut merged = Layer::default();
+        for group in [vec![&layers[0], &preset]].into_iter().chain(layers[1..].iter().map(|layer| vec![layer])) {
+            for name in [None].into_iter().chain(in_force.iter().copied().map(Some)) {
+                group.iter().for_each(|layer| merged.overlay(layer.section(name)));
+            }
+        }
+        merged
+    };
+    let chosen = |merged: Layer| -> Vec<&str> {
+        sections().filter(|&(key, name)| merged.0.get(key) == Some(&name.into())).map(|(_, name)| name).collect()
+    };
+    // An algorithm's section may itself make a choice.
+    let merged = merge(&chosen(merge(&chosen(merge(&[])))));
     let config: Config = serde_path_to_error::deserialize(merged.into_table()).map_err(|error| ConfigError::Value {
         key: error.path().to_string(),
         reason: error.inner().message().into(),
     })?;
-    config.settings()?;
+    config.check()?;
     Ok(config)
 }
 

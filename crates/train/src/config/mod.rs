@@ -6,7 +6,7 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
-use fdual_learner::{Algorithm, Settings};
+use fdual_learner::{Algorithm, CriticForm, Setting, Settings};
 use fdual_objectives::{Constraint, Divergence, DualProblem, Gae};
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,7 @@ pub struct Config {
     pub update: Update,
     pub model: Model,
     pub objective: Objective,
+    pub plan: Plan,
     pub eval: Eval,
     pub checkpoint: Checkpoint,
 }
@@ -52,6 +53,11 @@ pub struct Config {
 pub enum Algo {
     Fdual,
     Ppo,
+    /// Equations (8) and (9).
+    Msa,
+    /// Equations (1) and (2).
+    A2c,
+    EpisodicReps,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,6 +102,9 @@ pub struct Model {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Objective {
+    pub setting: Setting,
+    pub critic: CriticForm,
+    pub control_variate: bool,
     pub divergence: DivergenceChoice,
     /// Exactly one of this and `temperature` is set.
     pub epsilon: Option<f64>,
@@ -105,6 +114,12 @@ pub struct Objective {
     pub gamma: f64,
     pub gae_lambda: f64,
     pub entropy_bonus: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Plan {
+    pub knots: Count,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -121,14 +136,21 @@ pub struct Checkpoint {
 }
 
 impl Algo {
-    pub const ALL: [Self; 2] = [Self::Fdual, Self::Ppo];
+    pub const ALL: [Self; 5] = [Self::Fdual, Self::Ppo, Self::Msa, Self::A2c, Self::EpisodicReps];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Fdual => "fdual",
             Self::Ppo => "ppo",
+            Self::Msa => "msa",
+            Self::A2c => "a2c",
+            Self::EpisodicReps => "episodic-reps",
         }
     }
+}
+
+fn invalid(key: &str, reason: impl ToString) -> ConfigError {
+    ConfigError::Value { key: key.into(), reason: reason.to_string() }
 }
 
 impl Config {
@@ -166,28 +188,45 @@ impl Config {
         }
     }
 
+    pub(crate) fn hidden(&self) -> Vec<usize> {
+        self.model.hidden.iter().map(|&width| width.into()).collect()
+    }
+
+    fn constraint(&self) -> Result<Constraint, ConfigError> {
+        match (self.objective.epsilon, self.objective.temperature) {
+            (Some(epsilon), None) => Ok(Constraint::Bound(epsilon)),
+            (None, Some(temperature)) => Ok(Constraint::Temperature(temperature)),
+            _ => Err(invalid("objective.epsilon", "set either this or `objective.temperature`")),
+        }
+    }
+
+    pub fn dual_problem(&self) -> Result<DualProblem, ConfigError> {
+        let missing =
+            || invalid("objective.divergence", "only the Rust program that defines it can train with a custom one");
+        let divergence = Divergence::of(self.objective.divergence.0.ok_or_else(missing)?, self.objective.max_weight)
+            .map_err(|error| invalid("objective.divergence", error))?;
+        Ok(DualProblem { divergence, constraint: self.constraint()? })
+    }
+
     /// Checks every value, and gives the learner's part.
     pub fn settings(&self) -> Result<Settings, ConfigError> {
         self.check()?;
         let objective = &self.objective;
-        let invalid = |key: &str, reason: String| ConfigError::Value { key: key.into(), reason };
-        let constraint = match (objective.epsilon, objective.temperature) {
-            (Some(epsilon), None) => Constraint::Bound(epsilon),
-            (None, Some(temperature)) => Constraint::Temperature(temperature),
-            _ => return Err(invalid("objective.epsilon", "set either this or `objective.temperature`".into())),
-        };
-        let divergence = Divergence::new(objective.divergence.alpha, objective.max_weight)
-            .map_err(|error| invalid("objective.divergence", error.to_string()))?;
         Ok(Settings {
             algorithm: match self.algo {
-                Algo::Fdual => Algorithm::FDual(DualProblem { divergence, constraint }),
+                Algo::Fdual => Algorithm::FDual(self.dual_problem()?),
                 Algo::Ppo => Algorithm::Ppo { clip: objective.clip },
+                Algo::Msa | Algo::A2c => Algorithm::AdvantageWeighted,
+                Algo::EpisodicReps => return Err(invalid("algo", "episodic-reps trains no networks")),
             },
+            setting: objective.setting,
+            critic: objective.critic,
+            control_variate: objective.control_variate,
             envs: self.rollout.envs.into(),
             steps: self.rollout.steps.into(),
             epochs: self.update.epochs.into(),
             minibatches: self.update.minibatches.into(),
-            hidden: self.model.hidden.iter().map(|&width| width.into()).collect(),
+            hidden: self.hidden(),
             initial_log_std: self.model.log_std,
             gae: Gae { discount: objective.gamma, trace_decay: objective.gae_lambda },
             entropy_bonus: objective.entropy_bonus,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use fdual_learner::{Device, Gpu};
-use fdual_objectives::Divergence;
+use fdual_objectives::Family;
 use serde::{Deserialize, Serialize};
 use toml::Value;
 
@@ -42,24 +42,31 @@ impl From<Count> for usize {
     }
 }
 
-/// A member of the α family, written as its name or its α.
+/// A divergence, written as its name or its α. One that a Rust program defined is written `custom`, and read as `None`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Value", into = "Value")]
-pub struct DivergenceChoice {
-    pub alpha: f64,
+pub struct DivergenceChoice(pub Option<Family>);
+
+const CUSTOM: &str = "custom";
+
+impl From<Family> for DivergenceChoice {
+    fn from(family: Family) -> Self {
+        Self(Some(family))
+    }
 }
 
 impl TryFrom<Value> for DivergenceChoice {
     type Error = String;
     fn try_from(value: Value) -> Result<Self, String> {
-        let alpha = match &value {
-            Value::Integer(integer) => Some(*integer as f64),
-            Value::Float(float) => Some(*float),
-            Value::String(name) => Divergence::alpha_of(name).or_else(|| name.parse().ok()),
+        let family = match &value {
+            Value::Integer(integer) => Some(Family::Alpha(*integer as f64)),
+            Value::Float(float) => Some(Family::Alpha(*float)),
+            Value::String(name) if name == CUSTOM => return Ok(Self(None)),
+            Value::String(name) => Family::named(name).or_else(|| name.parse().ok().map(Family::Alpha)),
             _ => None,
         };
-        alpha.map(|alpha| Self { alpha }).ok_or_else(|| {
-            let names = Divergence::NAMED.map(|(name, _)| name);
+        family.map(Self::from).ok_or_else(|| {
+            let names = Family::NAMED.map(|(name, _)| name);
             let nearest = fdual_envs::nearest(value.as_str().unwrap_or_default(), names).unwrap_or_default();
             format!("must be a number α or one of {}, but is {value}; the nearest is `{nearest}`", names.join(", "))
         })
@@ -67,8 +74,12 @@ impl TryFrom<Value> for DivergenceChoice {
 }
 
 impl From<DivergenceChoice> for Value {
-    fn from(DivergenceChoice { alpha }: DivergenceChoice) -> Self {
-        Divergence::NAMED.iter().find(|(_, named)| *named == alpha).map_or(alpha.into(), |&(name, _)| name.into())
+    fn from(DivergenceChoice(family): DivergenceChoice) -> Self {
+        match (Family::NAMED.iter().find(|(_, named)| Some(*named) == family), family) {
+            (Some(&(name, _)), _) => name.into(),
+            (None, Some(Family::Alpha(alpha))) => alpha.into(),
+            (None, _) => CUSTOM.into(),
+        }
     }
 }
 

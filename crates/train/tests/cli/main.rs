@@ -5,3 +5,4 @@ mod policies;
 mod resuming;
 mod scratch;
 mod training;
+mod variants;

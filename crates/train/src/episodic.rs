@@ -1,0 +1,174 @@
+//! Episodic REPS over open-loop plans, from the one start that the seed draws.
+
+use std::path::Path;
+
+use fdual_envs::{Task, VectorEnv};
+use fdual_exact::EpisodicReps;
+use fdual_learner::{Device, Evaluation, Population};
+use fdual_model::{TensorFile, bounded_action};
+use fdual_objectives::DualProblem;
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+
+use crate::config::{Config, ConfigError};
+use crate::error::TrainError;
+use crate::logger::Point;
+use crate::method::{Method, PendingPoint};
+
+const FORMAT: &str = "plan 1";
+
+/// An action for each step, in the task's units.
+pub(crate) struct Plan(pub Vec<Vec<f32>>);
+
+impl Plan {
+    pub fn load(path: &Path) -> Result<Self, TrainError> {
+        Ok(TensorFile::load(path, FORMAT, |file| match file.shape("actions") {
+            Some(shape @ &[steps, width]) if steps * width > 0 => {
+                Ok(Self(file.get("actions", shape)?.chunks(width).map(Vec::from).collect()))
+            }
+            _ => Err("it has no table of `actions`".into()),
+        })?)
+    }
+
+    /// One episode.
+    pub fn evaluate(&self, env: &mut VectorEnv, seed: u64) -> Result<Evaluation, TrainError> {
+        env.reset(Some(seed));
+        let (mut earned, mut length) = (0.0, 0.0);
+        for action in &self.0 {
+            let step = env.step(action)?;
+            (earned, length) = (earned + step.rewards[0], length + 1.0);
+            if step.terminated[0] || step.truncated[0] {
+                break;
+            }
+        }
+        Ok(Evaluation { returns: vec![earned], lengths: vec![length] })
+    }
+}
+
+pub(crate) struct Episodic {
+    problem: DualProblem,
+    /// Over `[knots][actions]`, with ±1 for the bounds.
+    search: EpisodicReps,
+    population: Population,
+    env: VectorEnv,
+    size: usize,
+    steps: usize,
+    seed: u64,
+    iterations: u64,
+    latest: Point,
+}
+
+fn singles(values: &[f64]) -> Vec<f32> {
+    values.iter().map(|&value| value as f32).collect()
+}
+
+impl Episodic {
+    pub fn new(task: &dyn Task, config: &Config, device: &Device) -> Result<Self, TrainError> {
+        let (problem, size, seed) = (config.dual_problem()?, config.rollout.envs.into(), config.seed);
+        let (knots, most) =
+            (usize::from(config.plan.knots), EpisodicReps::MAX_PARAMETERS / task.action_space().size().max(1));
+        if knots > most {
+            let reason = format!("must be from 2 to {most} for this task, but is {knots}");
+            return Err(ConfigError::Value { key: "plan.knots".into(), reason }.into());
+        }
+        let mut env = VectorEnv::new(task, 1);
+        env.reset(Some(seed));
+        Ok(Self {
+            problem,
+            search: EpisodicReps::new(
+                problem,
+                &vec![0.0; knots * env.action_space().size()],
+                config.model.log_std.exp(),
+            )?,
+            population: Population::new(task, &env.whole_states(), size, seed, device)?,
+            env,
+            size,
+            steps: task.max_episode_steps() as usize,
+            seed,
+            iterations: 0,
+            latest: Point::default(),
+        })
+    }
+
+    /// The knots are evenly spaced from the first step to the last, and joined by lines.
+    fn action(&self, knots: &[f64], step: usize) -> impl Iterator<Item = f64> {
+        let width = self.env.action_space().size();
+        let last = knots.len() / width - 1;
+        let position = (step * last) as f64 / (self.steps - 1).max(1) as f64;
+        let knot = (position as usize).min(last - 1);
+        let (before, after) = (&knots[knot * width..][..width], &knots[(knot + 1) * width..]);
+        before.iter().zip(after).map(move |(before, after)| before + (after - before) * (position - knot as f64))
+    }
+
+    fn plan(&self) -> Plan {
+        let bounded = |(action, &bounds)| bounded_action::<f64>(action, bounds) as f32;
+        let action =
+            |step| self.action(self.search.mean(), step).zip(&self.env.action_space().bounds).map(bounded).collect();
+        Plan((0..self.steps).map(action).collect())
+    }
+}
+
+impl Method for Episodic {
+    fn iterate(&mut self, _: f64) -> Result<(), TrainError> {
+        let stream = self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ self.iterations;
+        let samples = self.search.ask(self.size, &mut Xoshiro256PlusPlus::seed_from_u64(stream));
+        let mut actions = Vec::new();
+        for step in 0..self.steps {
+            samples.iter().for_each(|knots| actions.extend(self.action(knots, step).map(|action| action as f32)));
+        }
+        let played = self.population.play(&actions, self.iterations)?;
+        let solution =
+            self.search.tell(&samples, &played.returns.iter().map(|&value| value.into()).collect::<Vec<_>>())?;
+        let total = |term: &dyn Fn(f64) -> f64| solution.weights.iter().map(|&weight| term(weight)).sum::<f64>();
+        let scalars = vec![
+            ("train/std", self.search.deviation()),
+            ("dual/temperature", solution.dual.temperature),
+            ("dual/baseline", solution.dual.baseline),
+            ("dual/divergence", total(&|weight| self.problem.divergence.generator(weight)) / self.size as f64),
+            ("dual/effective_sample_size", (self.size as f64).powi(2) / total(&|weight| weight * weight)),
+        ];
+        self.latest =
+            Point { episode: Some((played.mean_return(), played.mean_length())), scalars, ..Point::default() };
+        // Going on from what a checkpoint would hold makes a resume exact.
+        let snapshot = self.snapshot()?;
+        self.restore(&snapshot, self.iterations + 1)
+            .map_err(|_| fdual_learner::LearnerError::NotFinite("the search".into()).into())
+    }
+
+    fn iterations(&self) -> u64 {
+        self.iterations
+    }
+
+    fn point(&mut self, _: f64) -> PendingPoint {
+        let point = std::mem::take(&mut self.latest);
+        Box::new(|| Ok(point))
+    }
+
+    fn evaluate(&mut self) -> Result<Evaluation, TrainError> {
+        self.plan().evaluate(&mut self.env, self.seed)
+    }
+
+    fn save(&mut self, policy: &Path, _: Option<&Path>) -> Result<(), TrainError> {
+        let mut file = TensorFile::default();
+        file.insert("actions", vec![self.steps, self.env.action_space().size()], self.plan().0.concat());
+        Ok(file.save(policy, FORMAT)?)
+    }
+
+    fn snapshot(&mut self) -> Result<TensorFile, TrainError> {
+        let (mut file, size) = (TensorFile::default(), self.search.mean().len());
+        file.insert("search.mean", vec![size], singles(self.search.mean()));
+        file.insert("search.factor", vec![size, size], singles(self.search.factor()));
+        Ok(file)
+    }
+
+    fn restore(&mut self, snapshot: &TensorFile, iterations: u64) -> Result<(), String> {
+        let doubles = |name, shape: &[usize]| {
+            snapshot.get(name, shape).map(|values| values.iter().map(|&value| f64::from(value)).collect::<Vec<_>>())
+        };
+        let size = self.search.mean().len();
+        let (mean, factor) = (doubles("search.mean", &[size])?, doubles("search.factor", &[size, size])?);
+        self.search = EpisodicReps::with_factor(self.problem, &mean, &factor).map_err(|error| error.to_string())?;
+        self.iterations = iterations;
+        Ok(())
+    }
+}
