@@ -6,6 +6,8 @@ pub enum ExactError {
     Csv(#[from] csv::Error),
     #[error("an MDP has 1 to {} states and at most {} pairs of a state and an action", Mdp::MAX_STATES, Mdp::MAX_PAIRS)]
     Size,
+    #[error("line {line}: {reason}")]
+    Line { line: u64, reason: String },
     #[error("state `{state}`, action `{action}`: {reason}")]
     Row { state: String, action: String, reason: String },
     #[error("the states must all communicate, but no policy leads from `{from}` to `{to}`")]

@@ -31,6 +31,13 @@ impl Names {
     }
 }
 
+/// Names the column, where the reader gives only its number.
+fn located(error: csv::Error, header: &csv::StringRecord) -> ExactError {
+    let csv::ErrorKind::Deserialize { pos: Some(position), err: cause } = error.kind() else { return error.into() };
+    let column = cause.field().and_then(|field| header.get(field as usize)).map(|name| format!("`{name}`: "));
+    ExactError::Line { line: position.line(), reason: format!("{}{}", column.unwrap_or_default(), cause.kind()) }
+}
+
 impl Mdp {
     /// Reads the columns `state`, `action`, `next_state`, `probability` and `reward`, under a header in any order or case.
     pub fn read(path: &Path) -> Result<Self, ExactError> {
@@ -41,7 +48,7 @@ impl Mdp {
             let record = record?;
             // Spreadsheets save rows of empty cells.
             if !record.as_slice().is_empty() {
-                let row: Row = record.deserialize(Some(&header))?;
+                let row: Row = record.deserialize(Some(&header)).map_err(|error| located(error, &header))?;
                 rows.push((states.number(&row.state), actions.number(&row.action), row));
                 Self::check_size(states.list.len(), actions.list.len())?;
             }

@@ -14,9 +14,9 @@ pub(crate) const COLDEST: f64 = 1e-4;
 const TOLERANCE: f64 = 1e-12;
 const ACCEPTABLE: f64 = 1e-7;
 const MAX_ROUNDS: usize = 200;
-/// Total variation is solved with δ·(w − 1)²/2 added, for each of these δ in turn. Its problem is a linear program, which
-/// a small enough δ leaves solved.
-const SMOOTHINGS: [f64; 6] = [1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5];
+/// Total variation makes a linear program, which the proximal point method solves in finitely many rounds. Each adds
+/// δ·(w − w′)²/2 around the last round's weights w′, with δ falling from 1 to this.
+const LEAST_SMOOTHING: f64 = 1e-3;
 
 /// How a generator f measures the step from ρ₀ to ρ = w·ρ₀.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,7 +51,9 @@ pub struct RepsStep {
 struct Solver<'a> {
     mdp: &'a Mdp,
     divergence: Divergence,
+    /// δ, and δ·(w′ − 1).
     smoothing: f64,
+    pulls: Vector,
     /// Centred, and in units of their range.
     rewards: Vector,
     old: Vector,
@@ -63,7 +65,7 @@ struct Solver<'a> {
 
 impl Solver<'_> {
     fn arguments(&self, multipliers: &Vector) -> Vector {
-        (self.mdp.shifts(multipliers) + &self.rewards).component_div(&self.stiffness) / self.temperature
+        (self.mdp.shifts(multipliers) + &self.rewards).component_div(&self.stiffness) / self.temperature + &self.pulls
     }
 
     fn weight(&self, y: f64) -> f64 {
@@ -153,6 +155,20 @@ impl Solver<'_> {
         }
     }
 
+    /// Returns the weights.
+    fn solve(&mut self, constraint: Constraint, range: f64) -> Vector {
+        match constraint {
+            Constraint::Bound(epsilon) => self.meet(epsilon),
+            Constraint::Temperature(temperature) => {
+                while self.temperature > 3.0 * temperature / range {
+                    self.solve_at(self.temperature / 3.0);
+                }
+                self.solve_at(temperature / range);
+            }
+        }
+        self.arguments(&self.multipliers).map(|y| self.weight(y))
+    }
+
     /// f′(0), below which the weight is 0.
     fn floor(&self) -> f64 {
         let mut bracket = [-1e6, 0.0];
@@ -174,6 +190,7 @@ pub fn reps(mdp: &Mdp, old: &Evaluated, problem: &DualProblem, geometry: Geometr
         mdp,
         divergence: problem.divergence,
         smoothing: 1.0,
+        pulls: Vector::zeros(distribution.len()),
         rewards: mdp.rewards.add_scalar(-old.gain) / range,
         stiffness: distribution.map(|mass| match geometry {
             Geometry::Csiszar => 1.0,
@@ -190,16 +207,14 @@ pub fn reps(mdp: &Mdp, old: &Evaluated, problem: &DualProblem, geometry: Geometr
         Constraint::Bound(epsilon) => warm(epsilon.min(0.1)),
         Constraint::Temperature(temperature) => warm(0.1).max(temperature / range),
     };
-    let smoothings = if problem.divergence.family() == Family::TotalVariation { &SMOOTHINGS[..] } else { &[1.0] };
-    for &smoothing in smoothings {
-        solver.smoothing = smoothing;
-        match problem.constraint {
-            Constraint::Bound(epsilon) => solver.meet(epsilon),
-            Constraint::Temperature(temperature) => {
-                while solver.temperature > 3.0 * temperature / range {
-                    solver.solve_at(solver.temperature / 3.0);
-                }
-                solver.solve_at(temperature / range);
+    let mut weights = solver.solve(problem.constraint, range);
+    if problem.divergence.family() == Family::TotalVariation {
+        for _ in 0..MAX_ROUNDS {
+            solver.smoothing = (solver.smoothing / 10.0).max(LEAST_SMOOTHING);
+            solver.pulls = weights.add_scalar(-1.0) * solver.smoothing;
+            let before = std::mem::replace(&mut weights, solver.solve(problem.constraint, range));
+            if (before - &weights).abs().dot(&solver.old) < 1e-9 {
+                break;
             }
         }
     }
@@ -208,8 +223,9 @@ pub fn reps(mdp: &Mdp, old: &Evaluated, problem: &DualProblem, geometry: Geometr
         return Err(ExactError::Unsolved(violation));
     }
 
+    let divergence = solver.distance();
+    solver.pulls.fill(0.0);
     let (arguments, floor, temperature) = (solver.arguments(&solver.multipliers), solver.floor(), solver.temperature);
-    let (weights, divergence) = (arguments.map(|y| solver.weight(y)), solver.distance());
     let (distribution, (baseline, values)) =
         (weights.component_mul(&solver.old), solver.multipliers.as_slice().split_last().expect("λ is last"));
     let dual = temperature * solver.total(|y| problem.divergence.conjugate(y)) + baseline;

@@ -104,21 +104,17 @@ fn a_step_has_no_duality_gap_is_stationary_meets_its_bound_and_matches_a_convex_
             let moved: f64 = new.distribution.iter().zip(&old.distribution).map(term).sum();
             let what = format!("{expected:?}: gain {}, moved {moved}, gap {}", new.gain, step.duality_gap);
             assert!(distance(&new.distribution, &step.distribution) < 1e-8, "{what}");
-            // Total variation's dual variables keep the last smoothing, 1e-5, times a weight's distance from the cap.
-            assert!(
-                step.duality_gap.abs() < if expected.alpha.is_some() { 1e-9 } else { 1e-2 * step.temperature },
-                "{what}"
-            );
+            assert!(step.duality_gap.abs() < 1e-9, "{what}");
             assert!(moved < expected.epsilon + 1e-7 && (new.gain - expected.gain).abs() < 1e-5, "{what}");
             if expected.gain < case.optimum - 1e-4 {
                 assert!(moved > expected.epsilon - 1e-7, "{what}");
                 binding += 1;
             }
             assert!(
-                step.slack.iter().zip(&step.weights).all(|(&slack, &weight)| slack >= 0.0 && slack * weight == 0.0),
+                step.slack.iter().zip(&step.weights).all(|(&slack, &weight)| slack >= 0.0 && slack * weight < 1e-9),
                 "{what}"
             );
-            slack += step.slack.iter().filter(|&&slack| slack > 0.0).count();
+            slack += step.slack.iter().filter(|&&slack| slack > 1e-9).count();
         }
     }
     assert!(binding > 50 && slack > 20, "{binding} {slack}");

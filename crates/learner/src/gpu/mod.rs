@@ -132,7 +132,7 @@ impl Launcher {
 /// CubeCL lists every launch that it skipped after a failure, which buries the failure itself.
 fn root_cause(report: &str) -> String {
     let lines = report.lines().map(str::trim).filter(|line| !line.contains("skip") && !line.is_empty());
-    lines.take(12).collect::<Vec<_>>().join(" ")
+    lines.take_while(|line| !line.starts_with("Backtrace")).take(12).collect::<Vec<_>>().join(" ")
 }
 
 const CLEAR_CUBES: usize = 1024;

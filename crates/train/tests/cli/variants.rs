@@ -133,7 +133,7 @@ fn a_faulty_mdp_is_refused_by_state_and_action() {
         ("new,repair,new,1,0\n", "", "state `new`, action `repair`: its probabilities sum to 0, not 1"),
         ("0.25", "-0.25", "state `new`, action `run`: -0.25 is not a probability"),
         ("1,-1", "1,nan", "state `worn`, action `repair`: a reward must be"),
-        ("0.25", "a quarter", "line: 3"),
+        ("0.25", "a quarter", "line 3: `probability`: invalid float"),
         ("new,run,worn", "new,run,new", "no policy leads from `new` to `worn`"),
         (",reward", ",prize", "missing field `reward`"),
     ] {
