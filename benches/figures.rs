@@ -39,7 +39,7 @@ fn draw(file: &str, axes: [(&str, Range<f64>); 2], curves: Vec<Curve>) -> Result
     let (area, [(x_name, x), (y_name, y)]) = (SVGBackend::new(&path, (640, 400)).into_drawing_area(), axes);
     area.fill(&WHITE)?;
     let mut chart =
-        ChartBuilder::on(&area).margin(15).x_label_area_size(45).y_label_area_size(70).build_cartesian_2d(x, y)?;
+        ChartBuilder::on(&area).margin(15).x_label_area_size(45).y_label_area_size(90).build_cartesian_2d(x, y)?;
     chart.configure_mesh().x_desc(x_name).y_desc(y_name).label_style(("sans-serif", 17)).max_light_lines(0).draw()?;
     for ((curve, (name, _)), colour) in curves.into_iter().zip(Family::NAMED).zip(COLOURS) {
         let sample = move |(x, y)| PathElement::new([(x, y), (x + 20, y)], colour.stroke_width(2));
@@ -67,7 +67,7 @@ fn learn(task: &str, change: &str) -> Result<(Curve, Vec<f64>)> {
 
 fn main() -> Result<()> {
     let weights = Family::NAMED.into_iter().map(|(_, family)| {
-        let (divergence, ys) = (Divergence::of(family, 4.0)?, (-400..=400).map(|step| f64::from(step) / 200.0));
+        let (divergence, ys) = (Divergence::of(family, 4.0)?, (-100..=100).map(|step| f64::from(step) / 50.0));
         Ok(ys.map(|y| (y, divergence.weight(y))).collect())
     });
     draw(

@@ -1,4 +1,4 @@
-//! The speed of the whole training loop, on the CPU and on each hardware GPU.
+//! The speed of the whole training loop, on the CPU and on each hardware GPU, and what a run folder adds to it.
 //!
 //!     cargo bench --bench training
 
@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use fdual_learner::{Algorithm, Device, Gpu, Learner, Settings};
+use fdual_train::{Config, Setup, Trainer};
 
 const WARM_UP: usize = 50;
 const TIMED: Duration = Duration::from_secs(3);
@@ -24,6 +25,23 @@ fn steps_per_second(task: &str, settings: &Settings, device: &Device) -> Result<
             return Ok(steps as f64 / start.elapsed().as_secs_f64());
         }
     }
+}
+
+/// The same run of Hopper's preset, bare and then with its logging and checkpoints. Each is the fastest of several.
+fn seconds_without_and_with_a_folder() -> Result<[f64; 2]> {
+    let config = Config::for_task("Hopper-v5", &["device=cpu", "eval.times=1", "eval.episodes=1"])?;
+    let mut fastest = [f64::INFINITY; 2];
+    for _ in 0..10 {
+        let (folder, start) = (tempfile::tempdir()?, Instant::now());
+        let mut learner =
+            Learner::new(fdual_envs::make("Hopper-v5")?.as_ref(), &config.settings()?, &[config.seed], &Device::Cpu)?;
+        (0..config.iterations()).for_each(|iteration| learner.iterate(config.learning_rate(iteration)));
+        learner.evaluate()?;
+        let bare = start.elapsed();
+        Trainer::new(config.clone(), Setup { out: Some(folder.path()), ..Setup::default() })?.run()?;
+        fastest = [fastest[0].min(bare.as_secs_f64()), fastest[1].min((start.elapsed() - bare).as_secs_f64())];
+    }
+    Ok(fastest)
 }
 
 /// In MB, where the system tells.
@@ -50,5 +68,7 @@ fn main() -> Result<()> {
     if rows == 1 {
         println!("\nNo hardware GPU: its rows are not measured.");
     }
+    let [bare, whole] = seconds_without_and_with_a_folder()?;
+    println!("\nLogging and checkpoints add {:.1}% to {bare:.2} s.", 100.0 * (whole / bare - 1.0));
     Ok(())
 }

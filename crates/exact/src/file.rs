@@ -1,10 +1,13 @@
 //! An MDP as CSV.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::path::Path;
 
 use crate::error::ExactError;
 use crate::mdp::{Mdp, Transition};
+
+const COLUMNS: [&str; 5] = ["state", "action", "next_state", "probability", "reward"];
 
 #[derive(serde::Deserialize)]
 struct Row {
@@ -31,6 +34,20 @@ impl Names {
     }
 }
 
+/// Spreadsheets part cells by commas, semicolons or tabs. The one that yields the header is meant.
+fn open(path: &Path) -> Result<(csv::Reader<File>, csv::StringRecord), ExactError> {
+    for &delimiter in b",;\t" {
+        let mut reader =
+            csv::ReaderBuilder::new().delimiter(delimiter).trim(csv::Trim::All).flexible(true).from_path(path)?;
+        let header: csv::StringRecord =
+            reader.headers()?.iter().map(|name| name.to_lowercase().replace(' ', "_")).collect();
+        if COLUMNS.iter().all(|column| header.iter().any(|name| name == *column)) {
+            return Ok((reader, header));
+        }
+    }
+    Err(ExactError::Line { line: 1, reason: format!("it must name the columns {}", COLUMNS.join(", ")) })
+}
+
 /// Names the column, where the reader gives only its number.
 fn located(error: csv::Error, header: &csv::StringRecord) -> ExactError {
     let csv::ErrorKind::Deserialize { pos: Some(position), err: cause } = error.kind() else { return error.into() };
@@ -41,8 +58,7 @@ fn located(error: csv::Error, header: &csv::StringRecord) -> ExactError {
 impl Mdp {
     /// Reads the columns `state`, `action`, `next_state`, `probability` and `reward`, under a header in any order or case.
     pub fn read(path: &Path) -> Result<Self, ExactError> {
-        let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_path(path)?;
-        let header = reader.headers()?.iter().map(|name| name.to_lowercase().replace(' ', "_")).collect();
+        let (mut reader, header) = open(path)?;
         let (mut states, mut actions, mut rows) = (Names::default(), Names::default(), Vec::new());
         for record in reader.records() {
             let record = record?;

@@ -281,3 +281,22 @@ fn episodic_reps_climbs_a_narrow_ridge_under_every_divergence() {
         assert!(search.tell(&[vec![0.0; 5]], &[f64::NAN]).is_err() && search.tell(&[vec![0.0; 4]], &[0.0]).is_err());
     }
 }
+
+#[test]
+fn a_chain_whose_far_states_are_vanishingly_rare_still_takes_valid_steps() {
+    let mdp = Mdp::chain(30).unwrap();
+    for alpha in [1.0, 0.0, -1.0] {
+        let mut current = mdp.evaluate(&mdp.uniform_policy()).unwrap();
+        for _ in 0..40 {
+            let step = reps(&mdp, &current, &problem(Family::Alpha(alpha), Constraint::Bound(0.1)), Geometry::Csiszar)
+                .unwrap();
+            current = mdp.evaluate(&step.policy).unwrap();
+            assert!(
+                step.divergence < 0.1 + 1e-8 && distance(&step.distribution, &current.distribution) < 1e-6,
+                "α = {alpha}"
+            );
+        }
+        // Going back pays 2 nine times in ten, and the far end is too far.
+        assert!((current.gain - 1.8).abs() < 1e-6, "α = {alpha}: {}", current.gain);
+    }
+}

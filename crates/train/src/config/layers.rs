@@ -6,7 +6,7 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::{Algo, Config, ConfigError};
+use super::{Algo, Config, ConfigError, DivergenceChoice};
 
 macro_rules! presets {
     ($($name:literal),*) => {
@@ -32,14 +32,17 @@ const PRESETS: &[(&str, &str)] = presets![
 ];
 
 const TASK: &str = "env.name";
+const DIVERGENCE: &str = "objective.divergence";
 /// Setting one of these unsets the other.
 const ALTERNATIVES: [&str; 2] = ["objective.epsilon", "objective.temperature"];
 
 /// The choices besides the algorithms that may have a section, each with its key.
-const VARIANTS: [(&str, &str); 3] = [
+const VARIANTS: [(&str, &str); 5] = [
     ("objective.setting", "average-reward"),
     ("objective.critic", "residual"),
-    ("objective.divergence", "total-variation"),
+    (DIVERGENCE, "total-variation"),
+    (DIVERGENCE, "reverse-kl"),
+    (DIVERGENCE, "neyman"),
 ];
 
 /// Later ones override earlier ones.
@@ -93,7 +96,12 @@ impl Layer {
             Value::Table(table) => {
                 table.into_iter().for_each(|(inner, value)| self.insert(format!("{key}.{inner}"), value))
             }
+            // An α that has a name is known by it, and so takes its section.
+            value if key.ends_with(DIVERGENCE) => {
+                self.0.insert(key, DivergenceChoice::try_from(value.clone()).map_or(value, Value::from));
+            }
             value if key == "env" => self.insert(TASK.into(), value),
+            Value::Integer(width) if key.ends_with("model.hidden") => self.insert(key, vec![width].into()),
             value => drop(self.0.insert(key, value)),
         }
     }

@@ -104,9 +104,9 @@ worn,repair,new,1,-1
 #[test]
 fn tabular_finds_the_optimum_however_the_file_was_saved() {
     let scratch = Scratch::new();
-    let spreadsheet = MACHINE.replace("next_state", "Next State").replace(',', ", ").replace('\n', "\r\n");
+    let spreadsheet = MACHINE.replace("next_state", "Next State").replace(',', "; ").replace('\n', "\r\n");
     std::fs::write(scratch.path("clean.csv"), MACHINE).unwrap();
-    std::fs::write(scratch.path("saved 表.csv"), format!("\u{feff}{spreadsheet},,,,\r\n\r\n")).unwrap();
+    std::fs::write(scratch.path("saved 表.csv"), format!("\u{feff}{spreadsheet};;;;\r\n\r\n")).unwrap();
     for algo in ["reps", "bregman", "natural-gradient", "kakade"] {
         scratch.succeeds(&format!("tabular clean.csv --algo {algo} --out {algo}"));
         // Four steps that pay 4, and then a repair.
@@ -135,7 +135,7 @@ fn a_faulty_mdp_is_refused_by_state_and_action() {
         ("1,-1", "1,nan", "state `worn`, action `repair`: a reward must be"),
         ("0.25", "a quarter", "line 3: `probability`: invalid float"),
         ("new,run,worn", "new,run,new", "no policy leads from `new` to `worn`"),
-        (",reward", ",prize", "missing field `reward`"),
+        (",reward", ",prize", "line 1: it must name the columns"),
     ] {
         std::fs::write(scratch.path("mdp.csv"), MACHINE.replace(right, wrong)).unwrap();
         scratch.fails("tabular mdp.csv", message);
