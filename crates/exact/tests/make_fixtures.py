@@ -15,7 +15,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 MAX_WEIGHT = 1000
-# α or none for total variation, β or none for the f-divergence, and ε.
+# Alpha or none for total variation, beta or none for the f-divergence, and epsilon.
 STEPS = [(2, None, 0.4), (1, None, 0.1), (0.5, None, 0.1), (0, None, 0.1), (-1, None, 0.1), (None, None, 0.2)]
 BREGMAN_STEPS = [(2, 2, 0.005), (1.5, 1.5, 0.02), (0.5, 0.5, 0.3)]
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 
 def generator(weights: Any, alpha: float | None) -> Any:
-    """No α stands for total variation."""
+    """No alpha stands for total variation."""
     if alpha is None:
         return cp.abs(weights - 1) / 2
     if alpha == 1:
@@ -24,7 +24,9 @@ def generator(weights: Any, alpha: float | None) -> Any:
     return (cp.power(weights, alpha) - 1 - alpha * (weights - 1)) / (alpha * (alpha - 1))
 
 
-def solve(advantages: NDArray[np.float64], alpha: float | None, max_weight: float, kind: str, size: float) -> list[float]:
+def solve(
+    advantages: NDArray[np.float64], alpha: float | None, max_weight: float, kind: str, size: float
+) -> list[float]:
     """Maximises the mean weighted advantage, under a bound on the divergence or with a penalty for it."""
     count = len(advantages)
     weights = cp.Variable(count)
