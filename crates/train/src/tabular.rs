@@ -71,7 +71,7 @@ impl Tabular {
         logger.settle()?;
         let summary = serde_json::json!({
             "env": label,
-            "algo": format!("{:?}, {:?}", self.improvement, self.problem),
+            "settings": format!("{:?}, {:?}", self.improvement, self.problem),
             "iterations": self.iterations,
             "seconds": started.elapsed().as_secs_f64(),
             "gain": current.gain,

@@ -48,6 +48,7 @@ struct Listing {
     /// Every register in the listing is below this count.
     registers: usize,
     /// Input `i` is register `i`.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only the compiler needs it"))]
     inputs: usize,
     constants: Vec<(Register, u32)>,
     outputs: Vec<Register>,
@@ -99,6 +100,7 @@ impl Code {
     }
 
     /// The interpreter stands in for an engine that this CPU lacks, and where the system forbids generated code.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables, reason = "there is one engine"))]
     pub fn for_engine(program: &Program, engine: Engine) -> Self {
         #[cfg(target_arch = "x86_64")]
         if engine != Engine::Interpreter

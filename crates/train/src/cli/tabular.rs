@@ -13,7 +13,7 @@ use crate::arguments::assignments;
 
 #[derive(Args)]
 pub struct TabularRun {
-    /// chain[:LENGTH], grid[:WIDTHxHEIGHT], random[:STATESxACTIONS], or a CSV file of transitions
+    /// chain, grid or random, with a size as in chain:10, grid:8x8 or random:1000x10; or a CSV file of transitions
     #[arg(value_name = "WORLD | MDP.csv")]
     world: PathBuf,
     #[arg(long, value_enum, default_value_t = Algo::Reps)]

@@ -33,6 +33,8 @@ const PRESETS: &[(&str, &str)] = presets![
 
 const TASK: &str = "env.name";
 const DIVERGENCE: &str = "objective.divergence";
+/// These may be written in any case, as in `PPO` or `KL`.
+const CHOICES: [&str; 3] = ["algo", "device", DIVERGENCE];
 /// Setting one of these unsets the other.
 const ALTERNATIVES: [&str; 2] = ["objective.epsilon", "objective.temperature"];
 
@@ -95,6 +97,11 @@ impl Layer {
         match value {
             Value::Table(table) => {
                 table.into_iter().for_each(|(inner, value)| self.insert(format!("{key}.{inner}"), value))
+            }
+            Value::String(name)
+                if name != name.to_lowercase() && CHOICES.iter().any(|choice| key.ends_with(choice)) =>
+            {
+                self.insert(key, name.to_lowercase().into())
             }
             // An α that has a name is known by it, and so takes its section.
             value if key.ends_with(DIVERGENCE) => {

@@ -85,6 +85,7 @@ fn counts_and_lists_may_be_written_as_people_write_them() {
             [32, 16]
         );
     }
+    assert_eq!(config("algo=PPO"), config("algo=ppo"));
     assert_eq!(config("model.hidden=32"), config("model.hidden=[32]"));
     assert_eq!(config("objective.divergence=neyman"), config("objective.divergence=-1"));
     assert_eq!(config("objective.epsilon=.5").objective.epsilon, Some(0.5));
