@@ -105,9 +105,14 @@ impl<'a> Solver<'a> {
         self.total(|y| self.divergence.generator(self.weight(y)))
     }
 
+    /// With total variation, a round may do no more than move one pair across a kink.
+    fn patience(&self) -> usize {
+        MAX_ROUNDS + if self.divergence.family() == Family::TotalVariation { 4 * self.old.len() } else { 0 }
+    }
+
     fn newton(&mut self) {
         let (mut gradient, mut caution) = (self.violations(&self.multipliers), 0.01);
-        for _ in 0..MAX_ROUNDS {
+        for _ in 0..self.patience() {
             let error = gradient.lp_norm(1);
             if error < TOLERANCE {
                 return;
@@ -193,7 +198,7 @@ impl<'a> Solver<'a> {
     fn solve(&mut self) -> Result<(), ExactError> {
         self.cool()?;
         if self.divergence.family() == Family::TotalVariation {
-            for _ in 0..MAX_ROUNDS {
+            for _ in 0..self.patience() {
                 let before = self.weights();
                 self.smoothing = (self.smoothing / 10.0).max(LEAST_SMOOTHING);
                 self.pulls = before.add_scalar(-1.0) * self.smoothing;
@@ -208,6 +213,10 @@ impl<'a> Solver<'a> {
 
     /// Where the masses span too many orders for Newton's method, a warmer step is still exact at its own η.
     pub fn solved(mut self) -> Result<Self, ExactError> {
+        if self.divergence.family() == Family::TotalVariation {
+            // Its warmer steps do not move at all, and its unfinished rounds are not exact.
+            return self.solve().map(|()| self);
+        }
         let mut failure = ExactError::Unsolved(f64::NAN);
         for _ in 0..8 {
             let mut attempt = self.clone();

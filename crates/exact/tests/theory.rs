@@ -300,3 +300,17 @@ fn a_chain_whose_far_states_are_vanishingly_rare_still_takes_valid_steps() {
         assert!((current.gain - 1.8).abs() < 1e-6, "α = {alpha}: {}", current.gain);
     }
 }
+
+#[test]
+fn total_variation_takes_its_whole_step_where_rewards_are_sparse() {
+    let mdp = Mdp::grid(12, 12).unwrap();
+    let old = mdp.evaluate(&mdp.uniform_policy()).unwrap();
+    let step = reps(&mdp, &old, &problem(Family::TotalVariation, Constraint::Bound(0.1)), Geometry::Csiszar).unwrap();
+    assert!(
+        (step.divergence - 0.1).abs() < 1e-7 && step.duality_gap.abs() < 1e-9,
+        "{} {}",
+        step.divergence,
+        step.duality_gap
+    );
+    assert!(mdp.evaluate(&step.policy).unwrap().gain > old.gain);
+}
