@@ -35,7 +35,7 @@ type Curve = Vec<(f64, f64)>;
 
 /// One curve for each named divergence.
 fn draw(file: &str, axes: [(&str, Range<f64>); 2], curves: Vec<Curve>) -> Result<()> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs").join(file);
+    let path = Path::new("../docs").join(file);
     let (area, [(x_name, x), (y_name, y)]) = (SVGBackend::new(&path, (640, 400)).into_drawing_area(), axes);
     area.fill(&WHITE)?;
     let mut chart =

@@ -5,7 +5,7 @@ use fdual_scalar::{Expr, Mask, Random, Scalar, State, sum, when};
 use crate::task::Task;
 
 /// A state, observation or reward past this size counts as diverged, as it does in MuJoCo.
-const DIVERGED: f64 = 1e10;
+pub const DIVERGED: f64 = 1e10;
 
 /// One environment's episode in progress.
 #[derive(Clone, Debug)]
@@ -62,6 +62,26 @@ impl Episode {
         let (ended, mut random) = (transition.ended(), random.split());
         when(ended, self, |episode| *episode = ended.choose(&Self::start(task, &mut random), episode));
         transition
+    }
+
+    /// [`Episode::advance`], unless the environment `waits`. It then shows its observation, and earns and ends nothing.
+    pub fn advance_unless(
+        &mut self,
+        waits: Mask<Expr>,
+        task: &dyn Task,
+        action: &[Expr],
+        random: &mut Random,
+    ) -> Transition {
+        let before = self.clone();
+        let step = self.advance(task, action, random);
+        *self = waits.choose(&before, self);
+        Transition {
+            final_observation: waits.choose(&task.observe(&before.state), &step.final_observation),
+            reward: waits.select(0.0, step.reward),
+            terminated: step.terminated & !waits,
+            truncated: step.truncated & !waits,
+            diverged: step.diverged & !waits,
+        }
     }
 }
 

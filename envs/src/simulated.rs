@@ -231,6 +231,10 @@ impl<R: Rules> Task for Simulated<R> {
         self.robot.start.qpos.len() + self.robot.start.qvel.len()
     }
 
+    fn positions(&self) -> Option<usize> {
+        Some(self.robot.start.qpos.len())
+    }
+
     fn set_state(&self, state: &[Expr], values: &[Expr]) -> Vec<Expr> {
         let replaced = [values, &state[values.len()..]].concat();
         let (state, drawn, _) = self.split(&replaced);

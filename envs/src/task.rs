@@ -28,6 +28,11 @@ pub trait Task: Send + Sync {
         self.state_size()
     }
 
+    /// For a MuJoCo task, how many of those are `qpos`.
+    fn positions(&self) -> Option<usize> {
+        None
+    }
+
     /// The state with those values replaced, and with whatever follows from them.
     fn set_state(&self, state: &[Expr], values: &[Expr]) -> Vec<Expr> {
         [values, &state[values.len()..]].concat()

@@ -1,7 +1,7 @@
 //! Many environments stepped at once, over SIMD lanes and all cores.
 
 use fdual_scalar::lanes::{Block, Code, LANES, Machine};
-use fdual_scalar::{Expr, Key, Random, State, Word, trace};
+use fdual_scalar::{Expr, Key, Mask, Random, State, Word, trace};
 use rayon::prelude::*;
 
 use crate::episode::Episode;
@@ -71,8 +71,9 @@ impl VectorEnv {
             [episode.scalars(), task.observe(&episode.state)].concat()
         });
         let step = trace(|| {
-            let (mut episode, action) = episode_and(action_space.size());
-            let step = episode.advance(task, &action, &mut keyed_random());
+            let (mut episode, mut action) = episode_and(action_space.size() + 1);
+            let waits = Mask(action.pop().expect("the flag follows the action"));
+            let step = episode.advance_unless(waits, task, &action, &mut keyed_random());
             let outcome = vec![step.reward, step.terminated.0, step.truncated.0, step.diverged.0];
             [episode.scalars(), task.observe(&episode.state), step.final_observation, outcome].concat()
         });
@@ -111,16 +112,27 @@ impl VectorEnv {
             (self.seed, self.calls) = (seed, 0);
         }
         self.blocks = vec![Vec::new(); self.count.div_ceil(LANES)];
-        run(&self.reset, &mut self.blocks, [self.seed, self.calls], |_, _, _| {});
+        run(&self.reset, &mut self.blocks, [self.seed, self.calls], self.count, |_, _, _| {});
         self.calls += 1;
         self.rows(self.state_size + 1, self.observation_space.size())
     }
 
     /// Actions reach the task as given, as in Gymnasium: MuJoCo tasks clip the force but charge for the whole action.
     pub fn step(&mut self, actions: &[f32]) -> Result<VectorStep, EnvError> {
+        self.step_unless(actions, &[])
+    }
+
+    /// The same, but where `waiting` is true, an environment only shows its observation. After the end of an episode,
+    /// that gives Gymnasium's `NEXT_STEP` mode.
+    pub fn step_unless(&mut self, actions: &[f32], waiting: &[bool]) -> Result<VectorStep, EnvError> {
         let (episode, width) = (self.state_size + 1, self.action_space.size());
         self.check("action", actions, width)?;
-        run(&self.step, &mut self.blocks, [self.seed, self.calls], load_episode_and(episode, actions, width));
+        let load = load_episode_and(episode, actions, width);
+        run(&self.step, &mut self.blocks, [self.seed, self.calls], self.count, |machine, first, block| {
+            load(machine, first, block);
+            let waits = |lane: usize| f32::from(waiting.get(first + lane) == Some(&true));
+            *machine.input(KEY_WORDS + episode + width) = std::array::from_fn(waits);
+        });
         self.calls += 1;
         let size = self.observation_space.size();
         let outcome = episode + 2 * size;
@@ -149,7 +161,13 @@ impl VectorEnv {
     pub fn set_states(&mut self, states: &[f32]) -> Result<Vec<f32>, EnvError> {
         let (episode, width) = (self.state_size + 1, self.settable_size);
         self.check("state", states, width)?;
-        run(&self.set_state, &mut self.blocks, [self.seed, self.calls], load_episode_and(episode, states, width));
+        run(
+            &self.set_state,
+            &mut self.blocks,
+            [self.seed, self.calls],
+            self.count,
+            load_episode_and(episode, states, width),
+        );
         Ok(self.rows(episode, self.observation_space.size()))
     }
 
@@ -188,14 +206,20 @@ fn load_episode_and(episode: usize, rows: &[f32], width: usize) -> impl Fn(&mut 
 }
 
 /// Runs `code` on each block and leaves the outputs there. `load` gets the index of the block's first environment.
-fn run(code: &Code, blocks: &mut [Vec<Block>], key: [u64; 2], load: impl Fn(&mut Machine, usize, &[Block]) + Sync) {
+fn run(
+    code: &Code,
+    blocks: &mut [Vec<Block>],
+    key: [u64; 2],
+    count: usize,
+    load: impl Fn(&mut Machine, usize, &[Block]) + Sync,
+) {
     let run_block = |machine: &mut Machine, (index, block): (usize, &mut Vec<Block>)| {
         for (input, word) in key.iter().flat_map(|&half| [half as u32, (half >> 32) as u32]).enumerate() {
             machine.input(input).fill(f32::from_bits(word));
         }
         *machine.input(KEY_WORDS - 1) = std::array::from_fn(|lane| f32::from_bits((index * LANES + lane) as u32));
         load(machine, index * LANES, block);
-        machine.run();
+        machine.run_first(LANES.min(count - index * LANES));
         block.clear();
         block.extend((0..code.outputs()).map(|output| Block(*machine.output(output))));
     };

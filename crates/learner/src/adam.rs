@@ -13,8 +13,8 @@ pub(crate) fn schedule(learning_rate: f64, count: u64) -> [f32; 2] {
 }
 
 /// The factor that brings a gradient's norm within `limit`.
-pub(crate) fn clip_factor<S: Scalar>(norm: S, limit: f64) -> S {
-    S::from(limit) / norm.max(limit)
+pub(crate) fn clip_factor<S: Scalar>(norm: S, limit: S) -> S {
+    limit / norm.max(limit)
 }
 
 /// The next `[parameter, first moment, second moment]`.

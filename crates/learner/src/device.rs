@@ -58,6 +58,11 @@ impl Gpu {
         self.software
     }
 
+    /// As in `0000:65:00.0`, where the driver tells.
+    pub fn pci_address(&self) -> Option<String> {
+        Some(self.client().properties().identity.physical.as_ref()?.pci_address?.to_string())
+    }
+
     pub(crate) fn client(&self) -> Client {
         self.device.client()
     }

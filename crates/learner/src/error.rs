@@ -9,6 +9,8 @@ pub enum LearnerError {
     Width { units: usize, limit: usize, device: String },
     #[error("the saved {what} has layers of {found:?} units, but this run needs {expected:?}")]
     Shape { what: &'static str, found: Vec<usize>, expected: Vec<usize> },
+    #[error("agents that share launches may differ only in their seeds and scalar settings")]
+    Unlike,
     #[error("the GPU failed: {0}")]
     Gpu(String),
     #[error("the update is no longer finite: NaN or infinity in {0}")]

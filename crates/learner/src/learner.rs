@@ -11,7 +11,8 @@ use crate::device::Device;
 use crate::error::LearnerError;
 use crate::memory::Allocator;
 use crate::metrics::{Evaluation, Metrics};
-use crate::plan::{Layout, Plan, Report, Stream, seed_words};
+use crate::plan::{Layout, Plan, Report, Source, Stream, seed_words};
+use crate::recording::Recording;
 use crate::settings::{Settings, within};
 use crate::work::{Backend, Minibatch, Readback};
 
@@ -20,7 +21,7 @@ const UNSTAGGERED_EVERY: usize = 8;
 /// A GPU's grid has at most this many rows.
 const MAX_AGENTS: usize = 65_535;
 
-/// Independent agents, one for each seed, that share their launches. Each learns exactly as it would alone.
+/// Independent agents that share their launches. Each learns exactly as it would alone.
 ///
 /// On a GPU, calls only queue work; those that return a `Result` wait for it.
 pub struct Learner {
@@ -47,26 +48,38 @@ impl PendingMetrics {
 
 impl Learner {
     pub fn new(task: &dyn Task, settings: &Settings, seeds: &[u64], device: &Device) -> Result<Self, LearnerError> {
+        let agents: Vec<_> = seeds.iter().map(|&seed| (settings.clone(), seed)).collect();
+        Self::with_agents(Source::Task(task), &agents, device)
+    }
+
+    /// Each agent has its settings and its seed. See [`Settings::shares_launches_with`] for how these may differ.
+    pub fn with_agents(source: Source, agents: &[(Settings, u64)], device: &Device) -> Result<Self, LearnerError> {
+        within("the number of agents", agents.len(), 1, MAX_AGENTS)?;
+        let (settings, action_bounds) = (&agents[0].0, source.action_space().bounds);
         settings.check()?;
-        within("the number of agents", seeds.len(), 1, MAX_AGENTS)?;
-        within("the time limit", task.max_episode_steps() as usize, 1, Settings::MAX_COUNT)?;
-        within("the size of an observation", task.observation_space().size(), 1, Settings::MAX_WIDTH)?;
-        within("the size of an action", task.action_space().size(), 1, Settings::MAX_WIDTH)?;
-        let mut memory = Allocator::default();
-        let layout = Layout::new(&mut memory, task, settings);
-        let plan = Plan::new(task, settings, &layout);
-        let backend = device.backend(memory, seeds.len(), Some(&plan.fit))?;
-        let action_bounds = task.action_space().bounds;
-        let mut learner = Self { settings: settings.clone(), layout, plan, backend, action_bounds, iterations: 0 };
-        for (agent, &seed) in seeds.iter().enumerate() {
-            learner.initialise(agent, seed);
+        if !agents.iter().all(|(other, _)| settings.shares_launches_with(other)) {
+            return Err(LearnerError::Unlike);
+        } else if let Source::Task(task) = source {
+            within("the time limit", task.max_episode_steps() as usize, 1, Settings::MAX_COUNT)?;
         }
-        learner.backend.sweep(&learner.plan.start_episodes, Stream::FIRST_EPISODES.arguments());
+        within("the size of an observation", source.observations(), 1, Settings::MAX_WIDTH)?;
+        within("the size of an action", action_bounds.len(), 1, Settings::MAX_WIDTH)?;
+        let mut memory = Allocator::default();
+        let layout = Layout::new(&mut memory, source, settings);
+        let plan = Plan::new(source, settings, &layout);
+        let backend = device.backend(memory, agents.len(), Some(&plan.fit))?;
+        let mut learner = Self { settings: settings.clone(), layout, plan, backend, action_bounds, iterations: 0 };
+        for (agent, (settings, seed)) in agents.iter().enumerate() {
+            learner.initialise(agent, settings, *seed);
+        }
+        if let Some(start) = &learner.plan.start_episodes {
+            learner.backend.sweep(start, Stream::FIRST_EPISODES.arguments());
+        }
         Ok(learner)
     }
 
-    fn initialise(&mut self, agent: usize, seed: u64) {
-        let (layout, settings, host) = (&self.layout, &self.settings, burn::tensor::Device::flex());
+    fn initialise(&mut self, agent: usize, settings: &Settings, seed: u64) {
+        let (layout, host) = (&self.layout, burn::tensor::Device::flex());
         let (inputs, rng) = (layout.observations, &mut Xoshiro256PlusPlus::seed_from_u64(seed));
         let policy =
             GaussianPolicy::new(inputs, &settings.hidden, layout.actions, settings.initial_log_std, rng, &host);
@@ -74,6 +87,7 @@ impl Learner {
         let unstaggered = (0..settings.envs).map(|env| f32::from(env % UNSTAGGERED_EVERY == 0)).collect();
         for (offset, values) in [
             (layout.seed.offset, seed_words(seed).to_vec()),
+            (layout.scalars.discount.offset, settings.scalars().to_vec()),
             (layout.actor.offset, layout.actor.pack(&policy.mean.to_layers(), &to_vec(policy.log_std.val()))),
             (layout.critic.offset, layout.critic.pack(&value.network.to_layers(), &[])),
             (layout.normaliser.variance.offset, vec![1.0; inputs + 1]),
@@ -81,6 +95,17 @@ impl Learner {
         ] {
             self.backend.write(agent, offset, &values);
         }
+    }
+
+    /// Gives an agent the batch of its next iteration, where the source is [`Source::Recordings`].
+    ///
+    /// # Panics
+    /// If the recording has another shape than that batch.
+    pub fn set_recording(&mut self, agent: usize, recording: &Recording) {
+        let place = self.layout.recording;
+        assert!(self.plan.evaluation.is_none(), "a task makes its own batches");
+        assert_eq!(recording.rows().len(), (self.settings.batch() + self.settings.envs) * place.lane_stride);
+        self.backend.write(agent, place.offset, recording.rows());
     }
 
     /// Collects a batch and fits both networks to it.
@@ -147,8 +172,13 @@ impl Learner {
     }
 
     /// Plays each agent's mean action from starts that are the same at every call. Training is not disturbed.
+    ///
+    /// # Panics
+    /// If the source is not a task.
     pub fn evaluate(&mut self) -> Result<Vec<Evaluation>, LearnerError> {
-        for (sweep, stream) in self.plan.evaluation.iter().zip(Stream::EVALUATION) {
+        for (sweep, stream) in
+            self.plan.evaluation.as_ref().expect("only a task can be played").iter().zip(Stream::EVALUATION)
+        {
             self.backend.sweep(sweep, stream.arguments());
         }
         let (places, episodes) = (&self.layout.evaluation.envs, self.settings.evaluation_episodes);

@@ -16,8 +16,10 @@
 //! ```
 
 mod adam;
+mod controller;
 mod cpu;
 mod device;
+mod device_envs;
 mod error;
 mod gpu;
 mod learner;
@@ -26,6 +28,7 @@ mod metrics;
 mod network;
 mod plan;
 mod population;
+mod recording;
 mod routine;
 mod settings;
 mod shuffle;
@@ -35,10 +38,14 @@ mod snapshot;
 mod tests;
 mod work;
 
+pub use controller::Controller;
 pub use device::{Device, Gpu};
+pub use device_envs::DeviceEnvs;
 pub use error::LearnerError;
 pub use learner::{Learner, PendingMetrics};
 pub use metrics::{DualMetrics, Evaluation, Metrics, WEIGHT_BINS};
+pub use plan::Source;
 pub use population::Population;
+pub use recording::{RecordedStep, Recording};
 pub use settings::{Algorithm, CriticForm, Setting, Settings};
 pub use simulation::Simulation;

@@ -34,7 +34,7 @@ pub enum CriticForm {
     Residual,
 }
 
-/// What is compiled into a [`Learner`](crate::Learner).
+/// How an agent learns.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub algorithm: Algorithm,
@@ -55,7 +55,30 @@ pub struct Settings {
     pub entropy_bonus: f64,
     /// For each network apart.
     pub max_gradient_norm: f64,
+    /// Multiplies the learning rate that each iteration is given.
+    pub rate_factor: f64,
     pub evaluation_episodes: usize,
+}
+
+/// The settings that kernels load from an agent's memory. All others are compiled in, or used only at the start.
+pub(crate) struct Scalars<T> {
+    pub discount: T,
+    pub trace_decay: T,
+    /// ε or η, or PPO's clip range.
+    pub step_limit: T,
+    pub entropy_bonus: T,
+    pub max_gradient_norm: T,
+    pub rate_factor: T,
+}
+
+impl<T> Scalars<T> {
+    pub const COUNT: usize = 6;
+
+    pub fn from_list(
+        [discount, trace_decay, step_limit, entropy_bonus, max_gradient_norm, rate_factor]: [T; 6],
+    ) -> Self {
+        Self { discount, trace_decay, step_limit, entropy_bonus, max_gradient_norm, rate_factor }
+    }
 }
 
 impl Default for Settings {
@@ -75,6 +98,7 @@ impl Default for Settings {
             gae: Gae { discount: 0.99, trace_decay: 0.95 },
             entropy_bonus: 0.0,
             max_gradient_norm: 1.0,
+            rate_factor: 1.0,
             evaluation_episodes: 100,
         }
     }
@@ -98,12 +122,35 @@ impl Settings {
         }
     }
 
-    /// As advantages are estimated in this setting.
-    pub(crate) fn estimator(&self) -> Gae {
-        match self.setting {
-            Setting::Discounted => self.gae,
-            Setting::AverageReward => Gae { discount: 1.0, ..self.gae },
-        }
+    /// Whether two agents can train in the same launches. They may differ in their learning rate, first deviation,
+    /// discount, trace decay, entropy bonus, gradient limit, and in ε, η or the clip range.
+    pub fn shares_launches_with(&self, other: &Self) -> bool {
+        let structure = |settings: &Self| Self {
+            algorithm: match settings.algorithm {
+                Algorithm::FDual(problem) => Algorithm::FDual(problem.with_value(0.0)),
+                Algorithm::Ppo { .. } => Algorithm::Ppo { clip: 0.0 },
+                Algorithm::AdvantageWeighted => Algorithm::AdvantageWeighted,
+            },
+            initial_log_std: 0.0,
+            gae: Gae { discount: 0.0, trace_decay: 0.0 },
+            entropy_bonus: 0.0,
+            max_gradient_norm: 0.0,
+            rate_factor: 0.0,
+            ..settings.clone()
+        };
+        structure(self) == structure(other)
+    }
+
+    /// In the order of [`Scalars::from_list`].
+    pub(crate) fn scalars(&self) -> [f32; Scalars::<()>::COUNT] {
+        let step_limit = match self.algorithm {
+            Algorithm::FDual(problem) => problem.constraint.value(),
+            Algorithm::Ppo { clip } => clip,
+            Algorithm::AdvantageWeighted => 0.0,
+        };
+        let Self { gae, entropy_bonus, max_gradient_norm, rate_factor, .. } = *self;
+        [gae.discount, gae.trace_decay, step_limit, entropy_bonus, max_gradient_norm, rate_factor]
+            .map(|value| value as f32)
     }
 
     pub(crate) fn check(&self) -> Result<(), LearnerError> {

@@ -144,17 +144,17 @@ impl Learner {
     /// Carries on from snapshots, one for each agent, of a learner with the same task, settings and seeds on any device.
     /// The error says which tensor does not fit.
     pub fn restore(&mut self, snapshots: &[&TensorFile], iterations: u64) -> Result<(), String> {
-        let start = self.layout.parameters.offset;
-        for (agent, snapshot) in snapshots.iter().enumerate() {
-            let mut memory = vec![0.0; self.layout.lasting];
-            for (name, addresses) in self.lasting() {
-                addresses
-                    .iter()
-                    .zip(snapshot.get(&name, &[addresses.len()])?)
-                    .for_each(|(&address, &value)| memory[address] = value);
-            }
-            self.backend.write(agent, start, &memory[start..]);
+        snapshots.iter().enumerate().try_for_each(|(agent, snapshot)| self.restore_agent(agent, snapshot, iterations))
+    }
+
+    /// The same for one agent. All share the number of iterations.
+    pub fn restore_agent(&mut self, agent: usize, snapshot: &TensorFile, iterations: u64) -> Result<(), String> {
+        let (start, mut memory) = (self.layout.parameters.offset, vec![0.0; self.layout.lasting]);
+        for (name, addresses) in self.lasting() {
+            let values = snapshot.get(&name, &[addresses.len()])?;
+            addresses.iter().zip(values).for_each(|(&address, &value)| memory[address] = value);
         }
+        self.backend.write(agent, start, &memory[start..]);
         self.iterations = iterations;
         Ok(())
     }

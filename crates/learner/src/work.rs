@@ -122,7 +122,9 @@ pub(crate) struct Fit {
     pub objectives: [Objective; 2],
     pub samples: usize,
     pub largest_minibatch: usize,
-    pub max_gradient_norm: f64,
+    pub max_gradient_norm: Place,
+    /// Multiplies each minibatch's step size.
+    pub rate_factor: Place,
     /// These three have a step for each network and a lane for each of `width` parameters.
     pub parameters: Place,
     pub first_moments: Place,

@@ -39,8 +39,8 @@ impl<S: Scalar> Moments<S> {
 }
 
 /// The quantity whose deviation scales rewards, and what the next step carries on from.
-pub fn discounted_return<S: Scalar>(carried: S, reward: S, discount: f64, ended: Mask<S>) -> (S, S) {
-    let total = carried * discount + reward;
+pub fn discounted_return<S: Scalar>(carried: S, reward: S, discount: impl Into<S>, ended: Mask<S>) -> (S, S) {
+    let total = carried * discount.into() + reward;
     (total, ended.select(0.0, total))
 }
 

@@ -3,11 +3,11 @@
 use fdual_scalar::{Mask, Scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Gae {
+pub struct Gae<N = f64> {
     /// γ
-    pub discount: f64,
+    pub discount: N,
     /// The λ of TD(λ).
-    pub trace_decay: f64,
+    pub trace_decay: N,
 }
 
 /// A transition, or a tensor of them. The flags are ones and zeros.
@@ -21,11 +21,15 @@ pub struct Step<S> {
     pub truncated: S,
 }
 
-impl Gae {
+impl<N: Copy> Gae<N> {
     /// A step's advantage, from that of the step after it. A time limit cuts the trace but keeps the next value.
-    pub fn advantage<S: Scalar>(&self, step: Step<S>, next_advantage: S) -> S {
+    pub fn advantage<S: Scalar>(&self, step: Step<S>, next_advantage: S) -> S
+    where
+        N: Into<S>,
+    {
+        let (discount, trace_decay): (S, S) = (self.discount.into(), self.trace_decay.into());
         let (terminated, truncated) = (Mask(step.terminated), Mask(step.truncated));
-        let error = step.reward + terminated.select(0.0, step.next_value) * self.discount - step.value;
-        error + (terminated | truncated).select(0.0, next_advantage) * (self.discount * self.trace_decay)
+        let error = step.reward + terminated.select(0.0, step.next_value) * discount - step.value;
+        error + (terminated | truncated).select(0.0, next_advantage) * (discount * trace_decay)
     }
 }

@@ -5,7 +5,7 @@
 
 use fdual_scalar::{Mask, Scalar, state};
 
-use crate::divergence::TINY;
+use crate::divergence::{Divergence, TINY};
 use crate::dual::{Constraint, Dual, DualProblem, MAX_ROUNDS, inside, narrow};
 
 #[derive(Clone, Copy, Debug)]
@@ -38,25 +38,25 @@ impl<S: Scalar> Cut<S> {
 }
 
 /// From the share of the samples below each cut.
-fn errors<S: Scalar>(problem: &DualProblem, [lower, upper]: [S; 2]) -> [S; 2] {
+fn errors<S: Scalar>(problem: &DualProblem<S>, [lower, upper]: [S; 2]) -> [S; 2] {
     let room = problem.divergence.max_weight() - 1.0;
     match problem.constraint {
         // The mass taken from the bottom and put on the top is the divergence. The cap may allow less than ε.
         Constraint::Bound(epsilon) => {
             let moved = epsilon.min(room / (room + 1.0));
-            [-lower + moved, -upper + (1.0 - moved / room)]
+            [-lower + moved, -upper + (-moved / room + 1.0)]
         }
         Constraint::Temperature(_) => [(-upper + 1.0) * room - lower; 2],
     }
 }
 
 impl<S: Scalar> Bisection<S> {
-    pub fn new(problem: &DualProblem, mean: S, reach: S) -> Self {
+    pub fn new(problem: &DualProblem<S>, mean: S, reach: S) -> Self {
         let half = match problem.constraint {
-            Constraint::Bound(_) => 0.0,
+            Constraint::Bound(_) => S::from(0.0),
             Constraint::Temperature(temperature) => temperature / 2.0,
         };
-        let reach = reach + mean.abs() * 1e-3 + (2.0 * half + TINY);
+        let reach = reach + mean.abs() * 1e-3 + (half * 2.0 + TINY);
         let [lowest, highest] = [0.0, 1.0].map(|share| errors(problem, [S::from(share); 2]));
         let cut = |index: usize| {
             let centre = mean + [-half, half][index];
@@ -70,16 +70,16 @@ impl<S: Scalar> Bisection<S> {
         Dual { temperature: (upper - lower).max(0.0), baseline: (lower + upper) * 0.5, mean_advantage: self.mean }
     }
 
-    pub fn weight(&self, problem: &DualProblem, advantage: S) -> S {
+    pub fn weight(&self, divergence: &Divergence, advantage: S) -> S {
         let [lower, upper] = self.cuts.map(|cut| -cut.share_below(advantage) + 1.0);
-        lower + upper * (problem.divergence.max_weight() - 1.0)
+        lower + upper * (divergence.max_weight() - 1.0)
     }
 
     pub fn terms(&self, advantage: S) -> [S; 5] {
         std::array::from_fn(|index| self.cuts.get(index).map_or(S::from(0.0), |cut| advantage.below(cut.middle()).0))
     }
 
-    pub fn advance(&mut self, problem: &DualProblem, [lower, upper, ..]: [S; 5]) -> Mask<S> {
+    pub fn advance(&mut self, problem: &DualProblem<S>, [lower, upper, ..]: [S; 5]) -> Mask<S> {
         let mut open = Mask::from(false);
         for (cut, error) in self.cuts.iter_mut().zip(errors(problem, [lower, upper])) {
             let (tried, too_low) = (cut.middle(), error.above(0.0));

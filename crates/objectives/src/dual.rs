@@ -14,17 +14,26 @@ pub(crate) const MAX_ROUNDS: f64 = 500.0;
 
 /// How far the new distribution may move from the sampled one.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Constraint {
+pub enum Constraint<N = f64> {
     /// The divergence is at most this positive ε.
-    Bound(f64),
+    Bound(N),
     /// The divergence is a penalty with this positive coefficient η, in the advantages' units.
-    Temperature(f64),
+    Temperature(N),
 }
 
+impl<N: Copy> Constraint<N> {
+    /// ε or η.
+    pub fn value(self) -> N {
+        let (Self::Bound(value) | Self::Temperature(value)) = self;
+        value
+    }
+}
+
+/// `N` is the type of the constraint's value: a number, or a stand-in for one that a kernel loads.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct DualProblem {
+pub struct DualProblem<N = f64> {
     pub divergence: Divergence,
-    pub constraint: Constraint,
+    pub constraint: Constraint<N>,
 }
 
 /// The dual variables of a batch.
@@ -88,38 +97,53 @@ impl DualProblem {
             }
         }
     }
+}
+
+impl<N: Copy> DualProblem<N> {
+    /// The same kind of problem, with another value of ε or η.
+    pub fn with_value<M>(&self, value: M) -> DualProblem<M> {
+        let constraint = match self.constraint {
+            Constraint::Bound(_) => Constraint::Bound(value),
+            Constraint::Temperature(_) => Constraint::Temperature(value),
+        };
+        DualProblem { divergence: self.divergence, constraint }
+    }
+
+    fn over<S: From<N>>(&self) -> DualProblem<S> {
+        self.with_value(self.constraint.value().into())
+    }
 
     /// Starts from the advantages' mean and mean absolute deviation.
-    pub fn start<S: Scalar>(&self, mean: S, spread: S, count: usize) -> Search<S> {
+    pub fn start<S: Scalar + From<N>>(&self, mean: S, spread: S, count: usize) -> Search<S> {
         // No advantage is further than this from the mean.
         let reach = spread * (2 * count) as f64;
         Search(match self.divergence.family() {
-            Family::TotalVariation => Method::Bisection(Bisection::new(self, mean, reach)),
-            _ => Method::Newton(Newton::new(self, mean, spread, reach)),
+            Family::TotalVariation => Method::Bisection(Bisection::new(&self.over(), mean, reach)),
+            _ => Method::Newton(Newton::new(self.over().constraint, mean, spread, reach)),
         })
     }
 
     /// A sample's weight. When the bound cannot bind, a finished search gives the weights' limit as η falls to 0.
     pub fn weight<S: Scalar>(&self, search: &Search<S>, advantage: S) -> S {
         match &search.0 {
-            Method::Newton(search) => search.weight(self, advantage),
-            Method::Bisection(search) => search.weight(self, advantage),
+            Method::Newton(search) => search.weight(&self.divergence, advantage),
+            Method::Bisection(search) => search.weight(&self.divergence, advantage),
         }
     }
 
     /// What [`DualProblem::advance`] needs the means of.
     pub fn terms<S: Scalar>(&self, search: &Search<S>, advantage: S) -> [S; 5] {
         match &search.0 {
-            Method::Newton(search) => search.terms(self, advantage),
+            Method::Newton(search) => search.terms(&self.divergence, advantage),
             Method::Bisection(search) => search.terms(advantage),
         }
     }
 
     /// Takes one round, and returns whether another is needed.
-    pub fn advance<S: Scalar>(&self, search: &mut Search<S>, means: [S; 5]) -> Mask<S> {
+    pub fn advance<S: Scalar + From<N>>(&self, search: &mut Search<S>, means: [S; 5]) -> Mask<S> {
         match &mut search.0 {
-            Method::Newton(search) => search.advance(self, means),
-            Method::Bisection(search) => search.advance(self, means),
+            Method::Newton(search) => search.advance(self.over().constraint, means),
+            Method::Bisection(search) => search.advance(&self.over(), means),
         }
     }
 }

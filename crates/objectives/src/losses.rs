@@ -41,9 +41,9 @@ pub fn actor_loss<S: Scalar>(log_prob: S, old_log_prob: S, weight: S) -> S {
 }
 
 /// PPO's actor (Schulman et al. 2017, equation 7).
-pub fn clipped_surrogate_loss<S: Scalar>(log_prob: S, old_log_prob: S, advantage: S, clip: f64) -> S {
-    let ratio = guarded_ratio(log_prob - old_log_prob);
-    -(ratio * advantage).min(ratio.clip(1.0 - clip, 1.0 + clip) * advantage)
+pub fn clipped_surrogate_loss<S: Scalar>(log_prob: S, old_log_prob: S, advantage: S, clip: impl Into<S>) -> S {
+    let (ratio, clip) = (guarded_ratio(log_prob - old_log_prob), clip.into());
+    -(ratio * advantage).min(ratio.max(-clip + 1.0).min(clip + 1.0) * advantage)
 }
 
 /// PPO's critic, equation (1), and with gradients through a one-step target equation (8).

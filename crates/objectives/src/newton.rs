@@ -5,8 +5,8 @@
 
 use fdual_scalar::{Mask, Scalar, state};
 
-use crate::divergence::TINY;
-use crate::dual::{Constraint, Dual, DualProblem, MAX_ROUNDS, inside, narrow};
+use crate::divergence::{Divergence, TINY};
+use crate::dual::{Constraint, Dual, MAX_ROUNDS, inside, narrow};
 
 const HUGE: f64 = 1e30;
 /// The cube of this does not overflow float32.
@@ -56,10 +56,10 @@ fn coldest<S: Scalar>(pivot: S) -> S {
 
 impl<S: Scalar> Newton<S> {
     /// At the solution for normal advantages and small ε.
-    pub fn new(problem: &DualProblem, mean: S, spread: S, reach: S) -> Self {
-        let temperature = match problem.constraint {
-            Constraint::Bound(epsilon) => (spread * (std::f64::consts::PI / (4.0 * epsilon)).sqrt()).max(coldest(mean)),
-            Constraint::Temperature(temperature) => S::from(temperature),
+    pub fn new(constraint: Constraint<S>, mean: S, spread: S, reach: S) -> Self {
+        let temperature = match constraint {
+            Constraint::Bound(epsilon) => (spread / (epsilon / std::f64::consts::FRAC_PI_4).sqrt()).max(coldest(mean)),
+            Constraint::Temperature(temperature) => temperature,
         };
         Self {
             temperature,
@@ -84,20 +84,20 @@ impl<S: Scalar> Newton<S> {
         ((advantage - self.pivot - self.baseline) / self.temperature).clip(-MAX_ARGUMENT, MAX_ARGUMENT)
     }
 
-    pub fn weight(&self, problem: &DualProblem, advantage: S) -> S {
-        problem.divergence.weight(self.argument(advantage))
+    pub fn weight(&self, divergence: &Divergence, advantage: S) -> S {
+        divergence.weight(self.argument(advantage))
     }
 
-    pub fn terms(&self, DualProblem { divergence, .. }: &DualProblem, advantage: S) -> [S; 5] {
+    pub fn terms(&self, divergence: &Divergence, advantage: S) -> [S; 5] {
         let y = self.argument(advantage);
         let (weight, slope) = (divergence.weight(y), divergence.weight_slope(y));
         [weight - 1.0, divergence.generator(weight), slope, slope * y, slope * y * y]
     }
 
     /// If no other round is needed, the dual variables stay those just tried.
-    pub fn advance(&mut self, problem: &DualProblem, means: [S; 5]) -> Mask<S> {
+    pub fn advance(&mut self, constraint: Constraint<S>, means: [S; 5]) -> Mask<S> {
         let (recentred, centred) = step_baseline(self, means);
-        let (next, solved) = match problem.constraint {
+        let (next, solved) = match constraint {
             Constraint::Bound(epsilon) => {
                 let (cooled, met) = step_temperature(self, means, epsilon);
                 self.collapsed = centred & cooled.collapsed & !met;
@@ -130,7 +130,7 @@ fn step_baseline<S: Scalar>(search: &Newton<S>, [excess, _, slope, ..]: [S; 5]) 
 
 /// A step towards mean f(w) = ε, and whether that holds already. Newton's method runs on logarithms, where the relation
 /// is nearly a line.
-fn step_temperature<S: Scalar>(search: &Newton<S>, means: [S; 5], epsilon: f64) -> (Newton<S>, Mask<S>) {
+fn step_temperature<S: Scalar>(search: &Newton<S>, means: [S; 5], epsilon: S) -> (Newton<S>, Mask<S>) {
     let [_, divergence, slope, first_moment, second_moment] = means;
     let (temperature, too_cold) = (search.temperature, divergence.above(epsilon));
     let bracket = narrow(search.temperature_bracket, temperature, too_cold);
@@ -156,6 +156,6 @@ fn step_temperature<S: Scalar>(search: &Newton<S>, means: [S; 5], epsilon: f64) 
         collapsed: !too_cold & temperature.below(floor * 2.0),
         ..*search
     };
-    let near = (divergence - epsilon).abs().below(4.0 * (tolerance::<S>() * epsilon + S::EPSILON));
+    let near = (divergence - epsilon).abs().below((epsilon * tolerance::<S>() + S::EPSILON) * 4.0);
     (next, near | bracket[1].below(bracket[0] * (1.0 + tolerance::<S>())))
 }

@@ -84,6 +84,11 @@ impl Rig {
         }
     }
 
+    /// Moves sideways to where another rig first looks.
+    pub fn follow(&mut self, other: &Self) {
+        self.targets = vec![Vec3([other.targets[0][0], other.targets[0][1], self.targets[0][2]])];
+    }
+
     pub fn camera(&self, frame: usize) -> Camera {
         let forward = -self.offset.normalised();
         let right = forward.cross(Vec3::unit(2)).normalised();

@@ -24,6 +24,15 @@ const SHORTEST_FRAME: f64 = 0.04;
 /// Bits of each channel by which a colour finds its place in the palette.
 const BITS: usize = 6;
 
+/// One picture as RGB bytes, by rows. The camera keeps the angle and the distance that suit the episode's `start`.
+pub fn frame(start: &Scene, scene: &Scene) -> Vec<u8> {
+    let mut rig = Rig::new(&[start]);
+    if scene.travels {
+        rig.follow(&Rig::new(&[scene]));
+    }
+    draw(scene, &rig, &rig.camera(0)).into_flattened()
+}
+
 /// Plays in real time, and repeats.
 ///
 /// # Panics

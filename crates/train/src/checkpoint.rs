@@ -19,6 +19,9 @@ pub(crate) struct Ledger {
     pub iterations: u64,
     /// Whether those were all that was planned.
     pub finished: bool,
+    /// Whether the evaluation after the last of them was cut short.
+    #[serde(default)]
+    pub evaluation_due: bool,
     /// Of all processes so far, and of their training loops alone.
     pub seconds: f64,
     pub training_seconds: f64,
@@ -35,15 +38,27 @@ pub(crate) fn save(path: &Path, mut snapshot: TensorFile, ledger: &Ledger) -> Re
     Ok(snapshot.save(path, FORMAT)?)
 }
 
+fn note(snapshot: &TensorFile) -> Result<Ledger, String> {
+    serde_json::from_str(snapshot.note.as_deref().unwrap_or_default()).map_err(|error| error.to_string())
+}
+
+pub(crate) fn ledger(path: &Path) -> Result<Ledger, TrainError> {
+    Ok(TensorFile::load(path, FORMAT, note)?)
+}
+
 /// `fresh` is the ledger of the same run before its first iteration.
-pub(crate) fn restore(path: &Path, method: &mut dyn Method, fresh: &Ledger) -> Result<Ledger, TrainError> {
+pub(crate) fn restore(
+    path: &Path,
+    method: &mut dyn Method,
+    agent: usize,
+    fresh: &Ledger,
+) -> Result<Ledger, TrainError> {
     Ok(TensorFile::load(path, FORMAT, |snapshot| {
-        let ledger: Ledger =
-            serde_json::from_str(snapshot.note.as_deref().unwrap_or_default()).map_err(|error| error.to_string())?;
+        let ledger = note(snapshot)?;
         if (&ledger.env, ledger.seed) != (&fresh.env, fresh.seed) {
             return Err(format!("it belongs to another run, of {} with seed {}", ledger.env, ledger.seed));
         }
-        method.restore(snapshot, ledger.iterations).map_err(|reason| format!("{reason} for this config"))?;
+        method.restore(agent, snapshot, ledger.iterations).map_err(|reason| format!("{reason} for this config"))?;
         Ok(ledger)
     })?)
 }

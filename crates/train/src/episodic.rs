@@ -13,7 +13,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use crate::config::{Config, ConfigError};
 use crate::error::TrainError;
 use crate::logger::Point;
-use crate::method::{Method, PendingPoint};
+use crate::method::{Learnt, Method, PendingPoints};
 
 const FORMAT: &str = "plan 1";
 
@@ -28,6 +28,12 @@ impl Plan {
             }
             _ => Err("it has no table of `actions`".into()),
         })?)
+    }
+
+    pub fn save(&self, path: &Path) -> Result<(), TrainError> {
+        let mut file = TensorFile::default();
+        file.insert("actions", vec![self.0.len(), self.0[0].len()], self.0.concat());
+        Ok(file.save(path, FORMAT)?)
     }
 
     /// One episode.
@@ -130,8 +136,8 @@ impl Method for Episodic {
         self.latest =
             Point { episode: Some((played.mean_return(), played.mean_length())), scalars, ..Point::default() };
         // Going on from what a checkpoint would hold makes a resume exact.
-        let snapshot = self.snapshot()?;
-        self.restore(&snapshot, self.iterations + 1)
+        let snapshots = self.snapshots()?;
+        self.restore(0, &snapshots[0], self.iterations + 1)
             .map_err(|_| fdual_learner::LearnerError::NotFinite("the search".into()).into())
     }
 
@@ -139,29 +145,27 @@ impl Method for Episodic {
         self.iterations
     }
 
-    fn point(&mut self, _: f64) -> PendingPoint {
+    fn points(&mut self, _: Vec<f64>) -> PendingPoints {
         let point = std::mem::take(&mut self.latest);
-        Box::new(|| Ok(point))
+        Box::new(|| Ok(vec![point]))
     }
 
-    fn evaluate(&mut self) -> Result<Evaluation, TrainError> {
-        self.plan().evaluate(&mut self.env, self.seed)
+    fn evaluate(&mut self) -> Result<Vec<Evaluation>, TrainError> {
+        Ok(vec![self.plan().evaluate(&mut self.env, self.seed)?])
     }
 
-    fn save(&mut self, policy: &Path, _: Option<&Path>) -> Result<(), TrainError> {
-        let mut file = TensorFile::default();
-        file.insert("actions", vec![self.steps, self.env.action_space().size()], self.plan().0.concat());
-        Ok(file.save(policy, FORMAT)?)
+    fn learnt(&mut self) -> Result<Vec<Learnt>, TrainError> {
+        Ok(vec![Learnt::Plan(self.plan())])
     }
 
-    fn snapshot(&mut self) -> Result<TensorFile, TrainError> {
+    fn snapshots(&mut self) -> Result<Vec<TensorFile>, TrainError> {
         let (mut file, size) = (TensorFile::default(), self.search.mean().len());
         file.insert("search.mean", vec![size], singles(self.search.mean()));
         file.insert("search.factor", vec![size, size], singles(self.search.factor()));
-        Ok(file)
+        Ok(vec![file])
     }
 
-    fn restore(&mut self, snapshot: &TensorFile, iterations: u64) -> Result<(), String> {
+    fn restore(&mut self, _: usize, snapshot: &TensorFile, iterations: u64) -> Result<(), String> {
         let doubles = |name, shape: &[usize]| {
             snapshot.get(name, shape).map(|values| values.iter().map(|&value| f64::from(value)).collect::<Vec<_>>())
         };

@@ -5,6 +5,7 @@ use fdual_learner::LearnerError;
 use fdual_model::FileError;
 
 use crate::config::ConfigError;
+use crate::host::HostError;
 
 /// Why a run could not start or did not finish.
 #[derive(Debug, thiserror::Error)]
@@ -17,6 +18,12 @@ pub enum TrainError {
     File(#[from] FileError),
     #[error(transparent)]
     Exact(#[from] fdual_exact::ExactError),
+    #[error("the environment failed: {0}")]
+    Host(HostError),
+    #[error("after a reset, the environment gave an observation that is not a number or is past 1e10")]
+    UnsoundReset,
+    #[error("`{0}` is not built in, so its run needs the program that has it; the Python package has Gymnasium's ids")]
+    Foreign(String),
     #[error("no GPU was found; install a Vulkan driver, or use `--device cpu`")]
     NoGpu,
     #[error("there is no gpu:{index}; the last is gpu:{last} (see `train devices`)")]
@@ -55,7 +62,7 @@ fn advice(error: &LearnerError) -> &'static str {
         LearnerError::Width { .. } => "; lower `model.hidden`, or use `--device cpu`",
         LearnerError::NotFinite(_) => "; try a lower `update.learning_rate`",
         LearnerError::Gpu(_) => "; `train resume` carries on from the last checkpoint",
-        LearnerError::Range { .. } | LearnerError::Shape { .. } => "",
+        LearnerError::Range { .. } | LearnerError::Shape { .. } | LearnerError::Unlike => "",
     }
 }
 

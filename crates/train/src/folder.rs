@@ -7,11 +7,12 @@ use fdual_envs::EnvError;
 use fdual_model::replace_file;
 use fdual_physics::Mjcf;
 
-use crate::config::Config;
+use crate::config::{Config, is_built_in};
 use crate::error::{TrainError, writing};
 
 pub(crate) const CONFIG: &str = "config.toml";
 pub(crate) const ROBOT: &str = "robot.xml";
+pub(crate) const SPACES: &str = "spaces.json";
 pub(crate) const CHECKPOINT: &str = "checkpoint.safetensors";
 pub(crate) const POLICY: &str = "policy.safetensors";
 pub(crate) const BEST_POLICY: &str = "best_policy.safetensors";
@@ -27,8 +28,13 @@ pub(crate) struct RunFolder {
 
 /// Whether this is a file that a killed process was about to put in place.
 fn is_unfinished(name: &str) -> bool {
-    let files = [CONFIG, ROBOT, CHECKPOINT, POLICY, BEST_POLICY, VALUE, SUMMARY];
+    let files = [CONFIG, ROBOT, SPACES, CHECKPOINT, POLICY, BEST_POLICY, VALUE, SUMMARY];
     files.iter().any(|file| name.strip_prefix(&format!(".{file}.")).is_some_and(|random| random.len() == 6))
+}
+
+/// A user's text as one part of a path.
+pub(crate) fn safe_name(text: &str) -> String {
+    text.replace(|letter: char| !letter.is_alphanumeric() && letter != '_', "-")
 }
 
 fn names(path: &Path) -> Result<Vec<String>, TrainError> {
@@ -40,14 +46,30 @@ fn names(path: &Path) -> Result<Vec<String>, TrainError> {
 impl RunFolder {
     /// Takes `out`, which must be new or empty, or else a new folder under `runs`.
     pub fn create(out: Option<&Path>, task: &str, algo: &str) -> Result<Self, TrainError> {
+        Self::first_free(out, task, algo, Self::claim)
+    }
+
+    /// The same choice of a folder, which is not yet made.
+    pub fn vacant(out: Option<&Path>, task: &str, algo: &str) -> Result<PathBuf, TrainError> {
+        Self::first_free(out, task, algo, |path| match path.exists() && !names(path)?.is_empty() {
+            true => Err(TrainError::Occupied(path.into())),
+            false => Ok(path.into()),
+        })
+    }
+
+    fn first_free<T>(
+        out: Option<&Path>,
+        task: &str,
+        algo: &str,
+        take: impl Fn(&Path) -> Result<T, TrainError>,
+    ) -> Result<T, TrainError> {
         if let Some(out) = out {
-            return Self::claim(out);
+            return take(out);
         }
-        let task = task.replace(|letter: char| !letter.is_alphanumeric(), "-");
-        let name = format!("{task}_{algo}_{}", jiff::Zoned::now().strftime("%Y%m%d-%H%M%S"));
+        let name = format!("{}_{algo}_{}", safe_name(task), jiff::Zoned::now().strftime("%Y%m%d-%H%M%S"));
         let mut path = Path::new("runs").join(&name);
         for attempt in 2u64.. {
-            match Self::claim(&path) {
+            match take(&path) {
                 Err(TrainError::Occupied(_) | TrainError::Busy(_)) => path.set_file_name(format!("{name}_{attempt}")),
                 result => return result,
             }
@@ -86,9 +108,9 @@ impl RunFolder {
 
     /// A user's robot goes in as one file beside it, so that the run outlives the original and can be moved.
     pub fn save_config(&self, config: &Config) -> Result<(), TrainError> {
-        let mut config = config.clone();
+        let (mut config, built_in) = (config.clone(), is_built_in(&config.env.name));
         if let Some(toml::Value::String(robot)) =
-            config.env.options.get_mut("xml_file").filter(|file| file.as_str() != Some(""))
+            config.env.options.get_mut("xml_file").filter(|file| built_in && file.as_str() != Some(""))
         {
             replace_file(&self.file(ROBOT), Mjcf::read(Path::new(robot)).map_err(EnvError::from)?.to_xml().as_bytes())?;
             *robot = ROBOT.into();

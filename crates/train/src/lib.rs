@@ -13,12 +13,17 @@
 //! ```
 
 mod checkpoint;
+pub mod cli;
+mod cohort;
 mod config;
 mod episodic;
 mod error;
 mod events;
 mod folder;
+mod grid;
+mod host;
 mod logger;
+mod member;
 mod method;
 mod saved;
 mod start;
@@ -32,9 +37,11 @@ pub use config::{
     Rollout, Schedule, Update,
 };
 pub use error::TrainError;
+pub use grid::{Grid, GridEvent};
+pub use host::{Host, HostEnvs, HostError, HostShape, HostStep};
+pub use member::Progress;
 pub use saved::{SavedRun, Which, load_policy};
-pub use start::Setup;
 pub use statistics::confidence_interval;
 pub use summary::Summary;
 pub use tabular::{Improvement, Tabular};
-pub use trainer::{Progress, Trainer};
+pub use trainer::{Setup, Trainer};

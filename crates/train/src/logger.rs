@@ -1,5 +1,6 @@
 //! Metrics under their TensorBoard tags, which are Stable-Baselines3's wherever it has one.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -52,13 +53,21 @@ pub(crate) struct Logger {
     earlier: Vec<Extent>,
     events: EventFile,
     flushed: Instant,
+    /// The latest value of each scalar.
+    pub latest: BTreeMap<&'static str, f64>,
 }
 
 impl Logger {
     /// Cuts the folder's curves back to `kept`, and carries them on from `steps` in a new file.
     pub fn create(folder: &Path, kept: &[Extent], steps: u64) -> Result<Self, TrainError> {
         let events = rewind(folder, kept).and_then(|()| EventFile::create(folder, steps)).map_err(writing(folder))?;
-        Ok(Self { folder: folder.into(), earlier: kept.into(), events, flushed: Instant::now() })
+        Ok(Self {
+            folder: folder.into(),
+            earlier: kept.into(),
+            events,
+            flushed: Instant::now(),
+            latest: BTreeMap::new(),
+        })
     }
 
     /// Puts all that was logged safely on disk, and returns how far it goes.
@@ -71,7 +80,7 @@ impl Logger {
             .episode
             .map(|(mean_return, length)| [("rollout/ep_rew_mean", mean_return), ("rollout/ep_len_mean", length)]);
         let scalars = episode.into_iter().flatten().chain(point.scalars).chain([("time/fps", fps)]);
-        self.write(steps, scalars.map(|(tag, value)| scalar(tag, value as f32)).chain(point.histogram))
+        self.write(steps, scalars.collect(), point.histogram)
     }
 
     pub fn evaluation(&mut self, steps: u64, evaluation: &Evaluation) -> Result<(), TrainError> {
@@ -86,10 +95,17 @@ impl Logger {
         steps: u64,
         scalars: impl IntoIterator<Item = (&'static str, f64)>,
     ) -> Result<(), TrainError> {
-        self.write(steps, scalars.into_iter().map(|(tag, value)| scalar(tag, value as f32)))
+        self.write(steps, scalars.into_iter().collect(), None)
     }
 
-    fn write(&mut self, steps: u64, summaries: impl IntoIterator<Item = Summary>) -> Result<(), TrainError> {
+    fn write(
+        &mut self,
+        steps: u64,
+        scalars: Vec<(&'static str, f64)>,
+        histogram: Option<Summary>,
+    ) -> Result<(), TrainError> {
+        self.latest.extend(scalars.iter().copied());
+        let summaries = scalars.into_iter().map(|(tag, value)| scalar(tag, value as f32)).chain(histogram);
         self.events.write(steps, summaries).map_err(writing(&self.folder))?;
         if self.flushed.elapsed() > FLUSH_EVERY { self.flush() } else { Ok(()) }
     }

@@ -1,16 +1,18 @@
 //! A run on disk, to evaluate, draw or resume.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use burn::tensor::Device;
 use fdual_envs::{Scene, Task, VectorEnv};
-use fdual_learner::{Evaluation, Learner, LearnerError, Settings};
+use fdual_learner::{Controller, Evaluation, Learner, LearnerError, Settings};
 use fdual_model::Actor;
 
-use crate::config::{Algo, Config};
+use crate::config::{Algo, Config, is_built_in};
 use crate::episodic::Plan;
 use crate::error::TrainError;
 use crate::folder;
+use crate::host::{self, Host};
 
 /// One of a run's two policies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +45,9 @@ type Act = Box<dyn Fn(usize, &[f32]) -> Vec<f32>>;
 pub struct SavedRun {
     pub path: PathBuf,
     pub config: Config,
-    pub(crate) task: Box<dyn Task>,
+    /// Exactly one of these two is set.
+    pub(crate) task: Option<Box<dyn Task>>,
+    pub(crate) host: Option<Arc<dyn Host>>,
 }
 
 impl SavedRun {
@@ -57,25 +61,55 @@ impl SavedRun {
         assignments: &[impl AsRef<str>],
         task: Option<Box<dyn Task>>,
     ) -> Result<Self, TrainError> {
+        Self::open_in(path, assignments, task, None)
+    }
+
+    /// The same, with a host for an environment that is not built in.
+    pub fn open_hosted(
+        path: &Path,
+        assignments: &[impl AsRef<str>],
+        host: Option<Arc<dyn Host>>,
+    ) -> Result<Self, TrainError> {
+        Self::open_in(path, assignments, None, host)
+    }
+
+    fn open_in(
+        path: &Path,
+        assignments: &[impl AsRef<str>],
+        task: Option<Box<dyn Task>>,
+        host: Option<Arc<dyn Host>>,
+    ) -> Result<Self, TrainError> {
         if !path.join(folder::CONFIG).exists() {
             return Err(TrainError::NotARun(path.into()));
         }
         let mut config = Config::from_file(&path.join(folder::CONFIG), assignments)?;
-        let task = task.map_or_else(|| fdual_envs::make_with(&config.env.name, &mut config.env.options), Ok)?;
-        Ok(Self { path: path.into(), config, task })
+        let host = host.filter(|host| config.is_hosted_by(host.as_ref()));
+        let task = match task {
+            None if is_built_in(&config.env.name) => {
+                Some(fdual_envs::make_with(&config.env.name, &mut config.env.options)?)
+            }
+            None if host.is_none() => return Err(TrainError::Foreign(config.env.name)),
+            task => task,
+        };
+        Ok(Self { path: path.into(), config, task, host })
+    }
+
+    fn task(&self) -> Result<&dyn Task, TrainError> {
+        self.task.as_deref().ok_or_else(|| TrainError::NoScene(self.config.env.name.clone()))
     }
 
     /// Plays `eval.episodes` episodes under the mean action. The seed gives the same starts as in the run's evaluations.
     pub fn evaluate(&self, which: Which) -> Result<Evaluation, TrainError> {
-        if self.config.algo == Algo::EpisodicReps {
+        if let Some(host) = &self.host {
+            return host::evaluate(host.as_ref(), &self.config, &mut Controller::new(&load_policy(&self.path, which)?));
+        } else if self.config.algo == Algo::EpisodicReps {
             let plan = Plan::load(&policy_file(&self.path, which)?)?;
-            return plan.evaluate(&mut VectorEnv::new(self.task.as_ref(), 1), self.config.seed);
+            return plan.evaluate(&mut VectorEnv::new(self.task()?, 1), self.config.seed);
         }
         let (hidden, evaluation_episodes) = (self.config.hidden(), self.config.eval.episodes.into());
         let settings =
             Settings { envs: 1, steps: 1, minibatches: 1, hidden, evaluation_episodes, ..Settings::default() };
-        let mut learner =
-            Learner::new(self.task.as_ref(), &settings, &[self.config.seed], &self.config.device.open()?)?;
+        let mut learner = Learner::new(self.task()?, &settings, &[self.config.seed], &self.config.device.open()?)?;
         learner.set_actor(0, &load_policy(&self.path, which)?)?;
         Ok(learner.evaluate()?.swap_remove(0))
     }
@@ -85,7 +119,7 @@ impl SavedRun {
             let Plan(actions) = Plan::load(&policy_file(&self.path, which)?)?;
             return Ok(Box::new(move |step, _| actions[step.min(actions.len() - 1)].clone()));
         }
-        let (actor, task) = (load_policy(&self.path, which)?, &self.task);
+        let (actor, task) = (load_policy(&self.path, which)?, self.task()?);
         let (found, expected) = (
             actor.policy.mean.widths(),
             [vec![task.observation_space().size()], self.config.hidden(), vec![task.action_space().size()]].concat(),
@@ -98,11 +132,11 @@ impl SavedRun {
 
     /// The scenes of one episode under the mean action, or of its first `seconds`, and the return earned in them.
     pub fn play(&self, which: Which, seconds: f64) -> Result<(Vec<Scene>, f64), TrainError> {
-        let (act, mut envs) = (self.actor(which)?, VectorEnv::new(self.task.as_ref(), 1));
+        let (act, mut envs) = (self.actor(which)?, VectorEnv::new(self.task()?, 1));
         let (mut observation, mut scenes, mut earned) = (envs.reset(Some(self.config.seed)), Vec::<Scene>::new(), 0.0);
         while scenes.first().is_none_or(|first| (scenes.len() as f64) * first.seconds < seconds) {
             let state: Vec<f64> = envs.states().into_iter().map(f64::from).collect();
-            scenes.push(self.task.scene(&state).ok_or_else(|| TrainError::NoScene(self.config.env.name.clone()))?);
+            scenes.push(self.task()?.scene(&state).ok_or_else(|| TrainError::NoScene(self.config.env.name.clone()))?);
             let step = envs.step(&act(scenes.len() - 1, &observation))?;
             (observation, earned) = (step.observations, earned + f64::from(step.rewards[0]));
             if step.terminated[0] || step.truncated[0] {

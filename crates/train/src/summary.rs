@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 /// The contents of `summary.json`. docs/runs.md explains each field.
@@ -17,4 +19,11 @@ pub struct Summary {
     pub best_eval_return: f64,
     pub best_eval_steps: u64,
     pub diverged_episodes: u64,
+}
+
+impl Summary {
+    /// That of a finished run.
+    pub(crate) fn read(run: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(run.join(crate::folder::SUMMARY)).ok()?).ok()
+    }
 }

@@ -18,7 +18,7 @@ struct Fixture {
 }
 
 fn fixtures() -> impl Iterator<Item = Fixture> {
-    let committed = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    let committed = Path::new("tests/fixtures").to_owned();
     let folders = [committed].into_iter().chain(std::env::var_os("FDUAL_MORE_ROBOTS").map(PathBuf::from));
     let mut files: Vec<PathBuf> =
         folders.flat_map(|folder| folder.read_dir().unwrap()).map(|entry| entry.unwrap().path()).collect();

@@ -4,8 +4,8 @@ use fdual_envs::Task;
 
 pub fn file(task: &str) -> Vec<u8> {
     // Tests of other crates include this module.
-    let workspace =
-        std::path::Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().find(|path| path.join("envs").is_dir());
+    let package = std::env::current_dir().unwrap();
+    let workspace = package.ancestors().find(|path| path.join("envs").is_dir());
     std::fs::read(workspace.unwrap().join(format!("envs/tests/fixtures/{task}.safetensors"))).unwrap()
 }
 

@@ -148,11 +148,12 @@ fn descend(memory: Memory, fit: &Fit, index: usize, shares: &mut [Share], miniba
     }
     let samples = minibatch.positions.len() as f32;
     let norm = squares.iter().sum::<f32>().sqrt() / samples;
-    let scale = adam::clip_factor(Single(norm), fit.max_gradient_norm).0 / samples;
+    let [limit, rate] = [fit.max_gradient_norm, fit.rate_factor].map(|place| Single(memory.slice(place.offset, 1)[0]));
+    let scale = adam::clip_factor(Single(norm), limit).0 / samples;
 
     let [parameters, first, second] = [fit.parameters, fit.first_moments, fit.second_moments]
         .map(|place| memory.slice_mut(place.address(0, index), fit.width));
-    let schedule = minibatch.schedule.map(Single);
+    let schedule = [Single(minibatch.schedule[0]) * rate, Single(minibatch.schedule[1])];
     for (((parameter, first), second), gradient) in parameters.iter_mut().zip(first).zip(second).zip(gradient) {
         let state = [Single(*parameter), Single(*first), Single(*second)];
         [Single(*parameter), Single(*first), Single(*second)] = adam::step(state, Single(*gradient * scale), schedule);

@@ -9,7 +9,7 @@ use crate::memory::Place;
 use crate::routine::Routine;
 
 /// Floats that start on a cache line.
-pub(super) struct Floats(Vec<Block>);
+pub(crate) struct Floats(Vec<Block>);
 
 impl Floats {
     /// At least `count` zeros.

@@ -11,8 +11,9 @@ use fdual_scalar::lanes::{LANES, Machine};
 use rayon::prelude::*;
 
 use self::fit::Fitter;
-use self::memory::{Floats, Lanes, Memory};
-use self::network::Tile;
+pub(crate) use self::memory::Floats;
+use self::memory::{Lanes, Memory};
+pub(crate) use self::network::Tile;
 use crate::device::Device;
 use crate::error::LearnerError;
 use crate::memory::Allocator;

@@ -8,7 +8,7 @@ use crate::memory::Place;
 use crate::network::{Dense, INPUT_ALIGN, Network, ROW_ALIGN};
 
 /// The inputs and each layer's outputs, with a row for each sample. Going backward, gradients replace them in place.
-pub(super) struct Tile {
+pub(crate) struct Tile {
     samples: usize,
     /// Each with the length of its rows.
     levels: Vec<(Floats, usize)>,
@@ -22,12 +22,23 @@ impl Tile {
         Self { samples: 0, levels: rows.map(|row| (Floats::zeros(capacity * row), row)).collect() }
     }
 
-    pub fn gather(&mut self, memory: Memory, inputs: Place, lanes: &[u32], step: usize) {
+    /// The padded rows of inputs for so many new samples.
+    pub fn inputs(&mut self, samples: usize) -> impl Iterator<Item = &mut [f32]> {
         let (values, row) = &mut self.levels[0];
-        for (target, &lane) in values.chunks_exact_mut(*row).zip(lanes) {
-            target.copy_from_slice(memory.slice(inputs.address(lane as usize, step), *row));
+        self.samples = samples;
+        values.chunks_exact_mut(*row).take(samples)
+    }
+
+    /// A sample's padded row of outputs.
+    pub fn outputs(&self, sample: usize) -> &[f32] {
+        let (values, row) = &self.levels[self.levels.len() - 1];
+        &values[sample * row..][..*row]
+    }
+
+    pub(super) fn gather(&mut self, memory: Memory, inputs: Place, lanes: &[u32], step: usize) {
+        for (target, &lane) in self.inputs(lanes.len()).zip(lanes) {
+            target.copy_from_slice(memory.slice(inputs.address(lane as usize, step), target.len()));
         }
-        self.samples = lanes.len();
     }
 
     pub fn forward(&mut self, network: &Network, parameters: &[f32]) {
@@ -61,7 +72,13 @@ impl Tile {
     }
 
     /// Adds the layers' gradient to `gradient`, or with `first_tile` replaces what is there.
-    pub fn backward(&mut self, network: &Network, transposed: &Transposed, gradient: &mut [f32], first_tile: bool) {
+    pub(super) fn backward(
+        &mut self,
+        network: &Network,
+        transposed: &Transposed,
+        gradient: &mut [f32],
+        first_tile: bool,
+    ) {
         let finish = if first_tile { Finish::Replace } else { Finish::Add };
         for (index, layer) in network.layers.iter().enumerate().rev() {
             let [(inputs, row), (deltas, _)] = &mut self.levels[index..=index + 1] else { unreachable!("two levels") };

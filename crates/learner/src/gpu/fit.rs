@@ -65,9 +65,9 @@ impl Fitter {
         });
         let descend = Stage::routine(|io, position| {
             let places = [fit.parameters, fit.first_moments, fit.second_moments];
-            let clipped = io.load(gradient) * adam::clip_factor(io.load(norm), fit.max_gradient_norm);
-            let next =
-                adam::step(places.map(|place| io.load(place)), clipped, [position.arguments[0], position.arguments[1]]);
+            let clipped = io.load(gradient) * adam::clip_factor(io.load(norm), io.load(fit.max_gradient_norm));
+            let schedule = [position.arguments[0] * io.load(fit.rate_factor), position.arguments[1]];
+            let next = adam::step(places.map(|place| io.load(place)), clipped, schedule);
             io.store_all(places, next);
         });
         let (objectives, samples) = (fit.objectives.clone(), fit.samples);

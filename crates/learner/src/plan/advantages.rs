@@ -1,6 +1,6 @@
 //! From a batch to each sample's target and coefficient.
 
-use fdual_objectives::{DualProblem, Step};
+use fdual_objectives::{DualProblem, Gae, Step};
 use fdual_scalar::{Expr, Mask, Scalar, State};
 
 use super::Planner;
@@ -14,6 +14,15 @@ impl Planner<'_> {
         let (network, batch) = (self.layout.critic.clone(), &self.layout.batch);
         let stage = Stage::Forward(Forward { network, inputs: batch.observation, outputs: batch.value, only_if: None });
         Sweep::new(self.settings.batch() + self.settings.envs, 1, vec![stage])
+    }
+
+    /// As advantages are estimated in this setting.
+    pub(super) fn estimator(&self, io: &mut Io) -> Gae<Expr> {
+        let discount = match self.settings.setting {
+            Setting::Discounted => io.load(self.layout.scalars.discount),
+            Setting::AverageReward => 1.0.into(),
+        };
+        Gae { discount, trace_decay: io.load(self.layout.scalars.trace_decay) }
     }
 
     /// A step of the batch with its reward scaled. `at` finds it in each table.
@@ -35,8 +44,7 @@ impl Planner<'_> {
 
     /// The mean one-step advantage, which is Pearson's λ.
     pub(super) fn gain(&self) -> Option<Keyed<Fold>> {
-        let error =
-            |io: &mut Io| vec![self.settings.estimator().advantage(self.load_step(io, |place| place), 0.0.into())];
+        let error = |io: &mut Io| vec![self.estimator(io).advantage(self.load_step(io, |place| place), 0.0.into())];
         let store = |io: &mut Io, sums| io.store(self.layout.gain, self.means(sums)[0]);
         (self.settings.setting == Setting::AverageReward).then(|| Fold::once([self.settings.batch(), 1], error, store))
     }
@@ -46,7 +54,8 @@ impl Planner<'_> {
         let stage = Stage::routine(|io, _| {
             let step = self.load_relative_step(io, |place| place.reversed(steps));
             let next_advantage = io.load(advantage.later(1).reversed(steps));
-            io.store(advantage.reversed(steps), self.settings.estimator().advantage(step, next_advantage));
+            let estimate = self.estimator(io).advantage(step, next_advantage);
+            io.store(advantage.reversed(steps), estimate);
         });
         Sweep::new(self.settings.envs, steps, vec![stage])
     }
@@ -64,7 +73,8 @@ impl Planner<'_> {
             let means = self.means(sums);
             io.store_all([spread, variance], means.clone());
             if let Algorithm::FDual(problem) = self.settings.algorithm {
-                let search = problem.start(io.load(mean), means[0], samples);
+                let search =
+                    problem.with_value(io.load(layout.scalars.step_limit)).start(io.load(mean), means[0], samples);
                 io.store_all(layout.search.clone(), search.scalars());
             }
         });
@@ -78,6 +88,7 @@ impl Planner<'_> {
             |io| problem.terms(&layout.load_search(io, problem), io.load(layout.batch.advantage)).to_vec(),
             |io, sums| {
                 let (mut search, means) = (layout.load_search(io, problem), self.means(sums));
+                let problem = problem.with_value(io.load(layout.scalars.step_limit));
                 let again = problem.advance(&mut search, std::array::from_fn(|index| means[index]));
                 io.store_all(layout.search.clone(), search.scalars());
                 again

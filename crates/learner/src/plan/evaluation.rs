@@ -10,16 +10,16 @@ use crate::work::{Forward, Stage, Sweep};
 
 impl Planner<'_> {
     /// Starts the episodes, then plays them out.
-    pub(super) fn evaluation(&self) -> [Keyed<Sweep>; 2] {
+    pub(super) fn evaluation(&self, task: &dyn Task) -> [Keyed<Sweep>; 2] {
         let (layout, places) = (self.layout, &self.layout.evaluation);
         let totals = [places.envs.episode_return, places.envs.length, places.running];
         let store = |io: &mut Io, (episode, values): (Episode, [Expr; 3])| {
-            layout.store_normalised(io, places.observations, &self.task.observe(&episode.state));
+            layout.store_normalised(io, places.observations, &task.observe(&episode.state));
             io.store_all(places.envs.episode.clone(), episode.scalars());
             io.store_all(totals, values);
         };
         let start = Stage::routine(|io, position| {
-            let episode = Episode::start(self.task, &mut random(io, layout.seed, &position));
+            let episode = Episode::start(task, &mut random(io, layout.seed, &position));
             store(io, (episode, [0.0, 0.0, 1.0].map(Expr::from)));
         });
 
@@ -34,10 +34,10 @@ impl Planner<'_> {
             let action = self.bounded(&io.load_all(fields(places.mean_actions, layout.actions)));
             let episode = Episode::from_scalars(io.load_all(places.envs.episode.clone()));
             let mut state = (episode, totals.map(|place| io.load(place)));
-            play_step(self.task, &mut state, &action, &mut random);
+            play_step(task, &mut state, &action, &mut random);
             store(io, state);
         });
-        let (lanes, steps) = (self.settings.evaluation_episodes, self.task.max_episode_steps() as usize);
+        let (lanes, steps) = (self.settings.evaluation_episodes, task.max_episode_steps() as usize);
         [Sweep::new(lanes, 1, vec![start]), Sweep::new(lanes, steps, vec![policy, step])]
     }
 }

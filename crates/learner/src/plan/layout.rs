@@ -1,15 +1,15 @@
 //! What lies where in an agent's memory.
 
-use fdual_envs::Task;
 use fdual_model::Moments;
 use fdual_objectives::{DualProblem, Search};
 use fdual_scalar::{Expr, State};
 
-use super::Report;
+use super::{Report, Source};
 use crate::memory::{Allocator, Place};
 use crate::network::{INPUT_ALIGN, Network};
+use crate::recording::Recording;
 use crate::routine::{Io, Keyed};
-use crate::settings::{CriticForm, Settings};
+use crate::settings::{CriticForm, Scalars, Settings};
 
 pub(crate) struct Layout {
     pub observations: usize,
@@ -19,6 +19,7 @@ pub(crate) struct Layout {
 
     /// Two words.
     pub seed: Place,
+    pub scalars: Scalars<Place>,
     /// The actor's, then the critic's.
     pub parameters: Place,
     pub normaliser: NormaliserPlaces,
@@ -34,6 +35,8 @@ pub(crate) struct Layout {
     pub mean_actions: Place,
     /// What each step led to, normalised. Only a residual critic keeps those of every step.
     pub final_observations: Place,
+    /// The rows of a [`Recording`]. A task has none.
+    pub recording: Place,
     pub batch: BatchPlaces,
     /// The mean, the mean absolute deviation and the variance.
     pub advantage_moments: Place,
@@ -131,16 +134,21 @@ impl BatchPlaces {
 }
 
 impl Layout {
-    pub fn new(memory: &mut Allocator, task: &dyn Task, settings: &Settings) -> Self {
-        let (observations, actions) = (task.observation_space().size(), task.action_space().size());
-        let (envs, episodes, state_size) = (settings.envs, settings.evaluation_episodes, task.state_size());
+    pub fn new(memory: &mut Allocator, source: Source, settings: &Settings) -> Self {
+        let (observations, actions) = (source.observations(), source.action_space().size());
+        let envs = settings.envs;
+        let (episodes, state_size, recorded_steps) = match source {
+            Source::Task(task) => (settings.evaluation_episodes, task.state_size(), 0),
+            Source::Recordings { .. } => (0, 0, settings.steps + 1),
+        };
         let inputs = observations.next_multiple_of(INPUT_ALIGN);
         let network =
             |outputs, extras| Network::new(&[&[observations], &settings.hidden[..], &[outputs]].concat(), extras);
         let (actor, critic) = (network(actions, actions), network(1, 0));
         let width = actor.size().next_multiple_of(fdual_scalar::lanes::LANES);
 
-        let (seed, parameters) = (memory.list(2), memory.table(2, width));
+        let (seed, scalars) = (memory.list(2), memory.list(Scalars::<Place>::COUNT));
+        let parameters = memory.table(2, width);
         let [mean, variance, batches] = [(); 3].map(|()| memory.list(observations + 1));
         let search_size =
             settings.dual_problem().map_or(0, |problem| State::<f64>::scalars(&problem.start(0.0, 0.0, 1)).len());
@@ -150,6 +158,7 @@ impl Layout {
             actor: Keyed::new(Network { offset: parameters.address(0, 0), ..actor }),
             critic: Keyed::new(Network { offset: parameters.address(0, 1), ..critic }),
             seed,
+            scalars: Scalars::from_list(std::array::from_fn(|index| scalars.at(index))),
             parameters,
             normaliser: NormaliserPlaces { mean, variance, batches },
             adam_moments: [(); 2].map(|()| memory.table(2, width)),
@@ -169,6 +178,7 @@ impl Layout {
                 CriticForm::FixedTargets => memory.rows(1, envs, inputs).at(0),
                 CriticForm::Residual => memory.rows(settings.steps, envs, inputs),
             },
+            recording: memory.rows(recorded_steps, envs, Recording::row(observations, actions)),
             batch: BatchPlaces::new(memory, settings, inputs, actions),
             advantage_moments: memory.list(3),
             gain: memory.list(1).at(0),
@@ -203,7 +213,7 @@ impl Layout {
     }
 
     pub fn load_search(&self, io: &mut Io, problem: &DualProblem) -> Search<Expr> {
-        let mut search = problem.start(0.0.into(), 0.0.into(), 1);
+        let mut search: Search<Expr> = problem.start(0.0.into(), 0.0.into(), 1);
         search.set_scalars(&io.load_all(self.search.clone()));
         search
     }

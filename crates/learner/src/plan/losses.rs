@@ -35,7 +35,8 @@ impl Planner<'_> {
             ],
             samples: self.settings.batch(),
             largest_minibatch: self.settings.batch().div_ceil(self.settings.minibatches),
-            max_gradient_norm: self.settings.max_gradient_norm,
+            max_gradient_norm: layout.scalars.max_gradient_norm,
+            rate_factor: layout.scalars.rate_factor,
             parameters: layout.parameters,
             first_moments: layout.adam_moments[0],
             second_moments: layout.adam_moments[1],
@@ -54,11 +55,12 @@ impl Planner<'_> {
         let (loss, clipped) = match self.settings.algorithm {
             Algorithm::FDual(_) if self.settings.control_variate => (actor_loss(new, old, coefficient), 0.0.into()),
             Algorithm::FDual(_) | Algorithm::AdvantageWeighted => (log_likelihood_loss(new, coefficient), 0.0.into()),
-            Algorithm::Ppo { clip } => {
+            Algorithm::Ppo { .. } => {
+                let clip = io.load(layout.scalars.step_limit);
                 (clipped_surrogate_loss(new, old, coefficient, clip), excess.abs().above(clip).0)
             }
         };
-        let bonus = sum(log_std.iter().map(|&log_std| entropy(log_std))) * self.settings.entropy_bonus;
+        let bonus = sum(log_std.iter().map(|&log_std| entropy(log_std))) * io.load(layout.scalars.entropy_bonus);
         [gradient(loss - bonus, &[mean, log_std].concat()), vec![loss, excess - (new - old), clipped]].concat()
     }
 
@@ -70,7 +72,7 @@ impl Planner<'_> {
             CriticForm::Residual => {
                 let step =
                     Step { value: 0.0.into(), next_value: values[1], ..self.load_relative_step(io, |place| place) };
-                self.settings.estimator().advantage(step, 0.0.into())
+                self.estimator(io).advantage(step, 0.0.into())
             }
         };
         let loss = match self.settings.dual_problem() {

@@ -7,7 +7,7 @@ mod losses;
 mod report;
 mod rollout;
 
-use fdual_envs::Task;
+use fdual_envs::{BoxSpace, Task};
 use fdual_scalar::{Key, Random, Word};
 
 pub(crate) use self::evaluation::play_step;
@@ -18,9 +18,35 @@ use crate::routine::{Io, Keyed};
 use crate::settings::Settings;
 use crate::work::{Arguments, Fit, Fold, Position, Sweep};
 
+/// Where a learner's batches come from.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    /// It is simulated on the device.
+    Task(&'a dyn Task),
+    /// Environments elsewhere, whose steps come as a [`Recording`](crate::Recording).
+    Recordings { observations: usize, action_space: &'a BoxSpace },
+}
+
+impl Source<'_> {
+    pub(crate) fn observations(self) -> usize {
+        match self {
+            Self::Task(task) => task.observation_space().size(),
+            Self::Recordings { observations, .. } => observations,
+        }
+    }
+
+    pub(crate) fn action_space(self) -> BoxSpace {
+        match self {
+            Self::Task(task) => task.action_space(),
+            Self::Recordings { action_space, .. } => action_space.clone(),
+        }
+    }
+}
+
 /// Every piece of work that a run needs, in the order of use.
 pub(crate) struct Plan {
-    pub start_episodes: Keyed<Sweep>,
+    /// Only a task has this, and `evaluation`.
+    pub start_episodes: Option<Keyed<Sweep>>,
     pub begin_rollout: Keyed<Sweep>,
     pub rollout: Keyed<Sweep>,
     pub update_reward_scale: Keyed<Fold>,
@@ -33,22 +59,23 @@ pub(crate) struct Plan {
     pub fit: Fit,
     pub update_normaliser: Keyed<Fold>,
     pub report: Report,
-    pub evaluation: [Keyed<Sweep>; 2],
+    pub evaluation: Option<[Keyed<Sweep>; 2]>,
 }
 
 /// What the parts of a plan are built from.
 #[derive(Clone, Copy)]
 struct Planner<'a> {
-    task: &'a dyn Task,
+    source: Source<'a>,
     settings: &'a Settings,
     layout: &'a Layout,
 }
 
 impl Plan {
-    pub fn new(task: &dyn Task, settings: &Settings, layout: &Layout) -> Self {
-        let planner = Planner { task, settings, layout };
+    pub fn new(source: Source, settings: &Settings, layout: &Layout) -> Self {
+        let planner = Planner { source, settings, layout };
+        let task = if let Source::Task(task) = source { Some(task) } else { None };
         Self {
-            start_episodes: planner.start_episodes(),
+            start_episodes: task.map(|task| planner.start_episodes(task)),
             begin_rollout: planner.begin_rollout(),
             rollout: planner.rollout(),
             update_reward_scale: planner.merge_moments(layout.observations, 1),
@@ -60,7 +87,7 @@ impl Plan {
             fit: planner.fit(),
             update_normaliser: planner.merge_moments(0, layout.observations),
             report: planner.report(),
-            evaluation: planner.evaluation(),
+            evaluation: task.map(|task| planner.evaluation(task)),
         }
     }
 }

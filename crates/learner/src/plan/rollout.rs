@@ -1,23 +1,23 @@
 //! Collecting a batch: policy, sampling, physics and resets in one sweep.
 
-use fdual_envs::{Episode, Transition};
+use fdual_envs::{Episode, Task, Transition};
 use fdual_model::{Moments, bounded_action, discounted_return, log_density};
 use fdual_scalar::{Expr, Mask, Scalar, State, sum};
 
-use super::layout::fields;
-use super::{Planner, random};
+use super::layout::{Layout, fields};
+use super::{Planner, Source, random};
 use crate::routine::{Io, Keyed};
 use crate::settings::Setting;
 use crate::work::{Fold, Forward, Position, Stage, Sweep};
 
 impl Planner<'_> {
     /// Most environments start part of the way to their time limit, so that they do not all reset together.
-    pub(super) fn start_episodes(&self) -> Keyed<Sweep> {
+    pub(super) fn start_episodes(&self, task: &dyn Task) -> Keyed<Sweep> {
         let layout = self.layout;
         let stage = Stage::routine(|io, position| {
             let mut random = random(io, layout.seed, &position);
-            let mut episode = Episode::start(self.task, &mut random);
-            let (limit, whole) = (f64::from(self.task.max_episode_steps()), io.load(layout.tally.unstaggered));
+            let mut episode = Episode::start(task, &mut random);
+            let (limit, whole) = (f64::from(task.max_episode_steps()), io.load(layout.tally.unstaggered));
             episode.elapsed = Mask(whole).select(0.0, random.uniform(0.0, limit).floor().min(limit - 1.0));
             io.store_all(layout.envs.episode.clone(), episode.scalars());
             io.store(layout.tally.whole, whole);
@@ -29,8 +29,13 @@ impl Planner<'_> {
     pub(super) fn begin_rollout(&self) -> Keyed<Sweep> {
         let layout = self.layout;
         let stage = Stage::routine(|io, _| {
-            let episode = Episode::from_scalars(io.load_all(layout.envs.episode.clone()));
-            layout.store_normalised(io, layout.batch.observation, &self.task.observe(&episode.state));
+            let observation = match self.source {
+                Source::Task(task) => {
+                    task.observe(&Episode::from_scalars(io.load_all(layout.envs.episode.clone())).state)
+                }
+                Source::Recordings { .. } => io.load_all(fields(layout.recording, layout.observations)),
+            };
+            layout.store_normalised(io, layout.batch.observation, &observation);
             for quantity in 0..=layout.observations {
                 layout.shift_sums.iter().for_each(|sums| io.store(sums.at(quantity), 0.0));
             }
@@ -56,19 +61,39 @@ impl Planner<'_> {
         Sweep::new(self.settings.envs, self.settings.steps, vec![policy, step, bootstrap])
     }
 
-    fn step(&self, io: &mut Io, position: &Position) {
-        let (layout, batch) = (self.layout, &self.layout.batch);
+    /// Samples an action and takes it. Returns that, the transition and the next observation to act on.
+    fn simulate(&self, task: &dyn Task, io: &mut Io, position: &Position) -> (Vec<Expr>, Transition, Vec<Expr>) {
+        let layout = self.layout;
         let mut random = random(io, layout.seed, position);
         let (mean, log_std) = (io.load_all(fields(layout.mean_actions, layout.actions)), layout.load_log_std(io));
         let action: Vec<Expr> =
             mean.iter().zip(&log_std).map(|(&mean, log_std)| mean + log_std.exp() * random.normal()).collect();
-        io.store_all(fields(batch.action, layout.actions), action.clone());
-        io.store(batch.log_prob, log_prob(&action, &mean, &log_std));
-
         let mut episode = Episode::from_scalars(io.load_all(layout.envs.episode.clone()));
-        let transition = episode.advance(self.task, &self.bounded(&action), &mut random);
-        let mut observation = self.task.observe(&episode.state);
+        let transition = episode.advance(task, &self.bounded(&action), &mut random);
         io.store_all(layout.envs.episode.clone(), episode.scalars());
+        (action, transition, task.observe(&episode.state))
+    }
+
+    /// The same, from the recording.
+    fn replay(&self, io: &mut Io) -> (Vec<Expr>, Transition, Vec<Expr>) {
+        let Layout { observations, actions, recording, .. } = *self.layout;
+        let mut row = fields(recording, recording.lane_stride).skip(observations);
+        let [final_observation, action, outcome] =
+            [observations, actions, 4].map(|size| io.load_all(row.by_ref().take(size)));
+        let [terminated, truncated, diverged] = [1, 2, 3].map(|flag| Mask(outcome[flag]));
+        let transition = Transition { final_observation, reward: outcome[0], terminated, truncated, diverged };
+        (action, transition, io.load_all(fields(recording.later(1), observations)))
+    }
+
+    fn step(&self, io: &mut Io, position: &Position) {
+        let (layout, batch) = (self.layout, &self.layout.batch);
+        let (action, transition, mut observation) = match self.source {
+            Source::Task(task) => self.simulate(task, io, position),
+            Source::Recordings { .. } => self.replay(io),
+        };
+        let (mean, log_std) = (io.load_all(fields(layout.mean_actions, layout.actions)), layout.load_log_std(io));
+        io.store(batch.log_prob, log_prob(&action, &mean, &log_std));
+        io.store_all(fields(batch.action, layout.actions), action);
         layout.store_normalised(io, batch.observation.later(1), &observation);
         let (successor, terminated) = match self.settings.setting {
             Setting::Discounted => (transition.final_observation.clone(), transition.terminated),
@@ -92,7 +117,7 @@ impl Planner<'_> {
     pub(super) fn bounded(&self, action: &[Expr]) -> Vec<Expr> {
         action
             .iter()
-            .zip(self.task.action_space().bounds)
+            .zip(self.source.action_space().bounds)
             .map(|(&action, bounds)| bounded_action(action, bounds))
             .collect()
     }
@@ -112,7 +137,7 @@ impl Planner<'_> {
         io.store(tally.whole, (whole | ended).0);
         io.add(tally.diverged, transition.diverged.0);
 
-        let (carried, discount) = (io.load(tally.discounted_return), self.settings.gae.discount);
+        let (carried, discount) = (io.load(tally.discounted_return), io.load(self.layout.scalars.discount));
         let (total, carried) = discounted_return(carried, transition.reward, discount, ended);
         io.store(tally.discounted_return, carried);
         total

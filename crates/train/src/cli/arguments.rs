@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use fdual_train::Which;
 
-use crate::tabular::TabularRun;
+use super::tabular::TabularRun;
+use crate::Which;
 
 /// Trains a continuous-control policy with the f-dual actor-critic or PPO.
 #[derive(Parser)]
@@ -31,6 +31,9 @@ pub struct NewRun {
     /// [default: 1]
     #[arg(long, value_name = "S", allow_hyphen_values = true)]
     pub seed: Option<String>,
+    /// Train so many seeds at once, from --seed on, in seed-N under the run folder
+    #[arg(long, value_name = "K", value_parser = seed_count)]
+    pub seeds: Option<u64>,
     /// auto, cpu, gpu or gpu:N [default: auto]
     #[arg(long)]
     pub device: Option<String>,
@@ -47,7 +50,7 @@ pub struct NewRun {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Carry a run on from its last checkpoint
+    /// Carry a run on from its last checkpoint, or all runs of --seeds
     Resume {
         run: PathBuf,
         /// A new total, as if it had been planned from the start
@@ -114,6 +117,10 @@ impl Policy {
     pub fn which(&self) -> Which {
         if self.best { Which::Best } else { Which::Last }
     }
+}
+
+pub fn seed_count(text: &str) -> Result<u64, &'static str> {
+    text.parse().ok().filter(|count| (1..=10_000).contains(count)).ok_or("must be from 1 to 10000")
 }
 
 fn positive_seconds(text: &str) -> Result<f64, &'static str> {

@@ -7,9 +7,9 @@ use anyhow::{Result, anyhow, bail};
 use clap::{Args, ValueEnum};
 use fdual_exact::{Fisher, Geometry, Mdp};
 use fdual_objectives::Family;
-use fdual_train::{Config, Improvement, Tabular};
 
-use crate::arguments::assignments;
+use super::arguments::assignments;
+use crate::{Config, Improvement, Tabular};
 
 #[derive(Args)]
 pub struct TabularRun {

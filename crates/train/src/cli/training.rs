@@ -1,28 +1,19 @@
-//! Training in a terminal: the progress bar, and stopping on a signal.
+//! `train ENV` and `train resume`, for one run or for several seeds.
 
 use std::io::{Write, stdout};
-use std::ops::ControlFlow;
-use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
-use fdual_train::{Config, Progress, Setup, TrainError, Trainer, Which, load_policy};
-use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::HumanCount;
 
-use crate::arguments::{NewRun, assignments};
+use super::MaybeHost;
+use super::arguments::{NewRun, assignments};
+use super::terminal::{Interrupted, Terminal};
+use crate::{Config, Grid, GridEvent, SavedRun, Setup, TrainError, Trainer, confidence_interval};
 
-/// What shells report for a program that SIGINT ended.
-const INTERRUPTED: u8 = 130;
-
-static STOP: AtomicBool = AtomicBool::new(false);
-
-pub fn begin(run: &NewRun) -> Result<Trainer, TrainError> {
-    let mut changes = Vec::new();
-    if let Some(source) = &run.init {
-        let widths = load_policy(source, Which::Last)?.policy.mean.widths();
-        changes.push(format!("model.hidden={:?}", &widths[1..widths.len() - 1]));
-    }
+pub fn begin(run: &NewRun, host: MaybeHost, started: Instant) -> Result<()> {
+    let (terminal, mut changes) = (Terminal::open(true)?, Config::inherited(run.init.as_deref())?);
     changes.extend(run.set.iter().cloned());
     changes.extend(assignments([
         ("algo", &run.algo),
@@ -30,46 +21,38 @@ pub fn begin(run: &NewRun) -> Result<Trainer, TrainError> {
         ("seed", &run.seed),
         ("device", &run.device),
     ]));
-    let is_path = run.target.extension().is_some() || run.target.components().count() > 1;
-    let config = match run.target.to_str() {
-        Some(name) if !is_path => Config::for_task(name, &changes)?,
-        _ => Config::from_file(&run.target, &changes)?,
+    let config = Config::for_target(&run.target, &changes, host.as_deref())?;
+    let Some(seeds) = run.seeds else {
+        let setup = Setup { out: run.out.as_deref(), init: run.init.as_deref(), task: None, host: host.as_deref() };
+        return train_one(Trainer::new(config, setup)?.timed_from(started), terminal);
     };
-    Trainer::new(config, Setup { out: run.out.as_deref(), init: run.init.as_deref(), task: None })
+    let (mut grid, parent) =
+        (Grid { init: run.init.clone(), host, ..Grid::default() }, Grid::new_parent(run.out.as_deref(), &config)?);
+    grid.add_seeds(&config, seeds, &parent);
+    train_seeds(&grid, &parent, terminal, started)
 }
 
-/// A first signal stops the run at a checkpoint, and a second stops it at once.
-pub fn supervise(prepare: impl FnOnce() -> Result<Trainer, TrainError>, started: Instant) -> Result<ExitCode> {
-    let already_stopping = || STOP.swap(true, Ordering::Relaxed);
-    ctrlc::set_handler(move || {
-        if already_stopping() {
-            std::process::exit(INTERRUPTED.into())
-        }
-    })?;
-    let trainer = prepare()?.timed_from(started);
-    let (config, progress, folder) = (trainer.config(), *trainer.progress(), trainer.folder().to_owned());
-    let title =
-        format!("{} with {}, seed {}, on {}", config.env.name, config.algo.name(), config.seed, trainer.device());
-    match progress.steps {
-        0 => eprintln!("Training {title}"),
-        steps if steps == progress.total_steps => eprintln!("This run has finished; `--steps` extends it"),
-        steps => eprintln!("Resuming {title}, from {} steps", HumanCount(steps)),
+pub fn resume(folder: &Path, changes: &[String], host: MaybeHost, started: Instant) -> Result<()> {
+    let terminal = Terminal::open(true)?;
+    match SavedRun::open_hosted(folder, changes, host.clone()) {
+        Err(TrainError::NotARun(_)) => train_seeds(&Grid::of_seeds(folder, changes, host)?, folder, terminal, started),
+        run => train_one(Trainer::resume(run?)?.timed_from(started), terminal),
     }
+}
 
-    let style = ProgressStyle::with_template("{bar:30.cyan/blue} {percent:>3}%  {msg}  eta {eta}")?;
-    let bar = ProgressBar::new(progress.total_steps)
-        .with_position(progress.steps)
-        .with_style(style)
-        .with_finish(ProgressFinish::AndClear);
-    let ended = trainer.run_with(move |progress| {
-        show(&bar, progress);
-        if STOP.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    })?;
-    let Some(summary) = ended else {
-        eprintln!("Stopped at a checkpoint. To carry on: train resume {folder:?}");
-        return Ok(INTERRUPTED.into());
-    };
-    writeln!(
+fn interrupted(folder: &Path) -> Interrupted {
+    Interrupted(format!("train resume {folder:?}"))
+}
+
+fn train_one(trainer: Trainer, mut terminal: Terminal) -> Result<()> {
+    let folder = trainer.folder().to_owned();
+    let starting =
+        GridEvent::Starting { configs: &[trainer.config()], progress: trainer.progress(), device: trainer.device() };
+    // A signal that has come already stops the run after its first iteration.
+    let _ = terminal.show(starting);
+    let ended = trainer.run_with(move |progress| terminal.show(GridEvent::Advanced(&[*progress])))?;
+    let summary = ended.ok_or_else(|| interrupted(&folder))?;
+    Ok(writeln!(
         stdout(),
         "Return {:.1} over {} episodes, after {} steps in {:.1} s ({} steps/s)\nSaved in {}",
         summary.eval_return,
@@ -78,17 +61,23 @@ pub fn supervise(prepare: impl FnOnce() -> Result<Trainer, TrainError>, started:
         summary.seconds,
         HumanCount(summary.steps_per_second as u64),
         folder.display(),
-    )?;
-    Ok(ExitCode::SUCCESS)
+    )?)
 }
 
-fn show(bar: &ProgressBar, progress: &Progress) {
-    if let Some(eval_return) = progress.eval_return {
-        bar.suspend(|| {
-            eprintln!("{:>13} steps: evaluation return {eval_return:.1}", HumanCount(progress.steps).to_string())
-        });
+fn train_seeds(grid: &Grid, parent: &Path, mut terminal: Terminal, started: Instant) -> Result<()> {
+    let summaries = grid.run(move |event| terminal.show(event))?.ok_or_else(|| interrupted(parent))?;
+    for summary in &summaries {
+        writeln!(stdout(), "Seed {}: return {:.1}", summary.seed, summary.eval_return)?;
     }
-    let episode_return = progress.episode_return.map_or("-".into(), |mean| format!("{mean:.0}"));
-    bar.set_position(progress.steps);
-    bar.set_message(format!("return {episode_return}  {} steps/s", HumanCount(progress.steps_per_second as u64)));
+    let returns: Vec<f64> = summaries.iter().map(|summary| summary.eval_return).collect();
+    let interval = confidence_interval(&returns).map(|[low, high]| format!(" (95% confidence: {low:.1} to {high:.1})"));
+    Ok(writeln!(
+        stdout(),
+        "Mean return {:.1}{} after {} steps each, in {:.1} s\nSaved in {}",
+        returns.iter().sum::<f64>() / returns.len() as f64,
+        interval.unwrap_or_default(),
+        HumanCount(summaries[0].steps),
+        started.elapsed().as_secs_f64(),
+        parent.display(),
+    )?)
 }

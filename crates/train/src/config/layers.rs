@@ -6,7 +6,8 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::{Algo, Config, ConfigError, DivergenceChoice};
+use super::{Algo, Config, ConfigError, DivergenceChoice, is_built_in};
+use crate::host::Host;
 
 macro_rules! presets {
     ($($name:literal),*) => {
@@ -47,9 +48,13 @@ const VARIANTS: [(&str, &str); 5] = [
     (DIVERGENCE, "neyman"),
 ];
 
-/// Later ones override earlier ones.
+/// The section that is in force for a host's environments.
+const HOSTED: &str = "python";
+
+/// Each with the key that chooses it. Later ones override earlier ones, so a variant wins over what was tuned without it.
 fn sections() -> impl Iterator<Item = (&'static str, &'static str)> {
-    VARIANTS.into_iter().chain(Algo::ALL.map(|algo| ("algo", algo.name())))
+    let [fdual, ppo, others @ ..] = Algo::ALL.map(|algo| ("algo", algo.name()));
+    [fdual, ppo].into_iter().chain(VARIANTS).chain(others).chain([("", HOSTED)])
 }
 
 /// Values by their dotted keys.
@@ -67,6 +72,11 @@ impl Layer {
         let mut layer = Self::default();
         table.into_iter().for_each(|(key, value)| layer.insert(key, value));
         Ok(layer)
+    }
+
+    pub fn read(path: &Path) -> Result<Self, ConfigError> {
+        let text = std::fs::read_to_string(path).map_err(|cause| ConfigError::Read { path: path.into(), cause })?;
+        Ok(Self::parse(&text, &path.display().to_string())?.within(path.parent().unwrap_or(path)))
     }
 
     /// The value is TOML if it parses as that, and may leave out a list's brackets or a string's quotes.
@@ -151,7 +161,11 @@ fn split_section(key: &str) -> (Option<&'static str>, &str) {
         .unwrap_or((None, key))
 }
 
-pub(super) fn resolve(first: Layer, assignments: &[impl AsRef<str>]) -> Result<Config, ConfigError> {
+pub(super) fn resolve(
+    first: Layer,
+    assignments: &[impl AsRef<str>],
+    host: Option<&dyn Host>,
+) -> Result<Config, ConfigError> {
     let mut layers = vec![Layer::parse(DEFAULTS, "the defaults")?, first];
     for assignment in assignments {
         layers.push(Layer::assignment(assignment.as_ref())?.within(Path::new("")));
@@ -168,7 +182,10 @@ pub(super) fn resolve(first: Layer, assignments: &[impl AsRef<str>]) -> Result<C
     }
 
     let task = layers.iter().rev().find_map(|layer| layer.0.get(TASK)).ok_or(ConfigError::NoTask)?;
-    let preset = PRESETS.iter().find(|(name, _)| task.as_str() == Some(name));
+    let task = task.as_str().unwrap_or_default();
+    let hosted = !is_built_in(task) && host.is_some_and(|host| host.has(task));
+    // Gymnasium's own task, as in `gymnasium:Hopper-v5`, takes the preset of ours.
+    let preset = PRESETS.iter().find(|(name, _)| task.rsplit([':', '/']).next() == Some(name));
     let preset = preset.map_or(Ok(Layer::default()), |(name, text)| Layer::parse(text, name))?;
     let merge = |in_force: &[&str]| {
         let mut merged = Layer::default();
@@ -180,7 +197,10 @@ pub(super) fn resolve(first: Layer, assignments: &[impl AsRef<str>]) -> Result<C
         merged
     };
     let chosen = |merged: Layer| -> Vec<&str> {
-        sections().filter(|&(key, name)| merged.0.get(key) == Some(&name.into())).map(|(_, name)| name).collect()
+        sections()
+            .filter(|&(key, name)| if name == HOSTED { hosted } else { merged.0.get(key) == Some(&name.into()) })
+            .map(|(_, name)| name)
+            .collect()
     };
     // An algorithm's section may itself make a choice.
     let merged = merge(&chosen(merge(&chosen(merge(&[])))));

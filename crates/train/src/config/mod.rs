@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use self::layers::Layer;
 pub use self::values::{Count, DeviceChoice, DivergenceChoice};
+use crate::host::Host;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -149,6 +150,10 @@ impl Algo {
     }
 }
 
+pub(crate) fn is_built_in(name: &str) -> bool {
+    fdual_envs::names().any(|known| known == name)
+}
+
 fn invalid(key: &str, reason: impl ToString) -> ConfigError {
     ConfigError::Value { key: key.into(), reason: reason.to_string() }
 }
@@ -156,14 +161,39 @@ fn invalid(key: &str, reason: impl ToString) -> ConfigError {
 impl Config {
     /// A built-in task's preset, changed by `key=value` assignments.
     pub fn for_task(name: &str, assignments: &[impl AsRef<str>]) -> Result<Self, ConfigError> {
-        layers::resolve(Layer::naming(name), assignments)
+        layers::resolve(Layer::naming(name), assignments, None)
     }
 
     /// A TOML file on top of the preset of the task that it names, changed by `key=value` assignments.
     pub fn from_file(path: &Path, assignments: &[impl AsRef<str>]) -> Result<Self, ConfigError> {
-        let text = std::fs::read_to_string(path).map_err(|cause| ConfigError::Read { path: path.into(), cause })?;
-        let layer = Layer::parse(&text, &path.display().to_string())?;
-        layers::resolve(layer.within(path.parent().unwrap_or(path)), assignments)
+        layers::resolve(Layer::read(path)?, assignments, None)
+    }
+
+    /// Either of those, as the target looks like a name or a file. A host's environments get the `python` section.
+    pub fn for_target(
+        target: &Path,
+        assignments: &[impl AsRef<str>],
+        host: Option<&dyn Host>,
+    ) -> Result<Self, ConfigError> {
+        let is_path = target.extension().is_some() || target.components().count() > 1;
+        let is_name = |name: &&str| !is_path || host.is_some_and(|host| host.has(name));
+        let first =
+            target.to_str().filter(is_name).map_or_else(|| Layer::read(target), |name| Ok(Layer::naming(name)))?;
+        layers::resolve(first, assignments, host)
+    }
+
+    pub(crate) fn is_hosted_by(&self, host: &dyn Host) -> bool {
+        !is_built_in(&self.env.name) && host.has(&self.env.name)
+    }
+
+    /// Whether two runs of native tasks can train as one group.
+    pub(crate) fn shares_launches_with(&self, other: &Self) -> bool {
+        let frame = |config: &Self| {
+            (config.env.clone(), config.iterations(), config.device, config.update.schedule, config.eval.times)
+        };
+        let alike =
+            matches!((self.settings(), other.settings()), (Ok(own), Ok(other)) if own.shares_launches_with(&other));
+        alike && frame(self) == frame(other)
     }
 
     /// Every key with its value, so that the text alone repeats the run.
@@ -181,11 +211,21 @@ impl Config {
         self.steps.0.div_ceil(self.batch())
     }
 
-    pub fn learning_rate(&self, iteration: u64) -> f64 {
+    /// The share of its learning rate that an iteration uses.
+    pub(crate) fn schedule(&self, iteration: u64) -> f64 {
         match self.update.schedule {
-            Schedule::Linear => self.update.learning_rate * (1.0 - iteration as f64 / self.iterations() as f64),
-            Schedule::Constant => self.update.learning_rate,
+            Schedule::Linear => 1.0 - iteration as f64 / self.iterations() as f64,
+            Schedule::Constant => 1.0,
         }
+    }
+
+    pub fn learning_rate(&self, iteration: u64) -> f64 {
+        self.update.learning_rate * self.schedule(iteration)
+    }
+
+    /// The settings and the seed, for a learner that is given [`Config::schedule`] as its learning rate.
+    pub(crate) fn agent(&self) -> Result<(Settings, u64), ConfigError> {
+        Ok((Settings { rate_factor: self.update.learning_rate, ..self.settings()? }, self.seed))
     }
 
     pub(crate) fn hidden(&self) -> Vec<usize> {
@@ -231,6 +271,7 @@ impl Config {
             gae: Gae { discount: objective.gamma, trace_decay: objective.gae_lambda },
             entropy_bonus: objective.entropy_bonus,
             max_gradient_norm: self.update.max_gradient_norm,
+            rate_factor: 1.0,
             evaluation_episodes: self.eval.episodes.into(),
         })
     }

@@ -138,7 +138,7 @@ fn a_run_in_format_1_still_opens() {
     let scratch = Scratch::new();
     std::fs::create_dir(scratch.path("run")).unwrap();
     for entry in
-        std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1").read_dir().unwrap().flatten()
+        std::path::PathBuf::from("tests/fixtures/format-1").read_dir().unwrap().flatten()
     {
         std::fs::copy(entry.path(), scratch.path("run").join(entry.file_name())).unwrap();
     }

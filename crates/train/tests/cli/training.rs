@@ -24,7 +24,7 @@ fn both_algorithms_learn_pendulum_from_the_preset() {
 fn every_task_has_a_preset_and_trains_and_can_be_drawn() {
     let scratch = Scratch::new();
     for name in fdual_envs::names() {
-        let preset = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../configs/{name}.toml"));
+        let preset = std::path::PathBuf::from(format!("../../configs/{name}.toml"));
         assert_eq!(Config::from_file(&preset, &[""; 0]).unwrap(), Config::for_task(name, &[""; 0]).unwrap());
         assert!(scratch.succeeds("envs").contains(name));
         scratch.succeeds(&format!(

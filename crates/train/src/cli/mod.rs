@@ -1,72 +1,72 @@
-//! The `train` command.
+//! The `train` command, as a function that the binary and the Python package both call.
 
 mod arguments;
 mod tabular;
+mod terminal;
 mod training;
 
+use std::ffi::OsString;
 use std::io::{self, Write, stdout};
 use std::path::Path;
-use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
 use fdual_learner::{Device, Gpu};
 use fdual_model::replace_file;
-use fdual_train::{SavedRun, Trainer, confidence_interval, load_policy};
 
-use crate::arguments::{Cli, Command, Policy, assignments};
+use self::arguments::{Cli, Command, Policy, assignments};
+use crate::{Host, SavedRun, confidence_interval, load_policy};
 
-fn main() -> ExitCode {
-    let (started, cli) = (Instant::now(), Cli::parse());
-    match dispatch(cli, started) {
-        Ok(code) => code,
-        Err(error) if error.downcast_ref().is_some_and(|io: &io::Error| io.kind() == io::ErrorKind::BrokenPipe) => {
-            ExitCode::SUCCESS
+type MaybeHost = Option<Arc<dyn Host>>;
+
+/// Runs a command line, whose first word is the program, and returns its exit status. Call it once in a process.
+pub fn main(arguments: impl IntoIterator<Item = OsString>, host: MaybeHost) -> u8 {
+    match dispatch(Instant::now(), Cli::parse_from(arguments), host) {
+        Ok(()) => 0,
+        Err(error) if error.downcast_ref().is_some_and(|io: &io::Error| io.kind() == io::ErrorKind::BrokenPipe) => 0,
+        Err(error) if error.is::<terminal::Interrupted>() => {
+            eprintln!("{error}");
+            terminal::Interrupted::STATUS
         }
         Err(error) => {
             eprintln!("error: {}", error.to_string().trim_end());
-            ExitCode::FAILURE
+            1
         }
     }
 }
 
-fn dispatch(cli: Cli, started: Instant) -> Result<ExitCode> {
+fn dispatch(started: Instant, cli: Cli, host: MaybeHost) -> Result<()> {
     let Some(command) = cli.command else {
-        let new_run = cli.new_run.expect("clap requires a command or a task");
-        return training::supervise(|| training::begin(&new_run), started);
+        return training::begin(&cli.new_run.expect("clap requires a command or a task"), host, started);
     };
     match command {
         Command::Resume { run, steps, device } => {
-            let changes = assignments([("steps", &steps), ("device", &device)]);
-            return training::supervise(|| Trainer::resume(SavedRun::open_with(&run, &changes, None)?), started);
+            training::resume(&run, &assignments([("steps", &steps), ("device", &device)]), host, started)
         }
         Command::Eval { policy, episodes, seed, device, json } => {
-            evaluate(
-                &policy,
-                &assignments([("eval.episodes", &episodes), ("seed", &seed), ("device", &device)]),
-                json,
-            )?;
+            let changes = assignments([("eval.episodes", &episodes), ("seed", &seed), ("device", &device)]);
+            evaluate(&SavedRun::open_hosted(&policy.run, &changes, host)?, &policy, json)
         }
         Command::Export { policy, onnx } => {
             write_output(&onnx, &load_policy(&policy.run, policy.which())?.to_onnx())?;
-            writeln!(stdout(), "Saved {}", onnx.display())?;
+            Ok(writeln!(stdout(), "Saved {}", onnx.display())?)
         }
         Command::Render { policy, gif, seed, seconds } => {
-            let (scenes, earned) = SavedRun::open_with(&policy.run, &assignments([("seed", &seed)]), None)?
-                .play(policy.which(), seconds)?;
+            let run = SavedRun::open_hosted(&policy.run, &assignments([("seed", &seed)]), host)?;
+            let (scenes, earned) = run.play(policy.which(), seconds)?;
             write_output(&gif, &fdual_render::gif(&scenes))?;
-            writeln!(stdout(), "Saved {}: {} steps with a return of {earned:.1}", gif.display(), scenes.len())?;
+            Ok(writeln!(stdout(), "Saved {}: {} steps with a return of {earned:.1}", gif.display(), scenes.len())?)
         }
-        Command::Tabular(run) => tabular::run(&run)?,
-        Command::Envs => list_envs()?,
-        Command::Devices => list_devices()?,
+        Command::Tabular(run) => tabular::run(&run),
+        Command::Envs => list_envs(),
+        Command::Devices => list_devices(),
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 /// An earlier export or picture is replaced, but a slip of the shell's completion must not cost a file of a run.
-fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
+pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
     let precious = path
         .extension()
         .is_some_and(|extension| ["safetensors", "toml", "json", "xml"].iter().any(|kind| extension == *kind));
@@ -78,8 +78,7 @@ fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
     Ok(replace_file(path, bytes)?)
 }
 
-fn evaluate(policy: &Policy, changes: &[String], json: bool) -> Result<()> {
-    let run = SavedRun::open_with(&policy.run, changes, None)?;
+fn evaluate(run: &SavedRun, policy: &Policy, json: bool) -> Result<()> {
     let evaluation = run.evaluate(policy.which())?;
     let (mean_return, mean_length, episodes) =
         (evaluation.mean_return(), evaluation.mean_length(), evaluation.returns.len());

@@ -1,0 +1,142 @@
+//! The native tasks, stepped from Python.
+
+use std::sync::{Mutex, MutexGuard};
+
+use fdual_envs::{EnvError, Task, VectorEnv};
+use fdual_learner::{Device, DeviceEnvs, Settings};
+use fdual_train::DeviceChoice;
+use pyo3::prelude::*;
+
+use crate::arrays::{Array, array, values};
+use crate::errors::{invalid, raised};
+
+#[pyfunction]
+pub fn task_names() -> Vec<&'static str> {
+    fdual_envs::names().collect()
+}
+
+enum Simulator {
+    Cpu(Box<VectorEnv>),
+    Gpu(Box<DeviceEnvs>),
+}
+
+struct State {
+    simulator: Simulator,
+    /// Which environments spend their next step on a reset. It is empty before the first reset.
+    waiting: Vec<bool>,
+}
+
+#[pyclass(frozen)]
+pub struct Envs {
+    task: Box<dyn Task>,
+    count: usize,
+    /// Gymnasium's `NEXT_STEP` mode.
+    resets_late: bool,
+    state: Mutex<State>,
+}
+
+impl Envs {
+    fn state(&self) -> PyResult<MutexGuard<'_, State>> {
+        self.state.lock().map_err(invalid)
+    }
+
+    fn on_cpu<T>(&self, act: impl FnOnce(&mut VectorEnv) -> Result<T, EnvError>) -> PyResult<T> {
+        match &mut self.state()?.simulator {
+            Simulator::Cpu(envs) => act(envs).map_err(invalid),
+            Simulator::Gpu(_) => Err(invalid("states can be read and set only on the CPU")),
+        }
+    }
+}
+
+#[pymethods]
+impl Envs {
+    /// `options` is TOML.
+    #[new]
+    fn new(py: Python, name: &str, options: &str, count: usize, device: &str, resets_late: bool) -> PyResult<Self> {
+        if !(1..=Settings::MAX_COUNT).contains(&count) {
+            return Err(invalid(format!("num_envs must be from 1 to {}, but is {count}", Settings::MAX_COUNT)));
+        }
+        py.detach(|| {
+            let task = fdual_envs::make_with(name, &mut options.parse().map_err(invalid)?).map_err(invalid)?;
+            let choice = device.parse::<DeviceChoice>().map_err(|reason| invalid(format!("device {reason}")))?;
+            let simulator = match choice.open().map_err(raised)? {
+                Device::Cpu => Simulator::Cpu(Box::new(VectorEnv::new(task.as_ref(), count))),
+                gpu => Simulator::Gpu(Box::new(DeviceEnvs::new(task.as_ref(), count, &gpu).map_err(raised)?)),
+            };
+            Ok(Self { task, count, resets_late, state: Mutex::new(State { simulator, waiting: Vec::new() }) })
+        })
+    }
+
+    /// Those of an observation, and those of an action.
+    fn bounds(&self) -> [Vec<[f64; 2]>; 2] {
+        [self.task.observation_space().bounds, self.task.action_space().bounds]
+    }
+
+    fn max_episode_steps(&self) -> u32 {
+        self.task.max_episode_steps()
+    }
+
+    /// The size of a state, and for a MuJoCo task that of its `qpos`.
+    fn state_sizes(&self) -> (usize, Option<usize>) {
+        (self.task.settable_size(), self.task.positions())
+    }
+
+    fn reset<'py>(&self, py: Python<'py>, seed: u64) -> PyResult<Array<'py>> {
+        let observations = py.detach(|| {
+            let State { simulator, waiting } = &mut *self.state()?;
+            *waiting = vec![false; self.count];
+            match simulator {
+                Simulator::Cpu(envs) => Ok(envs.reset(Some(seed))),
+                Simulator::Gpu(envs) => envs.reset(seed).map_err(raised),
+            }
+        })?;
+        array(py, &observations)
+    }
+
+    /// The next observations, or None where resets come late; then the final ones, the rewards and the two flags.
+    fn step<'py>(&self, py: Python<'py>, actions: &Array) -> PyResult<(Option<Array<'py>>, [Array<'py>; 4])> {
+        let actions = values(actions)?;
+        let step = py.detach(|| {
+            let State { simulator, waiting } = &mut *self.state()?;
+            let step = match simulator {
+                _ if waiting.is_empty() => return Err(invalid(EnvError::NeedsReset)),
+                Simulator::Cpu(envs) => envs.step_unless(&actions, waiting).map_err(invalid)?,
+                Simulator::Gpu(envs) => envs.step_unless(&actions, waiting).map_err(raised)?,
+            };
+            let ended = step.terminated.iter().zip(&step.truncated).map(|(one, other)| one | other);
+            waiting.iter_mut().zip(ended).for_each(|(waits, ended)| *waits = ended && self.resets_late);
+            Ok(step)
+        })?;
+        Ok((
+            (!self.resets_late).then(|| array(py, &step.observations)).transpose()?,
+            [
+                array(py, &step.final_observations)?,
+                array(py, &step.rewards)?,
+                array(py, &step.terminated)?,
+                array(py, &step.truncated)?,
+            ],
+        ))
+    }
+
+    fn states<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
+        array(py, &self.on_cpu(|envs| Ok(envs.states()))?)
+    }
+
+    fn set_states<'py>(&self, states: &Array<'py>) -> PyResult<Array<'py>> {
+        let rows = values(states)?;
+        array(states.py(), &self.on_cpu(|envs| envs.set_states(&rows))?)
+    }
+
+    /// How long a step lasts.
+    fn seconds(&self) -> Option<f64> {
+        self.task.scene(&vec![1.0; self.task.settable_size()]).map(|scene| scene.seconds)
+    }
+
+    /// The height, the width and the RGB bytes of `state`, framed as `start` would be.
+    fn draw(&self, py: Python, start: Vec<f64>, state: Vec<f64>) -> PyResult<(usize, usize, Vec<u8>)> {
+        let [start, now] =
+            [start, state].map(|state| self.task.scene(&state).ok_or_else(|| invalid("this task cannot be drawn")));
+        let (start, now) = (start?, now?);
+        Ok((fdual_render::HEIGHT, fdual_render::WIDTH, py.detach(|| fdual_render::frame(&start, &now))))
+    }
+}

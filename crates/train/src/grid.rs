@@ -1,0 +1,144 @@
+//! Many runs, each in its own folder, trained in as few groups as can share launches.
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fdual_learner::{Device, LearnerError};
+
+use crate::checkpoint;
+use crate::config::Config;
+use crate::error::{TrainError, writing};
+use crate::folder::{self, RunFolder};
+use crate::host::Host;
+use crate::member::Progress;
+use crate::saved::SavedRun;
+use crate::start::{self, World};
+use crate::summary::Summary;
+use crate::trainer::Setup;
+
+/// Each run holds two files open, and macOS allows a process 256 by default.
+const MAX_GROUP: usize = 100;
+const SEED_PREFIX: &str = "seed-";
+
+/// A folder that already holds its run is carried on, or skipped if that has finished.
+#[derive(Default)]
+pub struct Grid {
+    pub runs: Vec<(Config, PathBuf)>,
+    /// See [`Setup`].
+    pub init: Option<PathBuf>,
+    pub host: Option<Arc<dyn Host>>,
+}
+
+/// What a [`Grid`] is doing. The slices have an entry for each run of the group in training.
+pub enum GridEvent<'a> {
+    Starting { configs: &'a [&'a Config], progress: &'a Progress, device: &'a Device },
+    Advanced(&'a [Progress]),
+}
+
+/// Runs that can share launches are at the same stage.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    New,
+    Saved { iterations: u64, evaluation_due: bool },
+}
+
+impl Grid {
+    /// Adds `count` seeds from the config's on, in `seed-N` under `parent`.
+    pub fn add_seeds(&mut self, config: &Config, count: u64, parent: &Path) {
+        let run = |seed| (Config { seed, ..config.clone() }, parent.join(format!("{SEED_PREFIX}{seed}")));
+        self.runs.extend((0..count).map(|index| run(config.seed.saturating_add(index))));
+    }
+
+    /// A parent for [`Grid::add_seeds`] that is new or empty. With no `out`, it is one under `runs`.
+    pub fn new_parent(out: Option<&Path>, config: &Config) -> Result<PathBuf, TrainError> {
+        RunFolder::vacant(out, &config.env.name, config.algo.name())
+    }
+
+    /// The runs that [`Grid::add_seeds`] left under `parent`, with their configs changed by `key=value` assignments.
+    pub fn of_seeds(parent: &Path, assignments: &[String], host: Option<Arc<dyn Host>>) -> Result<Self, TrainError> {
+        let entries = parent.read_dir().into_iter().flatten().flatten();
+        let mut seeds: Vec<(u64, PathBuf)> = entries
+            .filter_map(|entry| {
+                Some((entry.file_name().to_str()?.strip_prefix(SEED_PREFIX)?.parse().ok()?, entry.path()))
+            })
+            .collect();
+        seeds.sort();
+        let open =
+            |(_, path): (u64, PathBuf)| Ok((SavedRun::open_hosted(&path, assignments, host.clone())?.config, path));
+        let runs: Vec<_> = seeds.into_iter().map(open).collect::<Result<_, TrainError>>()?;
+        if runs.is_empty() { Err(TrainError::NotARun(parent.into())) } else { Ok(Self { runs, init: None, host }) }
+    }
+
+    /// Returns each run's summary, or nothing if `observe` broke and so stopped the runs in training at a checkpoint.
+    pub fn run(
+        &self,
+        mut observe: impl FnMut(GridEvent) -> ControlFlow<()>,
+    ) -> Result<Option<Vec<Summary>>, TrainError> {
+        let mut groups = self.groups()?;
+        while let Some((stage, group)) = groups.pop() {
+            let host = self.host.as_deref().filter(|host| self.runs[group[0]].0.is_hosted_by(*host));
+            let runs = group.iter().map(|&index| self.runs[index].clone());
+            let started = match stage {
+                Stage::New => {
+                    let setup = Setup { init: self.init.as_deref(), host, ..Setup::default() };
+                    start::afresh(runs.map(|(config, path)| (config, Some(path))).collect(), setup)
+                }
+                Stage::Saved { .. } => start::resume(runs.collect(), World::of(None, host)),
+            };
+            let cohort = match started {
+                Err(TrainError::Learner(LearnerError::Memory { .. })) if group.len() > 1 => {
+                    groups.extend(group.rchunks(group.len().div_ceil(2)).map(|half| (stage, half.to_vec())));
+                    continue;
+                }
+                started => started?,
+            };
+            let configs: Vec<&Config> = cohort.members.iter().map(|member| &member.config).collect();
+            let starting = GridEvent::Starting {
+                configs: &configs,
+                progress: &cohort.members[0].progress,
+                device: &cohort.device,
+            };
+            if observe(starting).is_break()
+                || cohort.run_with(|progress| observe(GridEvent::Advanced(progress)))?.is_none()
+            {
+                return Ok(None);
+            }
+        }
+        let summary = |(_, path): &(_, PathBuf)| {
+            Summary::read(path).ok_or_else(|| writing(path)(std::io::ErrorKind::NotFound.into()))
+        };
+        self.runs.iter().map(summary).collect::<Result<_, _>>().map(Some)
+    }
+
+    /// The indices of the unfinished runs, with the first group last.
+    fn groups(&self) -> Result<Vec<(Stage, Vec<usize>)>, TrainError> {
+        let mut groups: Vec<(Stage, Vec<usize>)> = Vec::new();
+        for (index, (config, path)) in self.runs.iter().enumerate() {
+            config.check()?;
+            if Summary::read(path).is_some_and(|summary| summary.steps == config.iterations() * config.batch()) {
+                continue;
+            }
+            let stage = match (path.join(folder::CONFIG).exists(), path.join(folder::CHECKPOINT)) {
+                (false, _) => Stage::New,
+                (true, file) => {
+                    let ledger = if file.exists() { checkpoint::ledger(&file)? } else { checkpoint::Ledger::default() };
+                    Stage::Saved { iterations: ledger.iterations, evaluation_due: ledger.evaluation_due }
+                }
+            };
+            let alone = self.host.as_deref().is_some_and(|host| config.is_hosted_by(host));
+            let fits = |(other, group): &&mut (Stage, Vec<usize>)| {
+                !alone
+                    && *other == stage
+                    && group.len() < MAX_GROUP
+                    && config.shares_launches_with(&self.runs[group[0]].0)
+            };
+            match groups.iter_mut().find(fits) {
+                Some((_, group)) => group.push(index),
+                None => groups.push((stage, vec![index])),
+            }
+        }
+        groups.reverse();
+        Ok(groups)
+    }
+}

@@ -1,0 +1,67 @@
+//! Environments that another language steps, such as Gymnasium's.
+
+mod collector;
+mod evaluation;
+mod method;
+
+use fdual_envs::BoxSpace;
+
+pub(crate) use self::evaluation::evaluate;
+pub(crate) use self::method::Hosted;
+use crate::config::Env;
+
+/// Whatever an environment raised. It comes back unchanged, in [`TrainError::Host`](crate::TrainError::Host).
+pub type HostError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Makes the environments that are not built in.
+pub trait Host: Send + Sync {
+    fn has(&self, name: &str) -> bool;
+
+    /// A host that has only one set gives that, whatever the count.
+    fn open(&self, env: &Env, count: usize) -> Result<Box<dyn HostEnvs>, HostError>;
+}
+
+#[derive(Clone, Debug)]
+pub struct HostShape {
+    pub count: usize,
+    pub observations: usize,
+    pub action_space: BoxSpace,
+    /// An evaluation cuts an episode here.
+    pub max_episode_steps: u64,
+    /// Whether an environment spends the step after an episode's end on its reset, as in Gymnasium's `NEXT_STEP` mode.
+    pub resets_late: bool,
+    /// Whether every [`Host::open`] gives these same environments.
+    pub shared: bool,
+    /// What the host needs to turn flat rows back into its own shapes. A run keeps it as `spaces.json`.
+    pub spaces: String,
+}
+
+/// Arrays hold a row for each environment.
+pub struct HostStep {
+    /// What to act on next.
+    pub observations: Vec<f32>,
+    /// What the step led to, before any reset.
+    pub final_observations: Vec<f32>,
+    pub rewards: Vec<f32>,
+    pub terminated: Vec<bool>,
+    pub truncated: Vec<bool>,
+}
+
+/// Environments that reset themselves when an episode ends.
+pub trait HostEnvs: Send {
+    fn shape(&self) -> &HostShape;
+
+    /// Starts new episodes and returns their observations.
+    fn reset(&mut self, seed: u64) -> Result<Vec<f32>, HostError>;
+
+    fn step(&mut self, actions: &[f32]) -> Result<HostStep, HostError>;
+
+    /// Starts new episodes at least where `which` is true, marks any others that had to start too, and returns every
+    /// environment's observation.
+    fn restart(&mut self, which: &mut [bool]) -> Result<Vec<f32>, HostError>;
+}
+
+/// The bound is that of the built-in tasks, within which the normaliser's squares stay finite.
+fn sound(values: &[f32]) -> bool {
+    values.iter().all(|value| f64::from(value.abs()) < fdual_envs::DIVERGED)
+}
