@@ -1,0 +1,176 @@
+"""The native tasks as Gymnasium's environments."""
+
+import dataclasses
+import operator
+from typing import Any, TypeAlias
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._config import assignments
+
+Floats: TypeAlias = NDArray[np.float32]
+Info: TypeAlias = dict[str, Any]
+
+NAMESPACE = "fdual/"
+NO_TIME_LIMIT = 1 << 24
+
+
+def simulator(task: str, count: int, device: str, resets_late: bool, options: Info) -> _native.Envs:
+    if operator.index(count) < 1:
+        raise ValueError(f"num_envs must be at least 1, but is {count}")
+    return _native.Envs(task, "\n".join(assignments(options)), count, device, resets_late)
+
+
+def boxes(envs: _native.Envs) -> list[gymnasium.Space[Any]]:
+    return [gymnasium.spaces.Box(*np.array(bounds, np.float32).T.copy()) for bounds in envs.bounds()]
+
+
+def checked(actions: ArrayLike, space: gymnasium.Space[Any]) -> Floats:
+    array = np.asarray(actions, np.float32)
+    if array.shape != space.shape:
+        raise ValueError(f"actions must have the shape {space.shape}, but have {array.shape}")
+    return array
+
+
+class NativeEnv(gymnasium.Env[Floats, Floats]):
+    """One native task, on the CPU, in float32."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def __init__(self, task: str, render_mode: str | None = None, **options: Any) -> None:
+        if render_mode not in (None, "rgb_array"):
+            raise ValueError(f"render_mode must be None or 'rgb_array', but is {render_mode!r}")
+        self._envs, self.render_mode = simulator(task, 1, "cpu", False, options), render_mode
+        self.observation_space, self.action_space = boxes(self._envs)
+        self.dt = self._envs.seconds()
+        self.metadata = {**self.metadata, "render_fps": round(1 / self.dt)}
+        self.max_episode_steps = self._envs.max_episode_steps()
+        self._running = False
+        self._start: list[float] = []
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
+        super().reset(seed=seed)
+        observation = self._envs.reset(int(self.np_random.integers(1 << 63)))
+        self._running, self._start = True, self.state_vector().tolist()
+        return observation, {}
+
+    def step(self, action: Floats) -> tuple[Floats, float, bool, bool, Info]:
+        if not self._running:
+            raise gymnasium.error.ResetNeeded("no episode is running; call `reset` first")
+        _, (observation, reward, terminated, truncated) = self._envs.step(checked(action, self.action_space))
+        ends = terminated.item(), truncated.item()
+        self._running = not any(ends)
+        return observation, reward.item(), *ends, {}
+
+    def state_vector(self) -> Floats:
+        """For a MuJoCo task, `qpos` and then `qvel`."""
+        return self._envs.states()
+
+    def set_state(self, qpos: ArrayLike, qvel: ArrayLike) -> None:
+        size, positions = self._envs.state_sizes()
+        if positions is None:
+            raise ValueError("only a MuJoCo task has `qpos` and `qvel`")
+        if (np.shape(qpos), np.shape(qvel)) != ((positions,), (size - positions,)):
+            raise ValueError(f"qpos must have {positions} values and qvel {size - positions}")
+        if not self._start:
+            self.reset()
+        self._envs.set_states(np.concatenate([qpos, qvel], dtype=np.float32))
+        self._running = True
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        if not self._start:
+            raise gymnasium.error.ResetNeeded("there is nothing to draw; call `reset` first")
+        height, width, pixels = self._envs.draw(self._start, self.state_vector().tolist())
+        return np.frombuffer(pixels, np.uint8).reshape(height, width, 3).copy()
+
+
+class NativeVectorEnv(VectorEnv[Floats, Floats, Any]):
+    """Copies of a native task, over all cores or on a GPU, in the `NEXT_STEP` or the `SAME_STEP` autoreset mode."""
+
+    def __init__(
+        self,
+        task: str,
+        num_envs: int = 1,
+        device: str = "cpu",
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: None = None,
+        **options: Any,
+    ) -> None:
+        mode = AutoresetMode(autoreset_mode)
+        if mode == AutoresetMode.DISABLED or render_mode is not None:
+            raise ValueError("a native VectorEnv resets itself and is not drawn; wrap `fdual.make` in a SyncVectorEnv")
+        self._envs = simulator(task, num_envs, device, mode == AutoresetMode.NEXT_STEP, options)
+        self.num_envs, self.metadata = num_envs, {"autoreset_mode": mode}
+        self.max_episode_steps = self._envs.max_episode_steps()
+        self.single_observation_space, self.single_action_space = boxes(self._envs)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
+        if options and not np.all(options.get("reset_mask", True)):
+            raise ValueError("a native VectorEnv resets all its environments at once, so it takes no `reset_mask`")
+        super().reset(seed=seed)
+        return self._envs.reset(int(self.np_random.integers(1 << 63))).reshape(self.num_envs, -1), {}
+
+    def step(self, actions: Floats) -> tuple[Floats, Any, Any, Any, Info]:
+        following, (final, rewards, terminated, truncated) = self._envs.step(checked(actions, self.action_space))
+        final = final.reshape(self.num_envs, -1)
+        infos: Info = {}
+        if following is None:
+            return final, rewards, terminated, truncated, infos
+        if (ended := terminated | truncated).any():
+            rows = np.full(self.num_envs, None)
+            for env in np.flatnonzero(ended):
+                rows[env] = final[env]
+            infos = {"final_obs": rows, "_final_obs": ended, "final_info": {}, "_final_info": ended}
+        return following.reshape(final.shape), rewards, terminated, truncated, infos
+
+
+def spec_of(task: str, limit: int, arguments: Info) -> EnvSpec:
+    registered = gymnasium.spec(NAMESPACE + task)
+    kept = {key: value for key, value in arguments.items() if key != "max_episode_steps"}
+    return dataclasses.replace(registered, max_episode_steps=limit, kwargs={**registered.kwargs, **kept})
+
+
+def make(id: str, **kwargs: Any) -> NativeEnv:
+    """A native task with its time limit and no wrappers. It takes Gymnasium's keyword arguments."""
+    task = id.removeprefix(NAMESPACE)
+    env = NativeEnv(task, **kwargs)
+    env.spec = spec_of(task, env.max_episode_steps, kwargs)
+    return env
+
+
+def make_vec(id: str, num_envs: int = 1, device: str = "cpu", **kwargs: Any) -> NativeVectorEnv:
+    """The same as a VectorEnv, which also takes an `autoreset_mode`."""
+    task = id.removeprefix(NAMESPACE)
+    envs = NativeVectorEnv(task, num_envs, device, **kwargs)
+    envs.spec = spec_of(task, envs.max_episode_steps, kwargs)
+    return envs
+
+
+def unlimited(task: str, **kwargs: Any) -> NativeEnv:
+    """`gymnasium.make` adds the time limit itself."""
+    return NativeEnv(task, **kwargs, max_episode_steps=NO_TIME_LIMIT)
+
+
+unlimited.metadata = NativeEnv.metadata  # type: ignore[attr-defined]
+
+
+def register() -> None:
+    for task in _native.task_names():
+        gymnasium.register(
+            NAMESPACE + task,
+            entry_point=f"{__name__}:unlimited",
+            vector_entry_point=f"{__name__}:NativeVectorEnv",
+            max_episode_steps=gymnasium.spec(task).max_episode_steps,
+            reward_threshold=gymnasium.spec(task).reward_threshold,
+            kwargs={"task": task},
+        )

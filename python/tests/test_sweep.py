@@ -1,0 +1,76 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import ray
+from ray import tune
+from ray.cluster_utils import Cluster
+from ray.tune.search.optuna import OptunaSearch
+
+import fdual
+from fdual import sweep
+
+
+def test_rays_gpu_is_found_by_its_pci_address(monkeypatch):
+    answer = subprocess.CompletedProcess([], 0, stdout="00000000:C1:00.0\n")
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: answer)
+    monkeypatch.setattr(sweep._native, "gpus", lambda: [(0, "0000:41:00.0"), (1, "0000:c1:00.0")])
+    assert (sweep.device_for([0]), sweep.device_for([])) == ("gpu:1", "cpu")
+    monkeypatch.setattr(sweep._native, "gpus", lambda: [(0, "0000:41:00.0")])
+    with pytest.raises(RuntimeError, match="no adapter"):
+        sweep.device_for([0])
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    # Even with usage reports off, this server asks the clouds' metadata addresses where it is running.
+    monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    node = {"node_ip_address": "127.0.0.1", "object_store_memory": 100_000_000}
+    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False, **node})
+    workers = [cluster.add_node(num_cpus=1, **node) for _ in range(2)]
+    ray.init(address=cluster.address)
+    yield cluster, workers
+    ray.shutdown()
+    cluster.shutdown()
+
+
+def test_a_sweep_survives_a_dead_worker_and_stops_a_trial_early(cluster):
+    cluster, workers = cluster
+    reports = {}
+
+    class Saboteur(tune.Callback):
+        def on_trial_result(self, iteration, trials, trial, result, **info):
+            reports.setdefault(trial.trial_id, []).append(result["pid"])
+            if len(workers) == 2 and len(reports) == 2 and min(map(len, reports.values())) >= 2:
+                cluster.remove_node(workers.pop(), allow_graceful=False)
+
+    fixed = {"steps": "1M", "eval.times": 20}
+    results = tune.Tuner(
+        sweep.trainable,
+        param_space={"env": "Pendulum-v1", "update.learning_rate": tune.loguniform(1e-3, 3e-3), **fixed},
+        tune_config=tune.TuneConfig(metric="eval_return", mode="max", num_samples=3, search_alg=OptunaSearch(seed=0)),
+        run_config=tune.RunConfig(
+            storage_path=os.getcwd(),
+            failure_config=tune.FailureConfig(max_failures=2),
+            callbacks=[Saboteur()],
+            stop=lambda trial, _: trial in list(reports)[2:],
+            verbose=0,
+        ),
+    ).fit()
+
+    assert not results.errors
+    *whole, stopped = results
+    assert stopped.metrics["steps"] < stopped.metrics["total_steps"]
+    (moved,) = (result for result in whole if len(set(reports[result.metrics["trial_id"]])) == 2)
+    assert len(reports[moved.metrics["trial_id"]]) <= 21
+    alone = fdual.train(
+        "Pendulum-v1", device="cpu", config={**fixed, "update.learning_rate": moved.config["update.learning_rate"]}
+    )
+    assert (
+        Path(moved.checkpoint.path, "policy.safetensors").read_bytes()
+        == (alone.path / "policy.safetensors").read_bytes()
+    )
+    assert all(result.metrics["eval_return"] > -250 for result in whole)
