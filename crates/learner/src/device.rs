@@ -10,7 +10,7 @@ use cubecl::wgpu::WgpuDeviceKind;
 
 use crate::cpu::CpuBackend;
 use crate::error::LearnerError;
-use crate::gpu::GpuBackend;
+use crate::gpu::{GpuBackend, MatrixUnits};
 use crate::memory::Allocator;
 use crate::work::{Backend, Fit};
 
@@ -39,23 +39,35 @@ fn cache_kernels() {
 impl Gpu {
     /// Discrete GPUs first and software adapters last.
     pub fn all() -> Vec<Self> {
+        Self::each().collect()
+    }
+
+    /// The same, found as they are asked for, since each look-up loads the drivers anew.
+    pub fn each() -> impl Iterator<Item = Self> {
         cache_kernels();
         let api = if cfg!(target_os = "macos") { WgpuBackend::Metal } else { WgpuBackend::Vulkan };
-        let find = |kind| cubecl::Device::Wgpu(WgpuDevice::new(kind)).on(api).ok();
-        // Each look-up loads the drivers anew, so a machine with none should pay for only one.
-        if find(WgpuDeviceKind::DefaultDevice).is_none() {
-            return Vec::new();
-        }
-        let kinds = [WgpuDeviceKind::DiscreteGpu, WgpuDeviceKind::IntegratedGpu, WgpuDeviceKind::VirtualGpu];
-        let hardware = kinds.into_iter().flat_map(|kind| (0..).map_while(move |index| find(kind(index))));
-        let devices =
-            hardware.map(|device| (device, false)).chain(find(WgpuDeviceKind::Cpu).map(|device| (device, true)));
-        devices.enumerate().map(|(index, (device, software))| Self { index, device, software }).collect()
+        let find = move |kind| cubecl::Device::Wgpu(WgpuDevice::new(kind)).on(api).ok();
+        let hardware = move |kind: fn(usize) -> WgpuDeviceKind| {
+            (0..).map_while(move |index| find(kind(index))).map(|device| (device, false))
+        };
+        let any = std::iter::once_with(move || find(WgpuDeviceKind::DefaultDevice)).flatten();
+        let others = any.flat_map(move |_| {
+            let software = std::iter::once_with(move || find(WgpuDeviceKind::Cpu)).flatten();
+            let kinds = [WgpuDeviceKind::IntegratedGpu, WgpuDeviceKind::VirtualGpu];
+            kinds.into_iter().flat_map(hardware).chain(software.map(|device| (device, true)))
+        });
+        let devices = hardware(WgpuDeviceKind::DiscreteGpu).chain(others);
+        devices.enumerate().map(|(index, (device, software))| Self { index, device, software })
     }
 
     /// Whether it only emulates a GPU, which is far slower than [`Device::Cpu`].
     pub fn is_software(&self) -> bool {
         self.software
+    }
+
+    /// Whether it can train in [`Precision::Mixed`](crate::Precision::Mixed).
+    pub fn has_matrix_units(&self) -> bool {
+        MatrixUnits::of(&self.client()).is_some()
     }
 
     /// As in `0000:65:00.0`, where the driver tells.
@@ -71,7 +83,7 @@ impl Gpu {
 impl Device {
     /// The first hardware GPU, or else the CPU.
     pub fn auto() -> Self {
-        Gpu::all().into_iter().find(|gpu| !gpu.is_software()).map_or(Self::Cpu, Self::Gpu)
+        Gpu::each().find(|gpu| !gpu.is_software()).map_or(Self::Cpu, Self::Gpu)
     }
 
     /// `cpu` or `gpu:N`.

@@ -135,7 +135,8 @@ impl Learner {
         self.backend.sweep(&self.plan.weigh, [0; 3]);
     }
 
-    pub(crate) fn fit(&mut self, learning_rate: f64) {
+    /// The last part of [`Learner::iterate`] alone: fits both networks to the latest batch.
+    pub fn fit(&mut self, learning_rate: f64) {
         let (samples, parts) = (self.settings.batch(), self.settings.minibatches);
         let mut updates = self.iterations * (self.settings.epochs * parts) as u64;
         let mut keys = Xoshiro256PlusPlus::seed_from_u64(self.iterations);

@@ -47,5 +47,5 @@ pub use metrics::{DualMetrics, Evaluation, Metrics, WEIGHT_BINS};
 pub use plan::Source;
 pub use population::Population;
 pub use recording::{RecordedStep, Recording};
-pub use settings::{Algorithm, CriticForm, Setting, Settings};
+pub use settings::{Algorithm, CriticForm, Precision, Setting, Settings};
 pub use simulation::Simulation;

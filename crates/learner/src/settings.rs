@@ -34,6 +34,16 @@ pub enum CriticForm {
     Residual,
 }
 
+/// How the networks multiply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Precision {
+    /// Float16 factors on a GPU's matrix units, with float32 sums and weights. Other devices, and the residual
+    /// critic, take float32.
+    Mixed,
+    Float32,
+}
+
 /// How an agent learns.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -50,6 +60,7 @@ pub struct Settings {
     pub minibatches: usize,
     /// The widths of the hidden layers of both networks.
     pub hidden: Vec<usize>,
+    pub precision: Precision,
     pub initial_log_std: f64,
     pub gae: Gae,
     pub entropy_bonus: f64,
@@ -94,6 +105,7 @@ impl Default for Settings {
             epochs: 5,
             minibatches: 16,
             hidden: vec![64, 64],
+            precision: Precision::Mixed,
             initial_log_std: -0.5,
             gae: Gae { discount: 0.99, trace_decay: 0.95 },
             entropy_bonus: 0.0,

@@ -49,10 +49,18 @@ impl Simulation {
         Ok(Self { backend, sweep: Sweep::new(envs, Self::STEPS, vec![step]), rewards, runs: 0 })
     }
 
-    /// Waits for the steps, and returns the first environment's last reward.
-    pub fn run(&mut self) -> Result<f32, LearnerError> {
-        self.backend.sweep(&self.sweep, Stream(self.runs).arguments());
-        self.runs += 1;
+    /// Of one step of one environment, with each branch taken and each loop run once.
+    pub fn operations(&self) -> usize {
+        let count = |stage: &Stage| if let Stage::Routine(routine) = stage { routine.program.operations() } else { 0 };
+        self.sweep.stages.iter().map(count).sum()
+    }
+
+    /// Takes those steps so many times, waits for them, and returns the first environment's last reward.
+    pub fn run(&mut self, times: usize) -> Result<f32, LearnerError> {
+        for _ in 0..times {
+            self.backend.sweep(&self.sweep, Stream(self.runs).arguments());
+            self.runs += 1;
+        }
         Ok(self.backend.read(self.rewards.offset..self.rewards.offset + 1)()?[0][0])
     }
 }

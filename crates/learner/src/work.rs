@@ -11,6 +11,7 @@ use crate::error::LearnerError;
 use crate::memory::Place;
 use crate::network::Network;
 use crate::routine::{Io, Keyed, Routine};
+use crate::settings::Precision;
 
 /// Words from the host that may change between launches.
 pub(crate) type Arguments = [u32; 3];
@@ -78,17 +79,30 @@ pub(crate) struct Fold {
     pub steps: usize,
     pub terms: Keyed<Routine>,
     pub finish: Keyed<Routine>,
+    /// Whether `finish` may ever return true.
+    pub repeats: bool,
 }
 
 impl Fold {
-    pub fn until_done(
+    fn new(
         [lanes, steps]: [usize; 2],
+        terms: impl FnOnce(&mut Io) -> Vec<Expr>,
+        finish: impl FnOnce(&mut Io, Vec<Expr>) -> Option<Mask<Expr>>,
+    ) -> Keyed<Self> {
+        let (terms, mut again) = (Routine::new(0, terms), None);
+        let finish = Routine::new(terms.returned(), |io| {
+            again = finish(io, io.given());
+            vec![again.unwrap_or(false.into()).0]
+        });
+        Keyed::new(Self { lanes, steps, terms, finish, repeats: again.is_some() })
+    }
+
+    pub fn until_done(
+        shape: [usize; 2],
         terms: impl FnOnce(&mut Io) -> Vec<Expr>,
         finish: impl FnOnce(&mut Io, Vec<Expr>) -> Mask<Expr>,
     ) -> Keyed<Self> {
-        let terms = Routine::new(0, terms);
-        let finish = Routine::new(terms.returned(), |io| vec![finish(io, io.given()).0]);
-        Keyed::new(Self { lanes, steps, terms, finish })
+        Self::new(shape, terms, |io, sums| Some(finish(io, sums)))
     }
 
     pub fn once(
@@ -96,9 +110,9 @@ impl Fold {
         terms: impl FnOnce(&mut Io) -> Vec<Expr>,
         finish: impl FnOnce(&mut Io, Vec<Expr>),
     ) -> Keyed<Self> {
-        Self::until_done(shape, terms, |io, sums| {
+        Self::new(shape, terms, |io, sums| {
             finish(io, sums);
-            Mask::from(false)
+            None
         })
     }
 }
@@ -122,6 +136,7 @@ pub(crate) struct Fit {
     pub objectives: [Objective; 2],
     pub samples: usize,
     pub largest_minibatch: usize,
+    pub precision: Precision,
     pub max_gradient_norm: Place,
     /// Multiplies each minibatch's step size.
     pub rate_factor: Place,

@@ -1,30 +1,49 @@
 //! The work on a GPU, as CubeCL kernels. All agents share one buffer, and each has one row of every kernel's grid.
 
+mod descent;
 mod emit;
 mod fit;
 mod fold;
-mod network;
+mod minibatch;
+mod mixed;
+mod plain;
+mod quad;
 mod routine;
+mod sums;
 mod sweep;
 
 use std::ops::Range;
 use std::task::{Context, Poll, Waker};
 
 use cubecl::bytes::Bytes;
+use cubecl::ir::FloatKind;
 use cubecl::prelude::*;
 use cubecl::server::Handle;
 
 use self::fit::Fitter;
-use self::network::{QUAD, TileShape};
+pub(crate) use self::mixed::MatrixUnits;
+use self::quad::QUAD;
 use crate::device::{Device, Gpu};
 use crate::error::LearnerError;
 use crate::memory::Allocator;
 use crate::routine::Keyed;
 use crate::work::{Arguments, Backend, Fit, Fold, Minibatch, Readback, Sweep};
 
-/// Desktop drivers reset a GPU that one launch keeps busy for seconds. These keep a sweep's launches far shorter.
-const MAX_STEPS_PER_LAUNCH: usize = 64;
-const MAX_LANE_STEPS_PER_LAUNCH: usize = 1 << 18;
+pub(crate) fn knob(name: &str, default: usize) -> usize {
+    static ALL: std::sync::OnceLock<Vec<(String, usize)>> = std::sync::OnceLock::new();
+    let all = ALL.get_or_init(|| {
+        std::env::vars()
+            .filter(|(key, _)| key.starts_with("FD_"))
+            .map(|(key, value)| (key, value.parse().unwrap()))
+            .collect()
+    });
+    all.iter().find(|(key, _)| key == name).map_or(default, |found| found.1)
+}
+
+/// The largest cube that every device allows.
+const UNITS: usize = 256;
+/// Shared memory that the kernels keep for other things than a tile.
+const RESERVED_BYTES: usize = 512;
 /// The shortest side of a grid that every device allows.
 const MAX_CUBES: usize = 65_535;
 
@@ -35,11 +54,15 @@ pub(crate) struct Launcher {
     agents: usize,
     /// Floats for each agent.
     size: usize,
+    /// Float16 where the matrix units are in use. Elsewhere kernels must not so much as name it.
+    half: ElemType,
 }
 
 pub(crate) struct GpuBackend {
     launcher: Launcher,
     fitter: Option<Fitter>,
+    /// Whether the host has written since the weights were last rounded for the matrix units.
+    stale: bool,
 }
 
 impl GpuBackend {
@@ -47,13 +70,28 @@ impl GpuBackend {
         let (client, device) = (gpu.client(), Device::Gpu(gpu.clone()));
         let properties = client.properties();
         let fitter = fit
-            .map(|fit| Fitter::new(&mut memory, fit, properties.hardware.max_shared_memory_size))
+            .map(|fit| Fitter::new(&mut memory, fit, &client))
             .transpose()
             .map_err(|(units, limit)| LearnerError::Width { units, limit, device: device.to_string() })?;
         device.check_memory(memory.size as u128 * agents as u128, properties.memory.max_page_size)?;
-        let launcher = Launcher { memory: client.empty(4 * memory.size * agents), client, agents, size: memory.size };
-        launcher.clear();
-        Ok(Self { launcher, fitter })
+        let plan = fitter.as_ref().and_then(Fitter::mixed).cloned();
+        let half = ElemType::Float(if plan.is_some() { FloatKind::F16 } else { FloatKind::F32 });
+        let (buffer, size) = (client.empty(4 * memory.size * agents), memory.size);
+        let mut backend =
+            Self { launcher: Launcher { memory: buffer, client, agents, size, half }, fitter, stale: false };
+        backend.launcher.clear();
+        if let Some((offset, values)) = plan.map(|plan| plan.constants()) {
+            (0..agents).for_each(|agent| backend.write(agent, offset, &values));
+        }
+        Ok(backend)
+    }
+
+    fn refresh(&mut self) {
+        if std::mem::take(&mut self.stale)
+            && let Some(fitter) = self.fitter.as_ref().filter(|fitter| fitter.mixed().is_some())
+        {
+            fitter.descent.refresh(&self.launcher);
+        }
     }
 }
 
@@ -69,6 +107,16 @@ impl Launcher {
         unsafe { BufferArg::from_raw_parts(self.memory.clone(), self.size * self.agents / QUAD) }
     }
 
+    /// The same buffer, in vectors of so many of `half`.
+    fn halves(&self, length: usize) -> BufferArg {
+        // SAFETY: as for `quads`.
+        unsafe { BufferArg::from_raw_parts(self.memory.clone(), self.size * self.agents / length) }
+    }
+
+    fn most_units(&self) -> usize {
+        1 << self.client.properties().hardware.max_units_per_cube.min(1024).ilog2()
+    }
+
     fn grid(&self, cubes: usize, layers: usize) -> CubeCount {
         CubeCount::Static(cubes as u32, self.agents as u32, layers as u32)
     }
@@ -79,53 +127,8 @@ impl Launcher {
     }
 
     fn clear(&self) {
-        let (grid, units) = (self.grid(CLEAR_CUBES, 1), CubeDim::new_1d(CLEAR_UNITS as u32));
+        let (grid, units) = (self.grid(CLEAR_CUBES, 1), CubeDim::new_1d(UNITS as u32));
         clear::launch(&self.client, grid, units, self.floats(), self.size);
-    }
-
-    fn sweep(&self, sweep: &Keyed<Sweep>, [first, second, third]: Arguments) {
-        let shared_bytes = self.client.properties().hardware.max_shared_memory_size;
-        let shape = TileShape::for_sweep(sweep, shared_bytes);
-        let lanes_per_launch = MAX_CUBES * shape.samples;
-        let steps_per_launch = (MAX_LANE_STEPS_PER_LAUNCH / (sweep.lanes * self.agents)).clamp(1, MAX_STEPS_PER_LAUNCH);
-        for step in (0..sweep.steps).step_by(steps_per_launch) {
-            for lane in (0..sweep.lanes).step_by(lanes_per_launch) {
-                let grid = self.grid((sweep.lanes - lane).min(lanes_per_launch).div_ceil(shape.samples), 1);
-                let end = sweep.steps.min(step + steps_per_launch);
-                // SAFETY: the kernel keeps to the sweep's lanes and steps, whose places lie in the memory.
-                unsafe {
-                    sweep::kernel::launch_unchecked(
-                        &self.client,
-                        grid,
-                        CubeDim::new_1d(shape.units as u32),
-                        self.floats(),
-                        self.quads(),
-                        self.size,
-                        sweep::PartLaunch::new(lane, step, end, first, second, third),
-                        sweep.clone(),
-                        shape,
-                    );
-                }
-            }
-        }
-    }
-
-    fn fold(&self, fold: &Keyed<Fold>) {
-        let most = self.client.properties().hardware.max_units_per_cube as usize;
-        let units = fold.lanes.div_ceil(16).next_power_of_two().clamp(32, 1 << most.min(1024).ilog2());
-        let (grid, dimensions) = (self.grid(fold.steps, 1), CubeDim::new_1d(units as u32));
-        // SAFETY: the kernel keeps to the fold's lanes and steps, whose places lie in the memory.
-        unsafe {
-            fold::kernel::launch_unchecked(
-                &self.client,
-                grid,
-                dimensions,
-                self.floats(),
-                self.size,
-                fold.clone(),
-                units,
-            )
-        };
     }
 }
 
@@ -136,18 +139,18 @@ fn root_cause(report: &str) -> String {
 }
 
 const CLEAR_CUBES: usize = 1024;
-const CLEAR_UNITS: usize = 256;
 
 #[cube(launch)]
 fn clear(memory: &mut [f32], size: usize) {
     let base = CUBE_POS_Y as usize * size;
-    for index in range_stepped(ABSOLUTE_POS_X as usize, size, CLEAR_CUBES * CLEAR_UNITS) {
+    for index in range_stepped(ABSOLUTE_POS_X as usize, size, CLEAR_CUBES * UNITS) {
         memory[base + index] = 0.0;
     }
 }
 
 impl Backend for GpuBackend {
     fn write(&mut self, agent: usize, offset: usize, values: &[f32]) {
+        self.stale = true;
         let launcher = &self.launcher;
         launcher.client.write(&launcher.part(agent, offset..offset + values.len()), Bytes::from_elems(values.to_vec()));
     }
@@ -168,7 +171,9 @@ impl Backend for GpuBackend {
     }
 
     fn sweep(&mut self, sweep: &Keyed<Sweep>, arguments: Arguments) {
-        self.launcher.sweep(sweep, arguments);
+        self.refresh();
+        let networks = self.fitter.as_ref().and_then(Fitter::mixed).map(|plan| &plan.networks);
+        self.launcher.sweep(sweep, networks, arguments);
     }
 
     fn fold(&mut self, fold: &Keyed<Fold>) {
@@ -176,6 +181,7 @@ impl Backend for GpuBackend {
     }
 
     fn fit(&mut self, _: &Fit, minibatches: &[Minibatch]) {
+        self.refresh();
         self.fitter.as_ref().expect("the backend was made for this fit").fit(&self.launcher, minibatches);
     }
 }

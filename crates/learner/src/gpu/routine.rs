@@ -16,6 +16,12 @@ pub(super) struct Cursor {
     pub step: usize,
 }
 
+/// CubeCL may simplify `value % 1` to `value`.
+#[cube]
+pub(super) fn remainder(value: usize, #[comptime] divisor: usize) -> usize {
+    if comptime![divisor == 1] { 0usize.runtime() } else { value % divisor }
+}
+
 /// Places of one shape share all but the last addition.
 #[cube]
 pub(super) fn address(at: Cursor, #[comptime] place: Place) -> usize {

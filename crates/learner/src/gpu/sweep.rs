@@ -2,14 +2,93 @@
 
 use cubecl::prelude::*;
 
-use super::network::{QUAD, Quad, TileShape, forward, level, unpack};
+use super::mixed::{Blocked, Halves, Networks, Tiling};
+use super::plain::TileShape;
+use super::quad::{QUAD, Quad};
 use super::routine::{Cursor, address, run};
+use super::{Launcher, MAX_CUBES, knob, mixed, plain};
 use crate::routine::Keyed;
-use crate::work::{Forward, Stage, Sweep};
+use crate::work::{Arguments, Forward, Stage, Sweep};
+
+/// Desktop drivers reset a GPU that one launch keeps busy for seconds. These keep a sweep's launches far shorter.
+const MAX_STEPS_PER_LAUNCH: usize = 64;
+const MAX_LANE_STEPS_PER_LAUNCH: usize = 1 << 18;
+/// Small cubes, since a simulation takes so many registers that few units fit on a core. Every vendor's cube runs at
+/// least this many units in lockstep, or a small multiple.
+const LANES: usize = 32;
+
+/// How a cube runs the sweep's networks.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Tile {
+    Plain(TileShape),
+    Mixed(Tiling, [Keyed<Blocked>; 2]),
+}
+
+impl Tile {
+    fn new(sweep: &Sweep, networks: Option<&Networks>, shared_bytes: usize) -> Self {
+        const CHECKED: &str = "the fit's tile is larger and was checked";
+        let lanes = knob("FD_LANES", LANES);
+        let Some(Networks { hardware, blocked }) = networks.filter(|_| sweep.networks().next().is_some()) else {
+            let quads = sweep.networks().map(|network| plain::row_end(network)).max().unwrap_or(0);
+            return Self::Plain(TileShape::new(quads, lanes, LANES.max(lanes), shared_bytes).expect(CHECKED));
+        };
+        let tiling = match sweep.stages.len() {
+            1 => Tiling::spread(*hardware, &blocked[0].widths, sweep.lanes),
+            _ => Tiling::new(*hardware, &blocked[0].widths, lanes, knob("FD_SWEEP_UNITS", LANES)),
+        };
+        Self::Mixed(tiling.expect(CHECKED), blocked.clone())
+    }
+
+    /// The lanes and the units of a cube.
+    fn cube(&self) -> (usize, usize) {
+        match self {
+            Self::Plain(TileShape { samples, units, .. }) | Self::Mixed(Tiling { samples, units, .. }, _) => {
+                (*samples, *units)
+            }
+        }
+    }
+
+    /// The quads of shared memory that it needs, of float32 and of float16.
+    fn room(&self) -> (usize, usize) {
+        match self {
+            Self::Plain(shape) => (shape.samples * shape.row, 1),
+            Self::Mixed(tiling, _) => (tiling.staging, tiling.samples * tiling.row),
+        }
+    }
+}
+
+impl Launcher {
+    pub(super) fn sweep(&self, sweep: &Keyed<Sweep>, networks: Option<&Networks>, [first, second, third]: Arguments) {
+        let tile = Tile::new(sweep, networks, self.client.properties().hardware.max_shared_memory_size);
+        let (lanes, units) = tile.cube();
+        let lanes_per_launch = MAX_CUBES * lanes;
+        let steps_per_launch = (MAX_LANE_STEPS_PER_LAUNCH / (sweep.lanes * self.agents)).clamp(1, MAX_STEPS_PER_LAUNCH);
+        for step in (0..sweep.steps).step_by(steps_per_launch) {
+            for lane in (0..sweep.lanes).step_by(lanes_per_launch) {
+                let end = sweep.steps.min(step + steps_per_launch);
+                // SAFETY: the kernel keeps to the sweep's lanes and steps, whose places lie in the memory.
+                unsafe {
+                    kernel::launch_unchecked(
+                        &self.client,
+                        self.grid((sweep.lanes - lane).min(lanes_per_launch).div_ceil(lanes), 1),
+                        CubeDim::new_1d(units as u32),
+                        self.floats(),
+                        self.quads(),
+                        self.halves(QUAD),
+                        self.size,
+                        PartLaunch::new(lane, step, end, first, second, third),
+                        (sweep.clone(), tile.clone()),
+                        self.half,
+                    );
+                }
+            }
+        }
+    }
+}
 
 /// What one launch does of a sweep.
 #[derive(CubeLaunch, CubeType)]
-pub(super) struct Part {
+struct Part {
     first_lane: usize,
     first_step: usize,
     end_step: usize,
@@ -18,21 +97,24 @@ pub(super) struct Part {
     third_argument: u32,
 }
 
-/// `quads` is `memory` again. It is read only where this kernel writes nothing, since compilers may assume that the two
-/// do not overlap.
+/// `quads` and `halves` are `memory` again. They are read only where this kernel writes nothing, since compilers may
+/// assume that they do not overlap.
 #[cube(launch_unchecked)]
-pub(super) fn kernel(
+fn kernel<H: Float>(
     memory: &mut [f32],
     quads: &[Quad],
+    halves: &mut [Halves<H>],
     size: usize,
     part: &Part,
-    #[comptime] sweep: Keyed<Sweep>,
-    #[comptime] shape: TileShape,
+    #[comptime] plan: (Keyed<Sweep>, Tile),
+    #[define(H)] _half: ElemType,
 ) {
-    let (base, unit) = (CUBE_POS_Y as usize * size, UNIT_POS as usize);
-    let lane = part.first_lane + CUBE_POS_X as usize * shape.samples + unit;
-    let has_lane = unit < shape.samples && lane < comptime![sweep.lanes];
-    let mut tile = Shared::<[Quad]>::new_slice(comptime![shape.samples * shape.row]);
+    let (sweep, tile) = comptime![plan];
+    let (base, unit, lanes) = (CUBE_POS_Y as usize * size, UNIT_POS as usize, comptime![tile.cube().0]);
+    let lane = part.first_lane + CUBE_POS_X as usize * lanes + unit;
+    let has_lane = unit < lanes && lane < comptime![sweep.lanes];
+    let mut singles = Shared::<[Quad]>::new_slice(comptime![tile.room().0]);
+    let mut rounded = Shared::<[Halves<H>]>::new_aligned_slice(comptime![tile.room().1], 16usize);
     let mut wanted = Shared::<[u32]>::new_slice(1usize);
     for step in part.first_step..part.end_step {
         let at = Cursor { base, lane, step };
@@ -52,7 +134,14 @@ pub(super) fn kernel(
                 }
                 Stage::Forward(stage) => {
                     if any_lane_wants(&*memory, &mut wanted, at, has_lane, comptime![stage.clone()]) {
-                        forward_stage(memory, quads, &mut tile, at, has_lane, stage, shape);
+                        match comptime![tile.clone()] {
+                            Tile::Plain(shape) => plain::infer(memory, quads, &mut singles, at, has_lane, stage, shape),
+                            Tile::Mixed(tiling, blocked) => {
+                                let own = comptime![blocked[usize::from(blocked[1].network == stage.network)].clone()];
+                                let plan = comptime![(stage.clone(), own, tiling)];
+                                mixed::infer(memory, quads, halves, &mut rounded, &mut singles, at, has_lane, plan);
+                            }
+                        }
                     }
                 }
             }
@@ -76,41 +165,5 @@ fn any_lane_wants(memory: &[f32], wanted: &mut [u32], at: Cursor, has_lane: bool
         wanted[0] != 0
     } else {
         true.runtime()
-    }
-}
-
-/// Rows of the tile that no lane owns hold arbitrary numbers, which no other row sees.
-#[cube]
-fn forward_stage(
-    memory: &mut [f32],
-    quads: &[Quad],
-    tile: &mut [Quad],
-    at: Cursor,
-    has_lane: bool,
-    #[comptime] stage: Forward,
-    #[comptime] shape: TileShape,
-) {
-    let network = comptime![stage.network.clone()];
-    let row = UNIT_POS as usize * shape.row;
-    if has_lane {
-        let first = address(at, stage.inputs);
-        for quad in 0..comptime![level(&network, 1)] {
-            let mut inputs = Quad::new(0.0);
-            #[unroll]
-            for index in 0..QUAD {
-                inputs.insert(index, memory[first + quad * QUAD + index]);
-            }
-            tile[row + quad] = inputs;
-        }
-    }
-    sync_cube();
-    forward(quads, (at.base + comptime![network.offset]) / QUAD, tile, comptime![network.clone()], shape);
-    if has_lane {
-        let outputs =
-            unpack(&*tile, row + comptime![level(&network, network.layers.len())], comptime![network.outputs()]);
-        #[unroll]
-        for index in 0..outputs.len() {
-            memory[address(at, stage.outputs) + index] = outputs[index];
-        }
     }
 }

@@ -35,6 +35,7 @@ impl Planner<'_> {
             ],
             samples: self.settings.batch(),
             largest_minibatch: self.settings.batch().div_ceil(self.settings.minibatches),
+            precision: self.settings.precision,
             max_gradient_norm: layout.scalars.max_gradient_norm,
             rate_factor: layout.scalars.rate_factor,
             parameters: layout.parameters,

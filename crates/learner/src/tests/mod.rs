@@ -2,6 +2,7 @@
 
 mod gradients;
 mod pitfalls;
+mod precision;
 mod reproducibility;
 mod stages;
 mod variants;
@@ -10,7 +11,7 @@ use fdual_envs::{BoxSpace, Outcome, Task};
 use fdual_scalar::{Expr, Random};
 
 use crate::memory::Place;
-use crate::{Device, Gpu, Learner, Metrics, Settings};
+use crate::{Device, Gpu, Learner, Metrics, Precision, Settings};
 
 /// A missing GPU fails under CI, and elsewhere is reported past the test harness's capture.
 fn gpu() -> Option<Device> {
@@ -38,6 +39,7 @@ fn small() -> Settings {
         minibatches: 2,
         hidden: vec![16],
         evaluation_episodes: 4,
+        precision: Precision::Float32,
         ..Settings::default()
     }
 }

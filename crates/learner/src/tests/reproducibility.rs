@@ -1,8 +1,10 @@
 //! The same seed gives the same agent.
 
+use fdual_objectives::{Constraint, Divergence, DualProblem, Family, Gae};
+
 use super::{assert_close, devices, gpu, small};
 use crate::shuffle::{index_bits, shuffled};
-use crate::{Device, Learner, Settings};
+use crate::{Algorithm, Device, Learner, LearnerError, Metrics, Precision, Settings, Source};
 
 fn trained(task: &str, settings: &Settings, seeds: &[u64], device: &Device) -> Learner {
     let mut learner = Learner::new(fdual_envs::make(task).unwrap().as_ref(), settings, seeds, device).unwrap();
@@ -22,6 +24,51 @@ fn agents_trained_together_equal_those_trained_alone() {
             assert_eq!((&alone.models()[0], &alone.latest()), (&models[agent], &metrics[agent]));
             assert_eq!(alone.evaluate().unwrap()[0], together.evaluate().unwrap()[agent]);
         }
+    }
+}
+
+#[test]
+fn agents_that_differ_in_scalars_share_launches_and_others_are_refused() {
+    let task = fdual_envs::make("Pendulum-v1").unwrap();
+    let Algorithm::FDual(problem) = small().algorithm else { unreachable!("it is the default") };
+    let other = Settings {
+        algorithm: Algorithm::FDual(problem.with_value(0.3)),
+        gae: Gae { discount: 0.9, trace_decay: 0.5 },
+        initial_log_std: 0.2,
+        entropy_bonus: 0.1,
+        max_gradient_norm: 0.01,
+        rate_factor: 3.0,
+        ..small()
+    };
+    for device in devices() {
+        let with = |second: &Settings| {
+            Learner::with_agents(Source::Task(task.as_ref()), &[(small(), 1), (second.clone(), 1)], &device)
+        };
+        let mut together = with(&other).unwrap();
+        (0..3).for_each(|_| together.iterate(1e-3));
+        let alone = [&small(), &other].map(|own| trained("Pendulum-v1", own, &[1], &device).models().remove(0));
+        assert!(together.models() == alone && alone[0] != alone[1]);
+        assert!(matches!(with(&Settings { epochs: 1, ..small() }), Err(LearnerError::Unlike)));
+    }
+}
+
+/// The GPU spreads the sums of so long a batch over many cubes. Total variation needs more rounds than are spread.
+#[test]
+fn a_long_batch_gives_the_same_dual_on_both_devices() {
+    let Some(gpu) = gpu() else { return };
+    let task = fdual_envs::make("Pendulum-v1").unwrap();
+    for family in [Family::Alpha(2.0), Family::TotalVariation] {
+        let problem =
+            DualProblem { divergence: Divergence::of(family, 3.0).unwrap(), constraint: Constraint::Bound(0.1) };
+        let settings =
+            Settings { algorithm: Algorithm::FDual(problem), envs: 5000, epochs: 1, minibatches: 1, ..small() };
+        let [expected, found] = [&Device::Cpu, &gpu].map(|device| {
+            let mut learner = Learner::single(task.as_ref(), &settings, device);
+            learner.iterate(1e-3);
+            let Metrics { dual: Some(dual), actor_loss, .. } = learner.latest() else { unreachable!("it has a dual") };
+            [dual.temperature, dual.baseline, dual.divergence, actor_loss].map(|value| value as f32)
+        });
+        assert_close(&found, &expected, 1e-4, "the dual");
     }
 }
 
@@ -48,8 +95,8 @@ fn evaluation_does_not_disturb_training() {
 #[test]
 fn the_gpu_trains_as_the_cpu_does() {
     let Some(gpu) = gpu() else { return };
-    let settings =
-        Settings { envs: 40, steps: 70, epochs: 2, minibatches: 3, evaluation_episodes: 33, ..Settings::default() };
+    let sizes = Settings { envs: 40, steps: 70, epochs: 2, minibatches: 3, ..Settings::default() };
+    let settings = Settings { evaluation_episodes: 33, precision: Precision::Float32, ..sizes };
     for task in ["Pendulum-v1", "Hopper-v5"] {
         let [mut on_cpu, mut on_gpu] = [&Device::Cpu, &gpu].map(|device| trained(task, &settings, &[1], device));
         assert_close(&on_gpu.models()[0], &on_cpu.models()[0], 1e-3, task);
@@ -110,6 +157,6 @@ fn random_streams_do_not_repeat_past_32_bits_of_iterations() {
 fn the_simulator_alone_steps_alike_on_both_devices() {
     let task = fdual_envs::make("Hopper-v5").unwrap();
     let rewards: Vec<f32> =
-        devices().map(|device| crate::Simulation::new(task.as_ref(), 40, &device).unwrap().run().unwrap()).collect();
+        devices().map(|device| crate::Simulation::new(task.as_ref(), 40, &device).unwrap().run(1).unwrap()).collect();
     assert!(rewards.iter().all(|reward| *reward != 0.0 && (reward - rewards[0]).abs() < 1e-2), "{rewards:?}");
 }

@@ -6,20 +6,15 @@
 
 use cubecl::prelude::*;
 
+use crate::gpu::RESERVED_BYTES;
+use crate::gpu::quad::{QUAD, Quad, gather, unpack};
+use crate::gpu::routine::{Cursor, address, remainder};
 use crate::network::{Dense, Network};
 use crate::routine::Keyed;
-use crate::work::Sweep;
-
-pub(super) const QUAD: usize = 4;
-pub(super) type Quad = Vector<f32, Const<QUAD>>;
-
-/// Shared memory that the kernels keep for other things.
-const RESERVED_BYTES: usize = 512;
-/// Every vendor's cube runs at least this many units in lockstep, or a small multiple.
-const SWEEP_UNITS: usize = 32;
+use crate::work::Forward;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct TileShape {
+pub struct TileShape {
     /// A multiple of four, and at most `units`.
     pub samples: usize,
     /// Quads for each sample.
@@ -32,7 +27,7 @@ pub(super) fn level(network: &Network, layer: usize) -> usize {
     network.widths().into_iter().take(layer).map(|width| width.div_ceil(QUAD)).sum()
 }
 
-pub(super) fn row_end(network: &Network) -> usize {
+pub fn row_end(network: &Network) -> usize {
     level(network, network.layers.len() + 1)
 }
 
@@ -44,12 +39,6 @@ impl TileShape {
             ..QUAD => Err((quads * QUAD, (room / QUAD - 1) * QUAD)),
             fitting => Ok(Self { samples: 1 << fitting.min(most).ilog2(), row, units }),
         }
-    }
-
-    /// Small cubes, since a simulation takes so many registers that few units fit on a core.
-    pub fn for_sweep(sweep: &Sweep, shared_bytes: usize) -> Self {
-        let quads = sweep.networks().map(|network| row_end(network)).max().unwrap_or(0);
-        Self::new(quads, SWEEP_UNITS, SWEEP_UNITS, shared_bytes).expect("the fit's tile is larger and was checked")
     }
 }
 
@@ -82,7 +71,7 @@ fn forward_layer(
     let (layer, from, to, hidden) = comptime![stage];
     let (groups, weight_row) = comptime![(shape.samples / QUAD, layer.row / QUAD)];
     for block in range_stepped(UNIT_POS as usize, comptime![groups * layer.outputs.div_ceil(QUAD)], shape.units) {
-        let (first_row, column) = (block % groups * shape.row, block / groups);
+        let (first_row, column) = (remainder(block, groups) * shape.row, block / groups);
         let mut sums = Array::<Quad>::new(QUAD);
         let bias = quads[parameters + comptime![layer.bias / QUAD] + column];
         #[unroll]
@@ -175,7 +164,7 @@ fn weight_gradient(
     let (layer, from, to) = comptime![stage];
     let (columns, weight_row) = comptime![(layer.outputs.div_ceil(QUAD), layer.row / QUAD)];
     for block in range_stepped(UNIT_POS as usize, comptime![columns * layer.inputs.div_ceil(QUAD)], shape.units) {
-        let (column, inner) = (block % columns, block / columns);
+        let (column, inner) = (remainder(block, columns), block / columns);
         let mut sums = Array::<Quad>::new(QUAD);
         #[unroll]
         for input in 0..QUAD {
@@ -229,7 +218,7 @@ fn input_gradient(
     let (layer, from, to) = comptime![stage];
     let (groups, weight_row) = comptime![(shape.samples / QUAD, layer.row / QUAD)];
     for block in range_stepped(UNIT_POS as usize, comptime![groups * layer.inputs.div_ceil(QUAD)], shape.units) {
-        let (first_row, inner) = (block % groups * shape.row, block / groups);
+        let (first_row, inner) = (remainder(block, groups) * shape.row, block / groups);
         let mut sums = Array::<Quad>::new(QUAD);
         #[unroll]
         for sample in 0..QUAD {
@@ -262,13 +251,33 @@ fn input_gradient(
     }
 }
 
-/// The first `count` floats from the quad `first` on.
+/// A stage of a sweep. Rows of the tile that no lane owns hold arbitrary numbers, which no other row sees.
 #[cube]
-pub(super) fn unpack(tile: &[Quad], first: usize, #[comptime] count: usize) -> Sequence<f32> {
-    let mut floats = Sequence::new();
-    #[unroll]
-    for index in 0..count {
-        floats.push(tile[first + comptime![index / QUAD]].extract(comptime![index % QUAD]));
+pub fn infer(
+    memory: &mut [f32],
+    quads: &[Quad],
+    tile: &mut [Quad],
+    at: Cursor,
+    has_lane: bool,
+    #[comptime] stage: Forward,
+    #[comptime] shape: TileShape,
+) {
+    let network = comptime![stage.network.clone()];
+    let row = UNIT_POS as usize * shape.row;
+    if has_lane {
+        let first = address(at, stage.inputs);
+        for quad in 0..comptime![level(&network, 1)] {
+            tile[row + quad] = gather(&*memory, first + quad * QUAD);
+        }
     }
-    floats
+    sync_cube();
+    forward(quads, (at.base + comptime![network.offset]) / QUAD, tile, comptime![network.clone()], shape);
+    if has_lane {
+        let outputs =
+            unpack(&*tile, row + comptime![level(&network, network.layers.len())], comptime![network.outputs()]);
+        #[unroll]
+        for index in 0..outputs.len() {
+            memory[address(at, stage.outputs) + index] = outputs[index];
+        }
+    }
 }

@@ -1,0 +1,73 @@
+//! The matrix units against float32.
+
+use super::{assert_close, gpu, small};
+use crate::{Algorithm, Device, Learner, Precision, Settings};
+
+/// Float16 rounds by up to 2⁻¹¹, and a gradient passes through up to 16 such roundings on its way out and back.
+const TOLERANCE: f32 = 16.0 / 2048.0;
+
+fn matrix_units() -> Option<Device> {
+    let found = gpu().filter(|device| matches!(device, Device::Gpu(gpu) if gpu.has_matrix_units()));
+    assert!(found.is_some() || std::env::var_os("CI").is_none(), "CI's adapter must have matrix units");
+    found
+}
+
+fn mixed(settings: Settings) -> Settings {
+    Settings { precision: Precision::Mixed, ..settings }
+}
+
+/// Both learners get the batch and the weights of the one in float32, whose gradients are checked against autodiff.
+#[test]
+fn gradients_match_those_in_float32() {
+    let Some(gpu) = matrix_units() else { return };
+    let task = super::Toy {
+        bounds: vec![[-1.0, 1.0]; 9],
+        reset: |random| (0..19).map(|_| random.normal()).collect(),
+        step: |state, action, _| super::going_on(state, state[0] * action[8] - action[3]),
+        ..super::Toy::still()
+    };
+    let base = Settings { epochs: 1, minibatches: 1, max_gradient_norm: 1e9, entropy_bonus: 0.02, ..small() };
+    for settings in [
+        Settings { hidden: vec![64, 64], envs: 1100, ..base.clone() },
+        Settings { hidden: vec![37, 5, 150], envs: 13, ..base.clone() },
+        Settings { hidden: vec![], algorithm: Algorithm::Ppo { clip: 10.0 }, ..base },
+    ] {
+        let mut exact = Learner::single(&task, &settings, &Device::Cpu);
+        (0..3).for_each(|_| exact.iterate(0.01));
+        let (moments, width) = (exact.layout.adam_moments[0], exact.plan.fit.width);
+        exact.backend.write(0, moments.offset, &vec![0.0; 2 * width]);
+        let mut rounded = Learner::single(&task, &mixed(settings.clone()), &gpu);
+        rounded.backend.write(0, 0, &exact.backend.read(0..exact.layout.report.offset)().unwrap()[0]);
+        [&mut exact, &mut rounded].into_iter().for_each(|learner| learner.fit(0.0));
+
+        for network in 0..2 {
+            let [found, expected] = [&mut rounded, &mut exact].map(|own| own.peek(moments.later(network), width, 1));
+            assert_close(&found, &expected, TOLERANCE, &format!("gradient {network}, {:?}", settings.hidden));
+            assert!(found.iter().zip(&expected).all(|(found, expected)| *expected != 0.0 || *found == 0.0), "padding");
+        }
+        let [found, expected] = [rounded.latest(), exact.latest()].map(|own| [own.actor_loss, own.critic_loss]);
+        assert_close(&found.map(|loss| loss as f32), &expected.map(|loss| loss as f32), TOLERANCE, "the losses");
+    }
+}
+
+#[test]
+fn rollout_and_update_agree_exactly_and_a_run_repeats() {
+    let Some(gpu) = matrix_units() else { return };
+    let task = fdual_envs::make("Pendulum-v1").unwrap();
+    let algorithm = Algorithm::Ppo { clip: 1e-4 };
+    let settings =
+        mixed(Settings { algorithm, initial_log_std: 0.01f64.ln(), hidden: vec![64, 64], envs: 40, ..small() });
+    let [mut alone, mut together] = [&[2][..], &[1, 2]].map(|seeds| {
+        let mut learner = Learner::new(task.as_ref(), &settings, seeds, &gpu).unwrap();
+        (0..3).for_each(|_| learner.iterate(0.01));
+        learner
+    });
+    assert_eq!(alone.models()[0], together.models()[1]);
+
+    let mut resumed = Learner::new(task.as_ref(), &settings, &[2], &gpu).unwrap();
+    resumed.restore(&[&alone.snapshots().unwrap()[0]], 3).unwrap();
+    [&mut alone, &mut resumed].into_iter().for_each(|learner| learner.iterate(0.0));
+    assert_eq!(alone.snapshots(), resumed.snapshots());
+    let metrics = alone.latest();
+    assert!(metrics.approximate_kl.abs() < 1e-7 && metrics.clip_fraction == Some(0.0), "{metrics:?}");
+}
