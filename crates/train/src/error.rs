@@ -30,6 +30,8 @@ pub enum TrainError {
     NoSuchGpu { index: usize, last: usize },
     #[error("{} already has files in it, and a run never overwrites; choose another folder", .0.display())]
     Occupied(PathBuf),
+    #[error("{} holds a run with another `{key}`, and a run never overwrites; choose another folder", path.display())]
+    OtherRun { path: PathBuf, key: String },
     #[error("another process is training in {}", .0.display())]
     Busy(PathBuf),
     #[error("{} is not a run folder: it has no config.toml", .0.display())]

@@ -1,15 +1,19 @@
 //! TensorBoard's event files. Each stretch of a run has one.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use fdual_model::FileError;
 use protobuf::Message;
 use serde::{Deserialize, Serialize};
 use tensorboard_proto::event::Event;
 use tensorboard_proto::summary::Summary;
 use tensorboard_rs::record_writer::RecordWriter;
+
+use crate::error::TrainError;
 
 const PREFIX: &str = "events.out.tfevents.";
 const MARK: &str = ".fdual.";
@@ -32,6 +36,38 @@ fn now() -> f64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }
 
+fn is_ours(name: &str) -> bool {
+    name.starts_with(PREFIX) && name.contains(MARK)
+}
+
+/// Takes the first record off `bytes`. It is a length and then the data, each followed by four bytes of checksum.
+fn next_record<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    let (data, rest) = rest.get(4..)?.split_at_checked(u64::from_le_bytes(*length).try_into().ok()?)?;
+    *bytes = rest.get(4..)?;
+    Some(data)
+}
+
+/// By their step, the values of a run's events that have all of these tags.
+pub(crate) fn read_scalars<const N: usize>(run: &Path, tags: [&str; N]) -> Result<BTreeMap<u64, [f64; N]>, TrainError> {
+    let scalars = |event: Event| {
+        let values = event.get_summary().get_value();
+        let find = |tag| Some(f64::from(values.iter().find(|value| value.tag == tag)?.get_simple_value()));
+        Some((event.step as u64, tags.into_iter().map(find).collect::<Option<Vec<_>>>()?.try_into().ok()?))
+    };
+    let read = || -> io::Result<_> {
+        let mut found = BTreeMap::new();
+        for entry in fs::read_dir(run)?.flatten().filter(|entry| is_ours(&entry.file_name().to_string_lossy())) {
+            let mut bytes = &fs::read(entry.path())?[..];
+            while let Some(record) = next_record(&mut bytes) {
+                found.extend(scalars(Event::parse_from_bytes(record)?));
+            }
+        }
+        Ok(found)
+    };
+    read().map_err(|cause| FileError::Read { path: run.into(), cause }.into())
+}
+
 /// Removes what was logged after a checkpoint, since it is about to be logged again. Other programs' files stay.
 pub(crate) fn rewind(folder: &Path, kept: &[Extent]) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
@@ -41,7 +77,7 @@ pub(crate) fn rewind(folder: &Path, kept: &[Extent]) -> io::Result<()> {
             Some(extent) if entry.metadata()?.len() > extent.bytes => {
                 File::options().write(true).open(entry.path())?.set_len(extent.bytes)?
             }
-            None if name.starts_with(PREFIX) && name.contains(MARK) => fs::remove_file(entry.path())?,
+            None if is_ours(&name) => fs::remove_file(entry.path())?,
             _ => {}
         }
     }

@@ -7,7 +7,7 @@ use fdual_envs::EnvError;
 use fdual_model::replace_file;
 use fdual_physics::Mjcf;
 
-use crate::config::{Config, is_built_in};
+use crate::config::{Algo, Config, is_built_in};
 use crate::error::{TrainError, writing};
 
 pub(crate) const CONFIG: &str = "config.toml";
@@ -106,15 +106,34 @@ impl RunFolder {
         self.path.join(name)
     }
 
-    /// A user's robot goes in as one file beside it, so that the run outlives the original and can be moved.
     pub fn save_config(&self, config: &Config) -> Result<(), TrainError> {
-        let (mut config, built_in) = (config.clone(), is_built_in(&config.env.name));
-        if let Some(toml::Value::String(robot)) =
-            config.env.options.get_mut("xml_file").filter(|file| built_in && file.as_str() != Some(""))
-        {
-            replace_file(&self.file(ROBOT), Mjcf::read(Path::new(robot)).map_err(EnvError::from)?.to_xml().as_bytes())?;
-            *robot = ROBOT.into();
-        }
+        let (config, robot) = stored(config)?;
+        robot.map_or(Ok(()), |text| replace_file(&self.file(ROBOT), text.as_bytes()))?;
         Ok(replace_file(&self.file(CONFIG), config.to_toml().as_bytes())?)
     }
+}
+
+/// A user's robot goes in as one file beside the config, so that the run outlives the original and can be moved.
+fn stored(config: &Config) -> Result<(Config, Option<String>), TrainError> {
+    let (mut config, built_in, mut text) = (config.clone(), is_built_in(&config.env.name), None);
+    if let Some(toml::Value::String(robot)) =
+        config.env.options.get_mut("xml_file").filter(|file| built_in && file.as_str() != Some(""))
+    {
+        text = Some(Mjcf::read(Path::new(robot)).map_err(EnvError::from)?.to_xml());
+        *robot = ROBOT.into();
+    }
+    Ok((config, text))
+}
+
+/// A key that would make `config` another run than the one in this folder. The device and the checkpoints do not.
+pub(crate) fn changed_key(run: &Path, config: &Config) -> Result<Option<String>, TrainError> {
+    let (saved, saved_robot) = stored(&Config::from_file(&run.join(CONFIG), &[""; 0])?)?;
+    let (mut wanted, robot) = stored(config)?;
+    (wanted.device, wanted.checkpoint) = (saved.device, saved.checkpoint.clone());
+    if wanted.algo == Algo::EpisodicReps {
+        // The task decides these.
+        (wanted.rollout.steps, wanted.eval.episodes) = (saved.rollout.steps, saved.eval.episodes);
+        wanted.update.minibatches = saved.update.minibatches;
+    }
+    Ok(if robot == saved_robot { wanted.difference(&saved) } else { Some("env.xml_file".into()) })
 }

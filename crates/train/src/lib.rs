@@ -15,6 +15,7 @@
 mod checkpoint;
 pub mod cli;
 mod cohort;
+mod compare;
 mod config;
 mod episodic;
 mod error;
@@ -31,10 +32,13 @@ mod statistics;
 mod summary;
 mod tabular;
 mod trainer;
+mod trials;
+mod tune;
 
+pub use compare::{Comparison, Results};
 pub use config::{
     Algo, Checkpoint, Config, ConfigError, Count, DeviceChoice, DivergenceChoice, Env, Eval, Model, Objective, Plan,
-    Rollout, Schedule, Update,
+    Preset, Rollout, Schedule, Update,
 };
 pub use error::TrainError;
 pub use grid::{Grid, GridEvent};
@@ -45,3 +49,5 @@ pub use statistics::confidence_interval;
 pub use summary::Summary;
 pub use tabular::{Improvement, Tabular};
 pub use trainer::{Setup, Trainer};
+pub use trials::final_returns;
+pub use tune::{Tuned, Tuning};

@@ -11,6 +11,8 @@ use tensorboard_rs::summary::{histogram_raw, scalar};
 use crate::error::{TrainError, writing};
 use crate::events::{EventFile, Extent, rewind};
 
+pub(crate) const EPISODE_RETURN: &str = "rollout/ep_rew_mean";
+pub(crate) const SPEED: &str = "time/fps";
 const FLUSH_EVERY: Duration = Duration::from_millis(500);
 
 /// What an iteration adds to the curves.
@@ -76,10 +78,9 @@ impl Logger {
     }
 
     pub fn iteration(&mut self, steps: u64, point: Point, fps: f64) -> Result<(), TrainError> {
-        let episode = point
-            .episode
-            .map(|(mean_return, length)| [("rollout/ep_rew_mean", mean_return), ("rollout/ep_len_mean", length)]);
-        let scalars = episode.into_iter().flatten().chain(point.scalars).chain([("time/fps", fps)]);
+        let episode =
+            point.episode.map(|(mean_return, length)| [(EPISODE_RETURN, mean_return), ("rollout/ep_len_mean", length)]);
+        let scalars = episode.into_iter().flatten().chain(point.scalars).chain([(SPEED, fps)]);
         self.write(steps, scalars.collect(), point.histogram)
     }
 

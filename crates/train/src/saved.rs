@@ -107,8 +107,8 @@ impl SavedRun {
             return plan.evaluate(&mut VectorEnv::new(self.task()?, 1), self.config.seed);
         }
         let (hidden, evaluation_episodes) = (self.config.hidden(), self.config.eval.episodes.into());
-        let settings =
-            Settings { envs: 1, steps: 1, minibatches: 1, hidden, evaluation_episodes, ..Settings::default() };
+        let least = Settings { envs: 1, steps: 1, minibatches: 1, ..Settings::default() };
+        let settings = Settings { hidden, evaluation_episodes, precision: self.config.model.precision, ..least };
         let mut learner = Learner::new(self.task()?, &settings, &[self.config.seed], &self.config.device.open()?)?;
         learner.set_actor(0, &load_policy(&self.path, which)?)?;
         Ok(learner.evaluate()?.swap_remove(0))

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use crate::checkpoint::{self, Ledger};
 use crate::cohort::Cohort;
-use crate::config::{Algo, Config, ConfigError, Count};
+use crate::config::{Algo, Config, ConfigError, Count, DeviceChoice};
 use crate::episodic::Episodic;
 use crate::error::{TrainError, writing};
 use crate::folder::{self, RunFolder};
@@ -37,8 +37,23 @@ impl<'a> World<'a> {
     }
 }
 
+/// Finds what is wrong with a run's task or device before anything is written, and adds the task's default options.
+pub(crate) fn check(config: &mut Config, host: Option<&dyn Host>) -> Result<(), TrainError> {
+    if !host.is_some_and(|host| config.is_hosted_by(host)) {
+        fdual_envs::make_with(&config.env.name, &mut config.env.options)?;
+    }
+    if let DeviceChoice::Gpu(_) = config.device {
+        config.device.open()?;
+    }
+    Ok(())
+}
+
 /// Completes the configs, with a task's default options for one.
-fn method(world: World, configs: &mut [Config], init: Option<&Path>) -> Result<(Device, Box<dyn Method>), TrainError> {
+pub(crate) fn method(
+    world: World,
+    configs: &mut [Config],
+    init: Option<&Path>,
+) -> Result<(Device, Box<dyn Method>), TrainError> {
     if let World::BuiltIn = world {
         let mut env = configs[0].env.clone();
         let task = fdual_envs::make_with(&env.name, &mut env.options)?;

@@ -1,16 +1,23 @@
 use std::f64::consts::FRAC_PI_2;
 
+/// The mean and its standard error, which is 0 for one value.
+pub(crate) fn mean_and_error(values: &[f64]) -> (f64, f64) {
+    let count = values.len() as f64;
+    let mean = values.iter().sum::<f64>() / count;
+    let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0).max(1.0);
+    (mean, (variance / count).sqrt())
+}
+
 /// The 95% interval of the mean by Student's t, which needs two values or more.
 pub fn confidence_interval(values: &[f64]) -> Option<[f64; 2]> {
-    let (count, freedom) = (values.len() as f64, values.len().checked_sub(1).filter(|&freedom| freedom > 0)?);
-    let mean = values.iter().sum::<f64>() / count;
-    let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / freedom as f64;
-    let margin = t_quantile(freedom) * (variance / count).sqrt();
+    let (freedom, (mean, error)) =
+        (values.len().checked_sub(1).filter(|&freedom| freedom > 0)?, mean_and_error(values));
+    let margin = t_quantile(freedom) * error;
     Some([mean - margin, mean + margin])
 }
 
 /// With t = √ν·tan θ, the density of θ is proportional to cos^(ν − 1) θ, which is summed until 95% of it is in.
-fn t_quantile(freedom: usize) -> f64 {
+pub(crate) fn t_quantile(freedom: usize) -> f64 {
     const SLICES: usize = 100_000;
     let root = (freedom as f64).sqrt();
     let width = FRAC_PI_2.min(10.0 / root) / SLICES as f64;

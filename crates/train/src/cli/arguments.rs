@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+use super::studies::{Compare, Tune};
 use super::tabular::TabularRun;
 use crate::Which;
 
@@ -15,6 +16,8 @@ pub struct Cli {
     pub command: Option<Command>,
     #[command(flatten)]
     pub new_run: Option<NewRun>,
+    #[command(flatten)]
+    pub changes: Changes,
 }
 
 #[derive(Args)]
@@ -25,27 +28,42 @@ pub struct NewRun {
     /// fdual, ppo, msa, a2c or episodic-reps [default: fdual]
     #[arg(long)]
     pub algo: Option<String>,
-    /// Environment steps to train for, such as 1e6, 1_000_000 or 1M [default: the task's preset]
-    #[arg(long, value_name = "N", allow_hyphen_values = true)]
-    pub steps: Option<String>,
     /// [default: 1]
     #[arg(long, value_name = "S", allow_hyphen_values = true)]
     pub seed: Option<String>,
     /// Train so many seeds at once, from --seed on, in seed-N under the run folder
     #[arg(long, value_name = "K", value_parser = seed_count)]
     pub seeds: Option<u64>,
-    /// auto, cpu, gpu or gpu:N [default: auto]
-    #[arg(long)]
-    pub device: Option<String>,
     /// The run folder, which must be new or empty [default: a new one under runs/]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// Start from the last policy of this run
     #[arg(long, value_name = "RUN")]
     pub init: Option<PathBuf>,
+}
+
+/// The flags of every command that starts runs.
+#[derive(Args)]
+pub struct Changes {
+    /// Environment steps to train for, such as 1e6, 1_000_000 or 1M [default: the task's preset]
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    steps: Option<String>,
+    /// auto, cpu, gpu or gpu:N [default: auto]
+    #[arg(long)]
+    device: Option<String>,
+    /// The task's settings: cpu for small batches, gpu for large ones, or none [default: cpu]
+    #[arg(long)]
+    preset: Option<String>,
     /// Change a config key, such as rollout.envs=512; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
-    pub set: Vec<String>,
+    set: Vec<String>,
+}
+
+impl Changes {
+    pub fn assignments(&self) -> Vec<String> {
+        let flags = assignments([("steps", &self.steps), ("device", &self.device), ("preset", &self.preset)]);
+        [self.set.clone(), flags].concat()
+    }
 }
 
 #[derive(Subcommand)]
@@ -97,6 +115,10 @@ pub enum Command {
         #[arg(long, default_value_t = 60.0, value_parser = positive_seconds)]
         seconds: f64,
     },
+    /// Train algorithms on tasks over several seeds, and report which is ahead
+    Compare(Compare),
+    /// Search for a task's settings, and write them as a config
+    Tune(Tune),
     /// Run exact policy iteration on a finite MDP
     Tabular(TabularRun),
     /// List the built-in tasks

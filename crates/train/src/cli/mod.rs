@@ -1,6 +1,7 @@
 //! The `train` command, as a function that the binary and the Python package both call.
 
 mod arguments;
+mod studies;
 mod tabular;
 mod terminal;
 mod training;
@@ -39,7 +40,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, host: MaybeHost) -> u
 
 fn dispatch(started: Instant, cli: Cli, host: MaybeHost) -> Result<()> {
     let Some(command) = cli.command else {
-        return training::begin(&cli.new_run.expect("clap requires a command or a task"), host, started);
+        return training::begin(&cli.new_run.expect("clap requires a command or a task"), &cli.changes, host, started);
     };
     match command {
         Command::Resume { run, steps, device } => {
@@ -59,6 +60,8 @@ fn dispatch(started: Instant, cli: Cli, host: MaybeHost) -> Result<()> {
             write_output(&gif, &fdual_render::gif(&scenes))?;
             Ok(writeln!(stdout(), "Saved {}: {} steps with a return of {earned:.1}", gif.display(), scenes.len())?)
         }
+        Command::Compare(flags) => studies::compare(flags, host),
+        Command::Tune(flags) => studies::tune(flags, host),
         Command::Tabular(run) => tabular::run(&run),
         Command::Envs => list_envs(),
         Command::Devices => list_devices(),

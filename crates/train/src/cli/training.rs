@@ -8,19 +8,13 @@ use anyhow::Result;
 use indicatif::HumanCount;
 
 use super::MaybeHost;
-use super::arguments::{NewRun, assignments};
+use super::arguments::{Changes, NewRun, assignments};
 use super::terminal::{Interrupted, Terminal};
 use crate::{Config, Grid, GridEvent, SavedRun, Setup, TrainError, Trainer, confidence_interval};
 
-pub fn begin(run: &NewRun, host: MaybeHost, started: Instant) -> Result<()> {
+pub fn begin(run: &NewRun, flags: &Changes, host: MaybeHost, started: Instant) -> Result<()> {
     let (terminal, mut changes) = (Terminal::open(true)?, Config::inherited(run.init.as_deref())?);
-    changes.extend(run.set.iter().cloned());
-    changes.extend(assignments([
-        ("algo", &run.algo),
-        ("steps", &run.steps),
-        ("seed", &run.seed),
-        ("device", &run.device),
-    ]));
+    changes.extend(flags.assignments().into_iter().chain(assignments([("algo", &run.algo), ("seed", &run.seed)])));
     let config = Config::for_target(&run.target, &changes, host.as_deref())?;
     let Some(seeds) = run.seeds else {
         let setup = Setup { out: run.out.as_deref(), init: run.init.as_deref(), task: None, host: host.as_deref() };

@@ -9,14 +9,22 @@ use toml::{Table, Value};
 use super::{Algo, Config, ConfigError, DivergenceChoice, is_built_in};
 use crate::host::Host;
 
-macro_rules! presets {
-    ($($name:literal),*) => {
-        &[$(($name, include_str!(concat!("../../../../configs/", $name, ".toml")))),*]
+macro_rules! config_file {
+    ($($part:literal),*) => {
+        include_str!(concat!("../../../../configs/", $($part,)* ".toml"))
     };
 }
 
-const DEFAULTS: &str = include_str!("../../../../configs/default.toml");
-const PRESETS: &[(&str, &str)] = presets![
+macro_rules! presets {
+    ($($name:literal),*) => {
+        &[$(($name, [config_file!($name), config_file!("gpu/", $name)])),*]
+    };
+}
+
+const DEFAULTS: &str = config_file!("default");
+const GPU_DEFAULTS: &str = config_file!("gpu/default");
+/// Each task's, for a CPU and for a GPU.
+const PRESETS: &[(&str, [&str; 2])] = presets![
     "Pendulum-v1",
     "MountainCarContinuous-v0",
     "InvertedPendulum-v5",
@@ -33,9 +41,10 @@ const PRESETS: &[(&str, &str)] = presets![
 ];
 
 const TASK: &str = "env.name";
+const PRESET: &str = "preset";
 const DIVERGENCE: &str = "objective.divergence";
 /// These may be written in any case, as in `PPO` or `KL`.
-const CHOICES: [&str; 3] = ["algo", "device", DIVERGENCE];
+const CHOICES: [&str; 4] = ["algo", "device", PRESET, DIVERGENCE];
 /// Setting one of these unsets the other.
 const ALTERNATIVES: [&str; 2] = ["objective.epsilon", "objective.temperature"];
 
@@ -103,6 +112,15 @@ impl Layer {
         self
     }
 
+    pub fn difference(&self, other: &Self) -> Option<String> {
+        self.0.keys().chain(other.0.keys()).find(|&key| self.0.get(key) != other.0.get(key)).cloned()
+    }
+
+    pub fn without_task(mut self) -> Self {
+        self.0.retain(|key, _| !split_section(key).1.starts_with("env."));
+        self
+    }
+
     fn insert(&mut self, key: String, value: Value) {
         match value {
             Value::Table(table) => {
@@ -161,12 +179,23 @@ fn split_section(key: &str) -> (Option<&'static str>, &str) {
         .unwrap_or((None, key))
 }
 
+fn presets(task: &str, choice: Option<&str>) -> impl Iterator<Item = &'static str> {
+    // Gymnasium's own task, as in `gymnasium:Hopper-v5`, takes the preset of ours.
+    let own = PRESETS.iter().find(|(name, _)| task.rsplit([':', '/']).next() == Some(name));
+    let texts = match choice {
+        Some("cpu") => [None, own.map(|(_, texts)| texts[0])],
+        Some("gpu") => [Some(GPU_DEFAULTS), own.map(|(_, texts)| texts[1])],
+        _ => [None, None],
+    };
+    texts.into_iter().flatten()
+}
+
 pub(super) fn resolve(
-    first: Layer,
+    files: impl IntoIterator<Item = Layer>,
     assignments: &[impl AsRef<str>],
     host: Option<&dyn Host>,
 ) -> Result<Config, ConfigError> {
-    let mut layers = vec![Layer::parse(DEFAULTS, "the defaults")?, first];
+    let mut layers: Vec<Layer> = [Layer::parse(DEFAULTS, "the defaults")?].into_iter().chain(files).collect();
     for assignment in assignments {
         layers.push(Layer::assignment(assignment.as_ref())?.within(Path::new("")));
     }
@@ -181,15 +210,17 @@ pub(super) fn resolve(
         });
     }
 
-    let task = layers.iter().rev().find_map(|layer| layer.0.get(TASK)).ok_or(ConfigError::NoTask)?;
-    let task = task.as_str().unwrap_or_default();
+    let latest =
+        |key| layers.iter().rev().find_map(|layer| layer.0.get(key)).map(|value| value.as_str().unwrap_or_default());
+    let task = latest(TASK).ok_or(ConfigError::NoTask)?;
     let hosted = !is_built_in(task) && host.is_some_and(|host| host.has(task));
-    // Gymnasium's own task, as in `gymnasium:Hopper-v5`, takes the preset of ours.
-    let preset = PRESETS.iter().find(|(name, _)| task.rsplit([':', '/']).next() == Some(name));
-    let preset = preset.map_or(Ok(Layer::default()), |(name, text)| Layer::parse(text, name))?;
+    let built_in: Vec<Layer> = [Ok(layers[0].clone())]
+        .into_iter()
+        .chain(presets(task, latest(PRESET)).map(|text| Layer::parse(text, "a preset")))
+        .collect::<Result<_, _>>()?;
     let merge = |in_force: &[&str]| {
         let mut merged = Layer::default();
-        for group in [vec![&layers[0], &preset]].into_iter().chain(layers[1..].iter().map(|layer| vec![layer])) {
+        for group in [&built_in[..]].into_iter().chain(layers[1..].chunks(1)) {
             for name in [None].into_iter().chain(in_force.iter().copied().map(Some)) {
                 group.iter().for_each(|layer| merged.overlay(layer.section(name)));
             }

@@ -6,7 +6,7 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
-use fdual_learner::{Algorithm, CriticForm, Setting, Settings};
+use fdual_learner::{Algorithm, CriticForm, Precision, Setting, Settings};
 use fdual_objectives::{Constraint, Divergence, DualProblem, Gae};
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +39,7 @@ pub struct Config {
     pub steps: Count,
     pub seed: u64,
     pub device: DeviceChoice,
+    pub preset: Preset,
     pub env: Env,
     pub rollout: Rollout,
     pub update: Update,
@@ -59,6 +60,15 @@ pub enum Algo {
     /// Equations (1) and (2).
     A2c,
     EpisodicReps,
+}
+
+/// Which of a task's tuned settings the keys that are not given come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Preset {
+    Cpu,
+    Gpu,
+    None,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,6 +108,7 @@ pub enum Schedule {
 pub struct Model {
     pub hidden: Vec<Count>,
     pub log_std: f64,
+    pub precision: Precision,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -154,6 +165,11 @@ pub(crate) fn is_built_in(name: &str) -> bool {
     fdual_envs::names().any(|known| known == name)
 }
 
+/// Whether an entry of the command line looks like a file and not a name.
+pub(crate) fn is_path(entry: &Path) -> bool {
+    entry.extension().is_some() || entry.components().count() > 1
+}
+
 fn invalid(key: &str, reason: impl ToString) -> ConfigError {
     ConfigError::Value { key: key.into(), reason: reason.to_string() }
 }
@@ -161,12 +177,12 @@ fn invalid(key: &str, reason: impl ToString) -> ConfigError {
 impl Config {
     /// A built-in task's preset, changed by `key=value` assignments.
     pub fn for_task(name: &str, assignments: &[impl AsRef<str>]) -> Result<Self, ConfigError> {
-        layers::resolve(Layer::naming(name), assignments, None)
+        layers::resolve([Layer::naming(name)], assignments, None)
     }
 
     /// A TOML file on top of the preset of the task that it names, changed by `key=value` assignments.
     pub fn from_file(path: &Path, assignments: &[impl AsRef<str>]) -> Result<Self, ConfigError> {
-        layers::resolve(Layer::read(path)?, assignments, None)
+        layers::resolve([Layer::read(path)?], assignments, None)
     }
 
     /// Either of those, as the target looks like a name or a file. A host's environments get the `python` section.
@@ -175,11 +191,21 @@ impl Config {
         assignments: &[impl AsRef<str>],
         host: Option<&dyn Host>,
     ) -> Result<Self, ConfigError> {
-        let is_path = target.extension().is_some() || target.components().count() > 1;
-        let is_name = |name: &&str| !is_path || host.is_some_and(|host| host.has(name));
+        Self::for_entry(target, None, assignments, host)
+    }
+
+    /// The same, with all of a further file but its task on top of the target.
+    pub(crate) fn for_entry(
+        target: &Path,
+        file: Option<&Path>,
+        assignments: &[impl AsRef<str>],
+        host: Option<&dyn Host>,
+    ) -> Result<Self, ConfigError> {
+        let is_name = |name: &&str| !is_path(target) || host.is_some_and(|host| host.has(name));
         let first =
             target.to_str().filter(is_name).map_or_else(|| Layer::read(target), |name| Ok(Layer::naming(name)))?;
-        layers::resolve(first, assignments, host)
+        let second = file.map(Layer::read).transpose()?.map(Layer::without_task);
+        layers::resolve([first].into_iter().chain(second), assignments, host)
     }
 
     pub(crate) fn is_hosted_by(&self, host: &dyn Host) -> bool {
@@ -199,6 +225,13 @@ impl Config {
     /// Every key with its value, so that the text alone repeats the run.
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("a checked config has only what TOML can hold")
+    }
+
+    /// The first key whose values differ.
+    pub(crate) fn difference(&self, other: &Self) -> Option<String> {
+        let [own, other] =
+            [self, other].map(|config| Layer::parse(&config.to_toml(), "").expect("it was just written"));
+        own.difference(&other)
     }
 
     /// The steps of one iteration.
@@ -267,6 +300,7 @@ impl Config {
             epochs: self.update.epochs.into(),
             minibatches: self.update.minibatches.into(),
             hidden: self.hidden(),
+            precision: self.model.precision,
             initial_log_std: self.model.log_std,
             gae: Gae { discount: objective.gamma, trace_decay: objective.gae_lambda },
             entropy_bonus: objective.entropy_bonus,

@@ -97,11 +97,9 @@ impl DeviceChoice {
         match self {
             Self::Auto => Ok(Device::auto()),
             Self::Cpu => Ok(Device::Cpu),
-            Self::Gpu(index) => {
-                let gpus = Gpu::all();
-                let last = gpus.len().checked_sub(1).ok_or(TrainError::NoGpu)?;
-                gpus.into_iter().nth(index).map(Device::Gpu).ok_or(TrainError::NoSuchGpu { index, last })
-            }
+            Self::Gpu(index) => Gpu::each().nth(index).map(Device::Gpu).ok_or_else(|| {
+                Gpu::each().last().map_or(TrainError::NoGpu, |last| TrainError::NoSuchGpu { index, last: last.index })
+            }),
         }
     }
 }

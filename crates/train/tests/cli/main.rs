@@ -4,5 +4,6 @@ mod bad_input;
 mod policies;
 mod resuming;
 mod scratch;
+mod studies;
 mod training;
 mod variants;

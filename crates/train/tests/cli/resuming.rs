@@ -137,9 +137,7 @@ fn steps_keep_rising_past_32_bits() {
 fn a_run_in_format_1_still_opens() {
     let scratch = Scratch::new();
     std::fs::create_dir(scratch.path("run")).unwrap();
-    for entry in
-        std::path::PathBuf::from("tests/fixtures/format-1").read_dir().unwrap().flatten()
-    {
+    for entry in std::path::PathBuf::from("tests/fixtures/format-1").read_dir().unwrap().flatten() {
         std::fs::copy(entry.path(), scratch.path("run").join(entry.file_name())).unwrap();
     }
     let then = scratch.summary("run")["eval_return"].as_f64().unwrap();

@@ -1,0 +1,132 @@
+//! Several algorithms on several tasks, each over the same seeds, and what the runs show.
+
+mod chart;
+mod curve;
+mod report;
+mod results;
+mod scores;
+mod table;
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fdual_model::replace_file;
+
+pub use self::results::Results;
+use self::results::{Cell, TaskResult};
+use crate::config::{Config, ConfigError, Count, is_path};
+use crate::error::{TrainError, writing};
+use crate::folder::{self, RunFolder, safe_name};
+use crate::grid::{Grid, GridEvent};
+use crate::host::Host;
+use crate::start;
+use crate::statistics::confidence_interval;
+
+/// Tells a comparison's folder from one whose files are someone else's.
+const MARK: &str = ".comparison";
+
+/// Its runs are in `out/TASK/ALGO/seed-N`. Finished ones are skipped, and the others carried on.
+pub struct Comparison {
+    /// Names or config files. `@STEPS` after one overrides the assignments' steps.
+    pub tasks: Vec<String>,
+    /// Names or config files, whose own task is ignored.
+    pub algos: Vec<String>,
+    pub seeds: u64,
+    /// They apply to every run. `seed` is the first seed, which is otherwise 1.
+    pub assignments: Vec<String>,
+    pub out: PathBuf,
+    pub host: Option<Arc<dyn Host>>,
+}
+
+/// An entry's name in tables and folders. It cannot start a spreadsheet's formula.
+fn label(entry: &str) -> String {
+    let path = Path::new(entry);
+    let name = match path.file_name() {
+        Some(name) if name == folder::CONFIG => path.parent().and_then(Path::file_name).or(path.file_stem()),
+        _ if path.is_file() => path.file_stem(),
+        _ => Some(path.as_os_str()),
+    };
+    let name = safe_name(&name.unwrap_or_default().to_string_lossy());
+    Some(name.trim_start_matches('-')).filter(|name| !name.is_empty()).unwrap_or("unnamed").into()
+}
+
+/// Some file systems ignore case.
+fn labels<'a>(entries: impl Iterator<Item = &'a str>, key: &str) -> Result<Vec<String>, ConfigError> {
+    let labels: Vec<String> = entries.map(label).collect();
+    let repeats = |index: &usize| labels[..*index].iter().any(|other| other.eq_ignore_ascii_case(&labels[*index]));
+    let reason = match (0..labels.len()).find(repeats) {
+        Some(index) => format!("two entries are both named `{}`", labels[index]),
+        None if labels.is_empty() => "there must be at least one".into(),
+        None => return Ok(labels),
+    };
+    Err(ConfigError::Value { key: key.into(), reason })
+}
+
+fn split_steps(entry: &str) -> (&str, Option<String>) {
+    let split = entry.rsplit_once('@').filter(|(_, steps)| Count::try_from(toml::Value::from(*steps)).is_ok());
+    split.map_or((entry, None), |(task, steps)| (task, Some(format!("steps={steps}"))))
+}
+
+impl Comparison {
+    /// Returns nothing if `observe` broke, as [`Grid::run`] does. Nothing is written unless every entry is sound.
+    pub fn run(&self, mut observe: impl FnMut(GridEvent) -> ControlFlow<()>) -> Result<Option<Results>, TrainError> {
+        let tasks = labels(self.tasks.iter().map(|entry| split_steps(entry).0), "tasks")?;
+        let algos = labels(self.algos.iter().map(String::as_str), "algos")?;
+        let mut grids = Vec::new();
+        for (entry, task) in self.tasks.iter().zip(&tasks) {
+            let row =
+                self.algos.iter().zip(&algos).map(|(own, algo)| self.grid(entry, own, &self.out.join(task).join(algo)));
+            grids.push(row.collect::<Result<Vec<_>, _>>()?);
+        }
+        if !self.out.join(MARK).exists() {
+            RunFolder::vacant(Some(&self.out), "", "")?;
+            std::fs::create_dir_all(&self.out)
+                .and_then(|()| std::fs::write(self.out.join(MARK), ""))
+                .map_err(writing(&self.out))?;
+        }
+        let _lock = RunFolder::lock(&self.out)?;
+
+        let mut results = Vec::new();
+        for (task, row) in tasks.into_iter().zip(grids) {
+            let mut cells = Vec::new();
+            // Each cell trains apart, so that its seconds are its own.
+            for (algo, grid) in algos.iter().zip(row) {
+                let Some(runs) = grid.run(&mut observe)? else { return Ok(None) };
+                let returns: Vec<f64> = runs.iter().map(|run| run.eval_return).collect();
+                cells.push(Cell {
+                    algo: algo.clone(),
+                    mean_return: scores::mean(&returns),
+                    confidence_interval: confidence_interval(&returns),
+                    config: grid.runs[0].0.to_toml(),
+                    curve: curve::read(&grid.runs.into_iter().map(|(_, path)| path).collect::<Vec<_>>())?,
+                    runs,
+                });
+            }
+            results.push(TaskResult::new(task, cells));
+        }
+        let results = Results::new(results);
+        let json = serde_json::to_string_pretty(&results).expect("results are plain data") + "\n";
+        replace_file(&self.out.join("results.json"), json.as_bytes())?;
+        replace_file(&self.out.join("results.csv"), &results.to_csv())?;
+        replace_file(&self.out.join("report.html"), results.to_html().as_bytes())?;
+        Ok(Some(results))
+    }
+
+    fn grid(&self, task: &str, algo: &str, folder: &Path) -> Result<Grid, TrainError> {
+        let ((task, steps), file) = (split_steps(task), Some(Path::new(algo)).filter(|path| is_path(path)));
+        let choice = file.is_none().then(|| format!("algo={algo}"));
+        let changes: Vec<String> =
+            ["seed=1".into()].into_iter().chain(self.assignments.clone()).chain(choice).chain(steps).collect();
+        let mut config = Config::for_entry(Path::new(task), file, &changes, self.host.as_deref())?;
+        start::check(&mut config, self.host.as_deref())?;
+        let mut grid = Grid { host: self.host.clone(), ..Grid::default() };
+        grid.add_seeds(&config, self.seeds.max(1), folder);
+        for (config, path) in grid.runs.iter().filter(|(_, path)| path.join(folder::CONFIG).exists()) {
+            if let Some(key) = folder::changed_key(path, config)? {
+                return Err(TrainError::OtherRun { path: path.clone(), key });
+            }
+        }
+        Ok(grid)
+    }
+}

@@ -1,0 +1,56 @@
+//! Runs that leave nothing but their final return.
+
+use fdual_learner::{Device, LearnerError};
+use fdual_scalar::tensor::to_vec;
+use rayon::prelude::*;
+
+use crate::config::Config;
+use crate::error::TrainError;
+use crate::host::Host;
+use crate::method::Learnt;
+use crate::start::{self, World};
+
+/// The mean return of each config's last evaluation, or nothing where its weights stopped being finite. Configs that can
+/// share launches do, and each gets the return that its own run would have.
+pub fn final_returns(configs: &[Config], host: Option<&dyn Host>) -> Result<Vec<Option<f64>>, TrainError> {
+    let host_of = |config: &Config| host.filter(|host| config.is_hosted_by(*host));
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for (index, config) in configs.iter().enumerate() {
+        let fits =
+            |group: &&mut Vec<usize>| host_of(config).is_none() && config.shares_launches_with(&configs[group[0]]);
+        match groups.iter_mut().find(fits) {
+            Some(group) => group.push(index),
+            None => groups.push(vec![index]),
+        }
+    }
+    let train = |group: &Vec<usize>| {
+        let mut members: Vec<Config> = group.iter().map(|&index| configs[index].clone()).collect();
+        train_group(World::of(None, host_of(&members[0])), &mut members)
+    };
+    // A GPU takes one group at a time, and so does a host.
+    let on_cpu = matches!(configs.first().map(|config| config.device.open()).transpose()?, Some(Device::Cpu));
+    let results: Vec<Vec<Option<f64>>> = match on_cpu && configs.iter().all(|config| host_of(config).is_none()) {
+        true => groups.par_iter().map(train).collect::<Result<_, _>>()?,
+        false => groups.iter().map(train).collect::<Result<_, _>>()?,
+    };
+    let mut returns = vec![None; configs.len()];
+    groups.into_iter().flatten().zip(results.into_iter().flatten()).for_each(|(index, found)| returns[index] = found);
+    Ok(returns)
+}
+
+fn train_group(world: World, configs: &mut [Config]) -> Result<Vec<Option<f64>>, TrainError> {
+    let mut method = match start::method(world, configs, None) {
+        Err(TrainError::Learner(LearnerError::Memory { .. })) if configs.len() > 1 => {
+            let (first, second) = configs.split_at_mut(configs.len() / 2);
+            return Ok([train_group(world, first)?, train_group(world, second)?].concat());
+        }
+        started => started?.1,
+    };
+    (0..configs[0].iterations()).try_for_each(|iteration| method.iterate(configs[0].schedule(iteration)))?;
+    let sound = |learnt: &Learnt| match learnt {
+        Learnt::Networks(networks) => to_vec(networks.0.policy.log_std.val()).iter().all(|value| value.is_finite()),
+        Learnt::Plan(_) => true,
+    };
+    let results = method.evaluate()?.into_iter().zip(method.learnt()?);
+    Ok(results.map(|(evaluation, learnt)| sound(&learnt).then(|| evaluation.mean_return())).collect())
+}
