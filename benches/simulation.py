@@ -3,13 +3,15 @@
 python benches/simulation.py
 """
 
+import os
 import statistics
-import subprocess
 import time
 from typing import Any
 
 import gymnasium
 import mujoco
+
+from ours import ROBOTS, measure, row, table
 
 WARM_UP_STEPS = 128
 TIMED_SECONDS = 1.0
@@ -37,14 +39,13 @@ def mujoco_speed(task: str) -> float:
 
 
 def main() -> None:
-    command = ["cargo", "bench", "--quiet", "--bench", "simulation"]
-    lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
-    print("| Task | `mj_step` | fdual, one core | Ratio | fdual, GPU |\n|---|---|---|---|---|")
+    os.environ["RAYON_NUM_THREADS"] = "1"
+    table("Task | `mj_step` | fdual | Ratio")
     ratios = []
-    for task, ours, on_gpu in (line.split("\t") for line in lines):
-        theirs = mujoco_speed(task)
-        ratios.append(float(ours) / theirs)
-        print(f"| {task} | {theirs:,.0f} | {float(ours):,.0f} | {ratios[-1]:.0f} | {on_gpu} |")
+    for task in (f"{name}-v5" for name in ROBOTS):
+        ours, theirs = 1 / measure(f"simulate {task} device=cpu rollout.envs=64")["seconds"], mujoco_speed(task)
+        ratios.append(ours / theirs)
+        row(task, f"{theirs:,.0f}", f"{ours:,.0f}", f"{ratios[-1]:.0f}")
     print(f"\nGeometric mean of the ratios: {statistics.geometric_mean(ratios):.0f}")
 
 

@@ -1,6 +1,6 @@
 """Exported policies, run by onnxruntime in Gymnasium's own unchanged tasks, beside what `train eval` reports.
 
-python benches/transfer.py runs/returns/*_fdual_1
+python benches/transfer.py runs/mujoco/*/fdual/seed-1
 """
 
 import json
@@ -13,13 +13,14 @@ import gymnasium
 import numpy as np
 import onnxruntime
 
+from ours import program
+
 EPISODES = 100
 NORMAL_95 = 1.96
 
 
 def train(*arguments: str) -> str:
-    command = ["cargo", "run", "--release", "--quiet", "--", *arguments]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.check_output([program("train"), *arguments], text=True)
 
 
 def gymnasium_returns(task: str, model: Path) -> list[float]:

@@ -1,0 +1,169 @@
+"""fdual beside its peers, on this machine and in this run, with the ratios.
+
+    python benches/peers.py cpu
+    python benches/peers.py gpu [update] [loop] [simulation] [launch] [seeds]
+
+Where a peer has settings that change its speed and not its work, it gets the fastest of several. Brackets hold the
+seconds of compilation and start-up. A peer that is not installed is left out.
+"""
+
+import argparse
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+from itertools import pairwise
+from typing import Any
+
+from ours import Result, measure, row, seconds_to_return, shape, table
+
+os.environ["JAX_PLATFORMS"] = "cuda" if "gpu" in sys.argv else "cpu"
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+
+import jax
+import jax.numpy as jnp
+
+import jax_envs
+from jax_ppo import Ppo, loop_seconds, timed, update_seconds
+
+# In seconds: the time of one piece of work, and that of the start-up.
+Timing = tuple[float, float]
+
+UPDATES = [((64, 64), 256), ((64, 64), 16_384), ((256, 256), 16_384)]
+TARGETS = {
+    "cpu": {"Pendulum-v1": -200, "Hopper-v5": 3000, "HalfCheetah-v5": 6000},
+    "gpu": {"Hopper-v5": 3000, "HalfCheetah-v5": 6000, "Ant-v5": 5000, "Humanoid-v5": 6000},
+}
+
+
+def timing(result: Result) -> Timing:
+    return result["seconds"], result["start_up"]
+
+
+def micro(timing: Timing) -> str:
+    return f"{timing[0] * 1e6:,.1f} µs ({timing[1]:.1f})"
+
+
+def rate(timing: Timing) -> str:
+    return f"{1 / timing[0]:,.0f} ({timing[1]:.1f})"
+
+
+@cache
+def peak_rate(device: str, dtype: Any) -> float:
+    """Operations a second in a large matrix product. A multiplication and its addition are two."""
+    side = 8192 if device == "gpu" else 2048
+    square = jax.random.normal(jax.random.key(0), (side, side), dtype) / side**0.5
+    return 2 * side**3 / timed(lambda left: jnp.matmul(left, square, precision="highest"), square, 0.3)[0]
+
+
+@cache
+def bandwidth() -> float:
+    """Bytes read and written in a second."""
+    floats = 1 << 27
+    function = jax.jit(lambda values: values + 1, donate_argnums=0)
+    values, start = jax.block_until_ready(function(jnp.zeros(floats))), time.perf_counter()
+    for _ in range(10):
+        values = function(values)
+    jax.block_until_ready(values)
+    return 10 * 8 * floats / (time.perf_counter() - start)
+
+
+def variants(device: str, hidden: tuple[int, ...], epochs: int, minibatches: int = 16) -> list[Ppo]:
+    choices = [(jnp.float32, minibatches), (jnp.float16, minibatches)] if device == "gpu" else [(jnp.float32, 1)]
+    return [Ppo(hidden, epochs, minibatches, dtype, unroll) for dtype, unroll in choices]
+
+
+def update(device: str) -> None:
+    """Both networks with Adam, at HalfCheetah's sizes."""
+    table("One update | fdual | JAX | Ratio | Floor | Of the floor's speed")
+    for hidden, minibatch in UPDATES:
+        envs = 64 if minibatch == 256 else 8192
+        ours = measure(f"update HalfCheetah-v5 device={device} {shape(envs, 16 * minibatch // envs, hidden=hidden)}")
+        inputs, outputs = ours["sizes"]
+        theirs = min(update_seconds(ppo, inputs, outputs, minibatch) for ppo in variants(device, hidden, 5))
+        # Each weight is used forward, for its gradient and, past the first layer, for its input's gradient.
+        weights = sum(a * b for last in (outputs, 1) for a, b in pairwise([inputs, *hidden, last]))
+        operations = 2 * minibatch * (3 * weights - 2 * inputs * hidden[0])
+        moved = 4 * (minibatch * (inputs + outputs + 3) + 6 * weights)
+        dtype = jnp.float16 if device == "gpu" else jnp.float32
+        floor = max(operations / peak_rate(device, dtype), moved / bandwidth())
+        name, ratio = f"{hidden[0]} by {hidden[1]}, minibatch {minibatch:,}", f"{theirs[0] / ours['seconds']:.1f}"
+        row(name, micro(timing(ours)), micro(theirs), ratio, f"{floor * 1e6:,.1f} µs", f"{floor / ours['seconds']:.0%}")
+
+
+def loop(device: str) -> None:
+    envs, steps = (8192, 32) if device == "gpu" else (64, 64)
+    table(f"Training, {envs:,} envs by {steps} steps, steps/s | f-dual | Our PPO | Peer | Its speed | Ratio")
+    cases = [("Pendulum-v1", 5), ("Hopper-v5", 5)] + [("Hopper-v5", 1)] * (device == "gpu")
+    for task, epochs in cases:
+        job = f"loop {task} device={device} {shape(envs, steps, epochs)}"
+        ours, ppo = (timing(measure(f"{job} algo={algo} timed=2")) for algo in ("fdual", "ppo"))
+        peers, settings = {}, variants(device, (64, 64), epochs)
+        if task == "Pendulum-v1":
+            peers["JAX"] = min(loop_seconds(own, jax_envs.pendulum(), envs, steps) for own in settings)
+        elif find_spec("mujoco"):
+            peers["JAX on MJX"] = loop_seconds(settings[-1], jax_envs.robot(task), envs, steps)
+        if device == "cpu" and find_spec("stable_baselines3"):
+            import python_peers
+
+            peers["Stable-Baselines3"] = python_peers.stable_baselines_seconds(task, envs, steps)
+        for peer, theirs in peers.items() or [("none installed", (float("nan"), 0.0))]:
+            row(f"{task}, {epochs} epochs", rate(ours), rate(ppo), peer, rate(theirs), f"{theirs[0] / ours[0]:.1f}")
+
+
+def simulation(device: str) -> None:
+    """The floor counts each of a step's operations as a fused multiply-add, and the solver's loop once."""
+    envs = 8192 if device == "gpu" else 256
+    table(f"Simulation, {envs:,} envs, steps/s | fdual | Peer | Its speed | Ratio | Floor | Of the floor's speed")
+    for task in jax_envs.MODELS:
+        ours, peers = measure(f"simulate {task} device={device} rollout.envs={envs}"), {}
+        if device == "gpu" and find_spec("mujoco"):
+            peers["MJX"] = jax_envs.simulation_seconds(task, envs)
+        if device == "cpu" and find_spec("envpool"):
+            import python_peers
+
+            peers["EnvPool"] = python_peers.envpool_seconds(task, envs)
+        floor = 2 * ours["operations"] / peak_rate(device, jnp.float32)
+        for peer, theirs in peers.items() or [("none installed", (float("nan"), 0.0))]:
+            ratio, share = f"{theirs[0] / ours['seconds']:.0f}", f"{floor / ours['seconds']:.0%}"
+            row(task, rate(timing(ours)), peer, rate(theirs), ratio, f"{1 / floor:,.0f}", share)
+
+
+def launch(device: str) -> None:
+    """The first launch, which is not counted, warms the caches."""
+    table("Launch to a return | Median of seeds 1 to 5 | Each seed")
+    for task, target in TARGETS[device].items():
+        arguments = [task, "--device", device, "--preset", device, "--set", "eval.times=10"]
+        seconds_to_return(arguments, -float("inf"))
+        seconds = [seconds_to_return([*arguments, "--seed", str(seed)], target) for seed in range(1, 6)]
+        each = ", ".join(f"{own:.2f}".replace("inf", "never") for own in seconds)
+        row(f"{task} {target:,}", f"{statistics.median(seconds):.2f} s", each)
+
+
+def seeds(device: str) -> None:
+    table("Hopper seeds at once | Steps/s of all | Time over that of one")
+    envs, count = (512, 32) if device == "gpu" else (64, 8)
+    job = f"loop Hopper-v5 device={device} {shape(envs, 32, minibatches=8)} timed=2"
+    seconds = {agents: measure(f"{job} agents={agents}")["seconds"] for agents in (1, count)}
+    for agents, own in seconds.items():
+        row(f"{agents} of {envs} envs", f"{1 / own:,.0f}", f"{agents * own / seconds[1]:.1f}")
+
+
+def main() -> None:
+    parts: dict[str, Callable[[str], None]] = {
+        part.__name__: part for part in (update, loop, simulation, launch, seeds)
+    }
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("device", choices=["cpu", "gpu"])
+    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    arguments = parser.parse_args()
+    print(measure(f"simulate Pendulum-v1 device={arguments.device} timed=0.01")["device"], "and JAX", jax.__version__)
+    for name in arguments.parts or parts:
+        parts[name](arguments.device)
+
+
+if __name__ == "__main__":
+    main()
