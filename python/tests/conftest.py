@@ -1,4 +1,9 @@
+import os
+
 import pytest
+
+# This keeps Ray on loopback. It is read as Ray is imported.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 
 
 @pytest.fixture(autouse=True)

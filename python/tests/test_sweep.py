@@ -27,7 +27,6 @@ def cluster(monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     # Even with usage reports off, this server asks the clouds' metadata addresses where it is running.
     monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     node = {"node_ip_address": "127.0.0.1", "object_store_memory": 100_000_000}
     cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False, **node})
     workers = [cluster.add_node(num_cpus=1, **node) for _ in range(2)]
@@ -42,6 +41,10 @@ def test_a_sweep_survives_a_dead_worker_and_stops_a_trial_early(cluster):
     reports = {}
 
     class Saboteur(tune.Callback):
+        def __reduce__(self):
+            """Tune saves its callbacks, and a cluster cannot be saved."""
+            return tune.Callback, ()
+
         def on_trial_result(self, iteration, trials, trial, result, **info):
             reports.setdefault(trial.trial_id, []).append(result["pid"])
             if len(workers) == 2 and len(reports) == 2 and min(map(len, reports.values())) >= 2:
