@@ -2,6 +2,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 import ray
 from ray import tune
@@ -47,8 +48,11 @@ def test_a_sweep_survives_a_dead_worker_and_stops_a_trial_early(cluster):
 
         def on_trial_result(self, iteration, trials, trial, result, **info):
             reports.setdefault(trial.trial_id, []).append(result["pid"])
-            if len(workers) == 2 and len(reports) == 2 and min(map(len, reports.values())) >= 2:
-                cluster.remove_node(workers.pop(), allow_graceful=False)
+            if len(workers) == 2 and len(reports[trial.trial_id]) == 3:
+                raylet = psutil.Process(result["pid"]).ppid()
+                (own,) = (node for node in workers if node.all_processes["raylet"][0].process.pid == raylet)
+                workers.remove(own)
+                cluster.remove_node(own, allow_graceful=False)
 
     fixed = {"steps": "1M", "eval.times": 20}
     results = tune.Tuner(

@@ -24,7 +24,7 @@ use crate::host::Host;
 const GENERATIONS: usize = 5;
 const SMALLEST_GENERATION: usize = 8;
 /// At the start, as a share of each key's range.
-const DEVIATION: f64 = 0.2;
+const DEVIATION: f64 = 0.15;
 /// The KL divergence that a generation's weights may have.
 const BOUND: f64 = 0.6;
 
