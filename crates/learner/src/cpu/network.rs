@@ -7,11 +7,16 @@ use super::memory::{Floats, Memory};
 use crate::memory::Place;
 use crate::network::{Dense, INPUT_ALIGN, Network, ROW_ALIGN};
 
+/// A layer with at most so many outputs would fill too little of a vector, so its gradient is summed transposed.
+const NARROW: usize = ROW_ALIGN / 2;
+
 /// The inputs and each layer's outputs, with a row for each sample. Going backward, gradients replace them in place.
 pub(crate) struct Tile {
     samples: usize,
     /// Each with the length of its rows.
     levels: Vec<(Floats, usize)>,
+    /// A narrow layer's gradient, as `[outputs][inputs]`.
+    narrow: Floats,
 }
 
 impl Tile {
@@ -19,7 +24,8 @@ impl Tile {
         let rows = [network.inputs().next_multiple_of(INPUT_ALIGN)]
             .into_iter()
             .chain(network.layers.iter().map(|layer| layer.row));
-        Self { samples: 0, levels: rows.map(|row| (Floats::zeros(capacity * row), row)).collect() }
+        let narrow = Floats::zeros(NARROW * network.layers.iter().map(|layer| layer.row).max().unwrap_or(0));
+        Self { samples: 0, levels: rows.map(|row| (Floats::zeros(capacity * row), row)).collect(), narrow }
     }
 
     /// The padded rows of inputs for so many new samples.
@@ -85,7 +91,18 @@ impl Tile {
             let left = Left { values: inputs, row_stride: 1, inner_stride: *row };
             let weights =
                 Product { rows: layer.inputs, inner: self.samples, columns: layer.row, left, right: deltas, finish };
-            weights.write_to(&mut gradient[layer.weight..]);
+            if index > 0 && layer.outputs <= NARROW {
+                let left = Left { values: deltas, row_stride: 1, inner_stride: layer.row };
+                Product { rows: layer.outputs, columns: *row, left, right: inputs, finish: Finish::Replace, ..weights }
+                    .write_to(&mut self.narrow);
+                for (output, sums) in self.narrow.chunks_exact(*row).take(layer.outputs).enumerate() {
+                    for (targets, sum) in gradient[layer.weight..layer.bias].chunks_exact_mut(layer.row).zip(sums) {
+                        targets[output] = if first_tile { *sum } else { sum + targets[output] };
+                    }
+                }
+            } else {
+                weights.write_to(&mut gradient[layer.weight..]);
+            }
             weights.sum_rows(&mut gradient[layer.bias..]);
             if index > 0 {
                 let left = Left { values: deltas, row_stride: layer.row, inner_stride: 1 };
