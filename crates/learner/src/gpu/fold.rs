@@ -54,7 +54,11 @@ impl Launcher {
                 );
             }
         };
-        let rounds = if fold.repeats { super::knob("FD_ROUNDS", SPREAD_ROUNDS) } else { 1 } * usize::from(spread > 0);
+        let rounds = match (spread, fold.repeats) {
+            (0, _) => 0,
+            (_, false) => 1,
+            (_, true) => SPREAD_ROUNDS,
+        };
         for round in 0..rounds {
             launch(Phase::Spread, spread, UNITS, round);
             launch(Phase::Finish, 1, UNITS, round);

@@ -29,17 +29,6 @@ use crate::memory::Allocator;
 use crate::routine::Keyed;
 use crate::work::{Arguments, Backend, Fit, Fold, Minibatch, Readback, Sweep};
 
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    static ALL: std::sync::OnceLock<Vec<(String, usize)>> = std::sync::OnceLock::new();
-    let all = ALL.get_or_init(|| {
-        std::env::vars()
-            .filter(|(key, _)| key.starts_with("FD_"))
-            .map(|(key, value)| (key, value.parse().unwrap()))
-            .collect()
-    });
-    all.iter().find(|(key, _)| key == name).map_or(default, |found| found.1)
-}
-
 /// The largest cube that every device allows.
 const UNITS: usize = 256;
 /// Shared memory that the kernels keep for other things than a tile.

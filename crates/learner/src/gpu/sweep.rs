@@ -6,7 +6,7 @@ use super::mixed::{Blocked, Halves, Networks, Tiling};
 use super::plain::TileShape;
 use super::quad::{QUAD, Quad};
 use super::routine::{Cursor, address, run};
-use super::{Launcher, MAX_CUBES, knob, mixed, plain};
+use super::{Launcher, MAX_CUBES, mixed, plain};
 use crate::routine::Keyed;
 use crate::work::{Arguments, Forward, Stage, Sweep};
 
@@ -27,14 +27,13 @@ enum Tile {
 impl Tile {
     fn new(sweep: &Sweep, networks: Option<&Networks>, shared_bytes: usize) -> Self {
         const CHECKED: &str = "the fit's tile is larger and was checked";
-        let lanes = knob("FD_LANES", LANES);
         let Some(Networks { hardware, blocked }) = networks.filter(|_| sweep.networks().next().is_some()) else {
             let quads = sweep.networks().map(|network| plain::row_end(network)).max().unwrap_or(0);
-            return Self::Plain(TileShape::new(quads, lanes, LANES.max(lanes), shared_bytes).expect(CHECKED));
+            return Self::Plain(TileShape::new(quads, LANES, LANES, shared_bytes).expect(CHECKED));
         };
         let tiling = match sweep.stages.len() {
             1 => Tiling::spread(*hardware, &blocked[0].widths, sweep.lanes),
-            _ => Tiling::new(*hardware, &blocked[0].widths, lanes, knob("FD_SWEEP_UNITS", LANES)),
+            _ => Tiling::new(*hardware, &blocked[0].widths, LANES, LANES),
         };
         Self::Mixed(tiling.expect(CHECKED), blocked.clone())
     }

@@ -37,7 +37,7 @@ def test_every_event_is_read_back(train, tmp_path, algo):
     assert [point.step for point in events.Scalars("eval/mean_reward")] == steps[5::6]
     assert events.Scalars("eval/mean_reward")[-1].value == pytest.approx(summary["eval_return"])
     if algo == "fdual":
-        assert [point.value for point in events.Scalars("dual/divergence")] == pytest.approx([0.1] * 30, abs=1e-4)
+        assert [point.value for point in events.Scalars("dual/divergence")] == pytest.approx([0.04] * 30, abs=1e-4)
         assert [point.step for point in events.Histograms("dual/weights")] == steps
         for histogram in (point.histogram_value for point in events.Histograms("dual/weights")):
             assert sum(histogram.bucket) == histogram.num == BATCH

@@ -17,8 +17,7 @@ const PATCH: [usize; 2] = [3, 4];
 /// Down and across: a layer's gradient in blocks with its bias, the number of patches, and a patch in blocks.
 fn cut(blocked: &Blocked, layer: usize) -> [[usize; 2]; 3] {
     let blocks = [blocked.widths[layer] + 1, blocked.widths[layer + 1]];
-    let largest = [crate::gpu::knob("FD_DOWN", PATCH[0]), crate::gpu::knob("FD_ACROSS", PATCH[1])];
-    let patches = [0, 1].map(|axis| blocks[axis].div_ceil(largest[axis]));
+    let patches = [0, 1].map(|axis| blocks[axis].div_ceil(PATCH[axis]));
     [blocks, patches, [0, 1].map(|axis| blocks[axis].div_ceil(patches[axis]))]
 }
 

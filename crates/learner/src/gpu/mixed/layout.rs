@@ -9,7 +9,7 @@ use super::gradient::patches;
 use crate::gpu::descent::{Partials, Route};
 use crate::gpu::minibatch::Loss;
 use crate::gpu::quad::QUAD;
-use crate::gpu::{MAX_CUBES, RESERVED_BYTES, UNITS, knob};
+use crate::gpu::{MAX_CUBES, RESERVED_BYTES, UNITS};
 use crate::memory::Allocator;
 use crate::network::{Network, ROW_ALIGN};
 use crate::routine::Keyed;
@@ -135,8 +135,8 @@ impl Tiling {
     /// For work that is all network.
     pub fn spread(hardware: MatrixUnits, widths: &[usize], samples: usize) -> Option<Self> {
         let wide = widths[1..].iter().any(|width| width * hardware.side > 128);
-        let units = knob("FD_UNITS", if wide { UNITS } else { UNITS / 2 });
-        Self::new(hardware, widths, (samples / SPREAD_TILES).min(knob("FD_TILE", MAX_TILE)), units)
+        let units = if wide { UNITS } else { UNITS / 2 };
+        Self::new(hardware, widths, (samples / SPREAD_TILES).min(MAX_TILE), units)
     }
 
     pub fn level(self, level: usize) -> usize {
@@ -183,9 +183,8 @@ impl Plan {
         let tiling = Tiling::spread(hardware, &actor.widths, fit.largest_minibatch).expect("the networks fit");
         let tiles = fit.largest_minibatch.div_ceil(tiling.samples);
         let rows = tiles * tiling.samples;
-        let parts = (knob("FD_PLANES", GRADIENT_PLANES) / patches(actor, actor.weights.len()))
-            .min(rows / knob("FD_PART_ROWS", MIN_PART_ROWS))
-            .clamp(1, knob("FD_PARTS", MAX_PARTS));
+        let parts =
+            (GRADIENT_PLANES / patches(actor, actor.weights.len())).min(rows / MIN_PART_ROWS).clamp(1, MAX_PARTS);
         let part_length = (rows / hardware.side).div_ceil(parts);
         let stashes = [0, 1]
             .map(|index| take(memory, parts * part_length * networks.blocked[index].stash_width() * hardware.block()));
