@@ -20,7 +20,7 @@ tuner = tune.Tuner(
         "env": "Hopper-v5",
         "eval.times": 10,
         "update.learning_rate": tune.loguniform(3e-4, 5e-3),
-        "objective.epsilon": tune.loguniform(0.02, 0.5),
+        "objective.epsilon": tune.loguniform(0.005, 0.2),
     },
     tune_config=tune.TuneConfig(
         metric="eval_return",

@@ -28,7 +28,7 @@ pub(super) fn listed(values: impl Iterator<Item = String>) -> String {
             distinct.push(value);
         }
     }
-    distinct.join(", ")
+    distinct.join(" / ")
 }
 
 impl Pair {
