@@ -5,8 +5,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import mujoco
-from mujoco import mjx
 
 from jax_ppo import Env, Tree, timed
 
@@ -32,6 +30,9 @@ def pendulum() -> Env:
 
 def robot(task: str) -> Env:
     """It has Hopper's rules. MJX's guide advises few iterations of its solver, so it gets fewer than converge."""
+    import mujoco
+    from mujoco import mjx
+
     name, frames = MODELS[task]
     source: Any = mujoco.MjModel.from_xml_path(str(files("gymnasium") / f"envs/mujoco/assets/{name}.xml"))
     source.opt.solver, source.opt.iterations, source.opt.ls_iterations = mujoco.mjtSolver.mjSOL_NEWTON, 2, 6

@@ -80,7 +80,7 @@ impl Job {
                 let mut simulation = Simulation::new(task.as_ref(), settings.envs, &device)?;
                 let steps = (settings.envs * Simulation::STEPS) as u64;
                 let mut result = self.time(created, steps, |times| Ok(simulation.run(times as usize).map(drop)?))?;
-                result["operations"] = simulation.operations().into();
+                result["operations"] = json!(simulation.certain_operations());
                 Ok(result)
             }
             "loop" => {

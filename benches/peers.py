@@ -115,7 +115,7 @@ def loop(device: str) -> None:
 
 
 def simulation(device: str) -> None:
-    """The floor counts each of a step's operations as a fused multiply-add, and the solver's loop once."""
+    """The floor has the operations that no step can skip, so no contacts, each at the rate of a fused multiply-add."""
     envs = 8192 if device == "gpu" else 256
     table(f"Simulation, {envs:,} envs, steps/s | fdual | Peer | Its speed | Ratio | Floor | Of the floor's speed")
     for task in jax_envs.MODELS:
@@ -126,7 +126,9 @@ def simulation(device: str) -> None:
             import python_peers
 
             peers["EnvPool"] = python_peers.envpool_seconds(task, envs)
-        floor = 2 * ours["operations"] / peak_rate(device, jnp.float32)
+        # All three integrate by RK4, which evaluates the dynamics four times in each frame.
+        straight, looped = ours["operations"]
+        floor = 2 * (straight + 4 * jax_envs.MODELS[task][1] * looped) / peak_rate(device, jnp.float32)
         for peer, theirs in peers.items() or [("none installed", (float("nan"), 0.0))]:
             ratio, share = f"{theirs[0] / ours['seconds']:.0f}", f"{floor / ours['seconds']:.0%}"
             row(task, rate(timing(ours)), peer, rate(theirs), ratio, f"{1 / floor:,.0f}", share)

@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from ours import program, row, shape, table
+from ours import program, row, table
 
 REPEATS = 5
 
@@ -86,9 +86,10 @@ def main() -> None:
         row(f"{task}, {envs} envs", f"{1 / ours:,.0f}", f"{1 / theirs:,.0f}", f"{theirs / ours:.0f}")
 
     table("Training on Gymnasium's, steps/s | fdual | Stable-Baselines3 | Ratio | Environments alone | Of their speed")
-    config = dict(key.split("=") for key in shape(64, 64).split()) | {"eval.times": 1, "eval.episodes": 1}
+    config = {"preset": "none", "eval.times": 1, "eval.episodes": 1}
     for task in ("Pendulum-v1", "LunarLanderContinuous-v3", "Hopper-v5"):
-        speed = fdual.train(f"gymnasium:{task}", steps=12 * 4096, config=config, out=tempfile.mkdtemp()).summary
+        with tempfile.TemporaryDirectory() as out:
+            speed = fdual.train(f"gymnasium:{task}", steps=12 * 4096, config=config, out=out).summary
         ours, theirs = speed["steps_per_second"], 1 / stable_baselines_seconds(task, 64, 64)[0]
         limit = 1 / stepping_seconds(lambda: gymnasium.make_vec(task, 64, "sync"), 64)[0]  # noqa: B023
         row(task, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.1f}", f"{limit:,.0f}", f"{ours / limit:.0%}")

@@ -49,10 +49,10 @@ impl Simulation {
         Ok(Self { backend, sweep: Sweep::new(envs, Self::STEPS, vec![step]), rewards, runs: 0 })
     }
 
-    /// Of one step of one environment, with each branch taken and each loop run once.
-    pub fn operations(&self) -> usize {
-        let count = |stage: &Stage| if let Stage::Routine(routine) = stage { routine.program.operations() } else { 0 };
-        self.sweep.stages.iter().map(count).sum()
+    /// Of one environment's step. See [`Program::certain_operations`](fdual_scalar::Program::certain_operations).
+    pub fn certain_operations(&self) -> [usize; 2] {
+        let Stage::Routine(step) = &self.sweep.stages[0] else { unreachable!("the one stage is the step") };
+        step.program.certain_operations()
     }
 
     /// Takes those steps so many times, waits for them, and returns the first environment's last reward.

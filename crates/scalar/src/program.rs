@@ -126,4 +126,16 @@ impl Program {
         }
         count(&self.body)
     }
+
+    /// The operations that cannot be skipped: those outside all loops, and those of one pass through the loops.
+    pub fn certain_operations(&self) -> [usize; 2] {
+        fn count(body: &[Statement]) -> [usize; 2] {
+            body.iter().fold([0, 0], |[straight, looped], statement| match statement {
+                Statement::Define(operation) => [straight + usize::from(!operation.args.is_empty()), looped],
+                Statement::Skip { .. } => [straight, looped],
+                Statement::Loop { body, .. } => [straight, looped + count(body).iter().sum::<usize>()],
+            })
+        }
+        count(&self.body)
+    }
 }
