@@ -53,10 +53,10 @@ fn draw(file: &str, axes: [(&str, Range<f64>); 2], curves: Vec<Curve>) -> Result
 /// Means over the seeds: the training return against millions of steps, and then each seed's last evaluation.
 fn learn(task: &str, change: &str) -> Result<(Curve, Vec<f64>)> {
     let config = Config::for_task(task, &[change])?;
-    let mut learner = Learner::new(fdual_envs::make(task)?.as_ref(), &config.settings()?, &SEEDS, &Device::auto())?;
+    let mut learner = Learner::new(fdual_envs::make(task)?.as_ref(), &config.agent()?.0, &SEEDS, &Device::auto())?;
     let mut curve = Curve::new();
     for iteration in 0..config.iterations() {
-        learner.iterate(config.learning_rate(iteration));
+        learner.iterate(config.schedule(iteration));
         if iteration % 4 == 0 {
             let total: Option<f64> = learner.metrics().wait()?.iter().map(|agent| Some(agent.episode?.0)).sum();
             curve.extend(total.map(|total| (learner.steps() as f64 / 1e6, total / SEEDS.len() as f64)));

@@ -245,7 +245,7 @@ impl Config {
     }
 
     /// The share of its learning rate that an iteration uses.
-    pub(crate) fn schedule(&self, iteration: u64) -> f64 {
+    pub fn schedule(&self, iteration: u64) -> f64 {
         match self.update.schedule {
             Schedule::Linear => 1.0 - iteration as f64 / self.iterations() as f64,
             Schedule::Constant => 1.0,
@@ -257,7 +257,7 @@ impl Config {
     }
 
     /// The settings and the seed, for a learner that is given [`Config::schedule`] as its learning rate.
-    pub(crate) fn agent(&self) -> Result<(Settings, u64), ConfigError> {
+    pub fn agent(&self) -> Result<(Settings, u64), ConfigError> {
         Ok((Settings { rate_factor: self.update.learning_rate, ..self.settings()? }, self.seed))
     }
 
