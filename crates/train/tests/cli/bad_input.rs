@@ -16,7 +16,7 @@ fn a_bad_command_is_refused_before_anything_is_written() {
         ("Hopper-v5 --set objective.divergence=helinger", "the nearest is `hellinger`"),
         ("Hopper-v5 --set objective.gamma=1.5", "`objective.gamma`: must be from 0.0 to 1.0, but is 1.5"),
         ("Hopper-v5 --set objective.epsilon=nan", "`objective.epsilon`: must be from"),
-        ("Hopper-v5 --set update.minibatches=5000", "must be from 1 to 4096"),
+        ("Hopper-v5 --preset none --set update.minibatches=5000", "must be from 1 to 4096"),
         ("Hopper-v5 --set model.hidden=[64,0]", "`model.hidden`: must be from 1 to 4096"),
         ("Hopper-v5 --set rollout.envs", "key=value"),
         ("Hopper-v5 --set env.xml_file=absent.xml", "absent.xml: cannot read it"),

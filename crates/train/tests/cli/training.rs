@@ -117,7 +117,7 @@ fn a_run_of_the_users_robot_outlives_its_files() {
         ),
         (
             "task.toml",
-            "steps = 1\ndevice = 'cpu'\n[env]\nname = 'Ant-v5'\nxml_file = 'main.xml'\nmax_episode_steps = 20",
+            "steps = 1\ndevice = 'cpu'\npreset = 'none'\n[env]\nname = 'Ant-v5'\nxml_file = 'main.xml'\nmax_episode_steps = 20",
         ),
     ] {
         std::fs::write(scratch.path("robot").join(name), text).unwrap();
@@ -128,7 +128,7 @@ fn a_run_of_the_users_robot_outlives_its_files() {
     for command in ["resume moved --steps 10k", "eval moved", "render moved --gif robot.gif"] {
         scratch.succeeds(command);
     }
-    assert_eq!(scratch.summary("moved")["steps"], 16_384);
+    assert_eq!(scratch.summary("moved")["steps"], 3 * 4096);
 }
 
 #[test]
