@@ -37,15 +37,17 @@ def test_the_graph_holds_the_normaliser_and_the_bounds(train, tmp_path):
 
 
 def test_an_exported_policy_scores_the_same_in_gymnasium(train, tmp_path):
+    """A young cheetah flips over in some episodes, so 5% is three standard errors only with this many."""
+    episodes = 400
     train("HalfCheetah-v5 --device cpu --steps 400k --out run")
     train("export run --onnx policy.onnx")
     session, env, total = onnxruntime.InferenceSession(tmp_path / "policy.onnx"), gymnasium.make("HalfCheetah-v5"), 0
-    for seed in range(10):
+    for seed in range(episodes):
         observation, _ = env.reset(seed=seed)
         for _ in range(1000):
             (actions,) = session.run(None, {"observations": observation[None].astype(np.float32)})
             observation, reward, *_ = env.step(actions[0])
             total += reward
-    ours = json.loads(train("eval run --json"))["mean_return"]
+    ours = json.loads(train("eval run --episodes 4000 --json"))["mean_return"]
     assert ours > 1000
-    assert total / 10 == pytest.approx(ours, rel=0.05)
+    assert total / episodes == pytest.approx(ours, rel=0.05)
