@@ -26,6 +26,8 @@ def test_rays_gpu_is_found_by_its_pci_address(monkeypatch):
 @pytest.fixture
 def cluster(monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    # Tune never puts Python's handler back, and would swallow a later test's Ctrl-C.
+    monkeypatch.setenv("TUNE_DISABLE_SIGINT_HANDLER", "1")
     # Even with usage reports off, this server asks the clouds' metadata addresses where it is running.
     monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
     node = {"node_ip_address": "127.0.0.1", "object_store_memory": 100_000_000}
@@ -69,7 +71,8 @@ def test_a_sweep_survives_a_dead_worker_and_stops_a_trial_early(cluster):
     ).fit()
 
     assert not results.errors
-    *whole, stopped = results
+    by_id = {result.metrics["trial_id"]: result for result in results}
+    *whole, stopped = (by_id[trial_id] for trial_id in reports)
     assert stopped.metrics["steps"] < stopped.metrics["total_steps"]
     (moved,) = (result for result in whole if len(set(reports[result.metrics["trial_id"]])) == 2)
     assert len(reports[moved.metrics["trial_id"]]) <= 21
