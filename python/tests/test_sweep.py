@@ -26,8 +26,6 @@ def test_rays_gpu_is_found_by_its_pci_address(monkeypatch):
 @pytest.fixture
 def cluster(monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    # Tune never puts Python's handler back, and would swallow a later test's Ctrl-C.
-    monkeypatch.setenv("TUNE_DISABLE_SIGINT_HANDLER", "1")
     # Even with usage reports off, this server asks the clouds' metadata addresses where it is running.
     monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
     node = {"node_ip_address": "127.0.0.1", "object_store_memory": 100_000_000}

@@ -124,6 +124,9 @@ def test_a_callback_stops_the_run_and_a_resume_ends_as_if_it_had_not():
 
 
 def test_other_threads_run_meanwhile_and_ctrl_c_leaves_a_checkpoint():
+    # A shell's background job starts with Ctrl-C ignored, and Ray Tune leaves its own handler behind.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
     def interrupt():
         while not any(Path("run").glob("events*")):
             threading.Event().wait(0.01)
