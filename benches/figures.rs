@@ -81,7 +81,7 @@ fn main() -> Result<()> {
         .map(|(name, _)| Ok(learn("HalfCheetah-v5", &format!("objective.divergence={name}"))?.0));
     draw(
         "curves.svg",
-        [("million steps", 0.0..1.0), ("HalfCheetah-v5 return", -500.0..7500.0)],
+        [("million steps", 0.0..1.0), ("HalfCheetah-v5 return", -500.0..8500.0)],
         curves.collect::<Result<_>>()?,
     )?;
 
