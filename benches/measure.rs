@@ -15,12 +15,9 @@ use std::io::stdin;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use fdual_learner::{Learner, Simulation};
+use fdual_learner::{Learner, Simulation, Source, Timing, Workload};
 use fdual_train::{Config, final_returns};
 use serde_json::{Value, json};
-
-/// Figures are the median of so many equal stretches of time.
-const STRETCHES: u32 = 5;
 
 struct Job {
     kind: String,
@@ -45,61 +42,36 @@ impl Job {
         Ok(Self { kind: kind.into(), config, agents, timed: Duration::from_secs_f64(timed) })
     }
 
-    /// `work` does something so many times and waits for it, and each time counts for `units`. The first stretch is not
-    /// timed: robots fall or learn to move in it, and then meet the floor as often as they will.
-    fn time(&self, created: Instant, units: u64, mut work: impl FnMut(u32) -> Result<()>) -> Result<Value> {
-        work(1)?;
-        let (start_up, stretch) = (created.elapsed().as_secs_f64(), self.timed / STRETCHES);
-        let (warming, mut times) = (Instant::now(), 0);
-        while warming.elapsed() < stretch {
-            work(1)?;
-            times += 1;
-        }
-        let mut seconds = Vec::new();
-        for _ in 0..STRETCHES {
-            let start = Instant::now();
-            work(times)?;
-            seconds.push(start.elapsed().as_secs_f64() / (u64::from(times) * units) as f64);
-        }
-        seconds.sort_by(f64::total_cmp);
-        Ok(json!({ "seconds": seconds[seconds.len() / 2], "start_up": start_up, "peak_megabytes": peak_megabytes() }))
-    }
-
     fn measure(mut self) -> Result<Value> {
         let (created, env) = (Instant::now(), &mut self.config.env);
         let (task, config) = (fdual_envs::make_with(&env.name, &mut env.options)?, &self.config);
-        let (settings, device) = (config.settings()?, config.device.open()?);
+        let settings = config.settings()?;
         let seeds: Vec<u64> = (0..self.agents).map(|index| config.seed + index).collect();
-        let (learner, rate) = (|| Learner::new(task.as_ref(), &settings, &seeds, &device), config.learning_rate(0));
-        let repeat = |learner: &mut Learner, times, step: &dyn Fn(&mut Learner)| {
-            (0..times).for_each(|_| step(learner));
-            Ok(learner.metrics().wait().map(drop)?)
-        };
-        let mut result = match self.kind.as_str() {
+        let source = Source::Task(task.as_ref());
+        let workload = Workload::training(source, &settings, seeds.len(), config.iterations(), config.eval.times.0);
+        let device = config.device.place(settings.precision, || workload.clone())?.device;
+        let learner = || Learner::new(task.as_ref(), &settings, &seeds, &device);
+
+        let mut operations = None;
+        let timing = match self.kind.as_str() {
             "simulate" => {
                 let mut simulation = Simulation::new(task.as_ref(), settings.envs, &device)?;
-                let steps = (settings.envs * Simulation::STEPS) as u64;
-                let mut result = self.time(created, steps, |times| Ok(simulation.run(times as usize).map(drop)?))?;
-                result["operations"] = json!(simulation.certain_operations());
-                Ok(result)
+                operations = Some(simulation.certain_operations());
+                Timing::of_simulation(&mut simulation, self.timed)?
             }
-            "loop" => {
-                let mut learner = learner()?;
-                let steps = config.batch() * self.agents;
-                self.time(created, steps, |times| repeat(&mut learner, times, &|learner| learner.iterate(rate)))
-            }
-            // The rate is tiny because thousands of epochs on one batch would otherwise blow up.
-            "update" => {
-                let mut learner = learner()?;
-                learner.iterate(rate);
-                let updates = (settings.epochs * settings.minibatches) as u64;
-                self.time(created, updates, |times| repeat(&mut learner, times, &|learner| learner.fit(1e-7)))
-            }
+            "loop" => Timing::of_training(&mut learner()?, config.learning_rate(0), self.timed)?,
+            "update" => Timing::of_update(&mut learner()?, self.timed)?,
             other => bail!("there is no job `{other}`"),
-        }?;
-        result["device"] = device.to_string().into();
-        result["sizes"] = json!([task.observation_space().size(), task.action_space().size()]);
-        Ok(result)
+        };
+        Ok(json!({
+            "seconds": timing.seconds,
+            "start_up": (timing.ready - created).as_secs_f64(),
+            "estimated_run_seconds": workload.seconds_on(&device),
+            "peak_megabytes": peak_megabytes(),
+            "operations": operations,
+            "device": device.to_string(),
+            "sizes": [task.observation_space().size(), task.action_space().size()],
+        }))
     }
 }
 

@@ -30,6 +30,7 @@ pub struct Learner {
     pub(crate) plan: Plan,
     pub(crate) backend: Box<dyn Backend>,
     pub(crate) action_bounds: Vec<[f64; 2]>,
+    pub(crate) agent_count: usize,
     pub(crate) iterations: u64,
 }
 
@@ -68,7 +69,9 @@ impl Learner {
         let layout = Layout::new(&mut memory, source, settings);
         let plan = Plan::new(source, settings, &layout);
         let backend = device.backend(memory, agents.len(), Some(&plan.fit))?;
-        let mut learner = Self { settings: settings.clone(), layout, plan, backend, action_bounds, iterations: 0 };
+        let agent_count = agents.len();
+        let mut learner =
+            Self { settings: settings.clone(), layout, plan, backend, action_bounds, agent_count, iterations: 0 };
         for (agent, (settings, seed)) in agents.iter().enumerate() {
             learner.initialise(agent, settings, *seed);
         }
@@ -114,14 +117,13 @@ impl Learner {
         self.estimate_advantages();
         self.solve_dual();
         self.fit(learning_rate);
-        self.backend.fold(&self.plan.update_normaliser);
         self.iterations += 1;
     }
 
     pub(crate) fn collect(&mut self) {
         self.backend.sweep(&self.plan.begin_rollout, [0; 3]);
         self.backend.sweep(&self.plan.rollout, Stream(self.iterations).arguments());
-        self.backend.fold(&self.plan.update_reward_scale);
+        self.backend.fold(&self.plan.update_normaliser);
     }
 
     pub(crate) fn estimate_advantages(&mut self) {

@@ -16,11 +16,14 @@
 //! ```
 
 mod adam;
+mod adapter;
+mod check;
 mod controller;
 mod cpu;
 mod device;
 mod device_envs;
 mod error;
+mod estimate;
 mod gpu;
 mod learner;
 mod memory;
@@ -36,12 +39,16 @@ mod simulation;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod timing;
 mod work;
 
+pub use adapter::Gpu;
+pub use check::Verdict;
 pub use controller::Controller;
-pub use device::{Device, Gpu};
+pub use device::Device;
 pub use device_envs::DeviceEnvs;
 pub use error::LearnerError;
+pub use estimate::Workload;
 pub use learner::{Learner, PendingMetrics};
 pub use metrics::{DualMetrics, Evaluation, Metrics, WEIGHT_BINS};
 pub use plan::Source;
@@ -49,3 +56,4 @@ pub use population::Population;
 pub use recording::{RecordedStep, Recording};
 pub use settings::{Algorithm, CriticForm, Precision, Setting, Settings};
 pub use simulation::Simulation;
+pub use timing::Timing;

@@ -17,6 +17,8 @@ pub(crate) struct Routine {
     pub given: usize,
     pub loads: Vec<Place>,
     pub stores: Vec<Place>,
+    /// [`Program::expected_operations`], and one for each load and store.
+    pub expected_operations: usize,
     code: OnceLock<Code>,
 }
 
@@ -67,8 +69,9 @@ impl Routine {
             let returned = body(&mut io);
             io.stores.iter().map(|&(_, value)| value).chain(returned).collect()
         });
-        let stores = io.stores.into_iter().map(|(place, _)| place).collect();
-        Keyed::new(Self { program, given, loads: io.loads, stores, code: OnceLock::new() })
+        let stores: Vec<Place> = io.stores.into_iter().map(|(place, _)| place).collect();
+        let expected_operations = program.expected_operations().saturating_add(io.loads.len() + stores.len());
+        Keyed::new(Self { program, given, loads: io.loads, stores, expected_operations, code: OnceLock::new() })
     }
 
     pub fn returned(&self) -> usize {

@@ -49,6 +49,10 @@ impl Simulation {
         Ok(Self { backend, sweep: Sweep::new(envs, Self::STEPS, vec![step]), rewards, runs: 0 })
     }
 
+    pub(crate) fn envs(&self) -> usize {
+        self.sweep.lanes
+    }
+
     /// Of one environment's step. See [`Program::certain_operations`](fdual_scalar::Program::certain_operations).
     pub fn certain_operations(&self) -> [usize; 2] {
         let Stage::Routine(step) = &self.sweep.stages[0] else { unreachable!("the one stage is the step") };

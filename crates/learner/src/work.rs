@@ -56,6 +56,14 @@ impl Stage {
             Vec::new()
         }))
     }
+
+    /// An estimate of what one lane performs at one step.
+    pub fn expected_operations(&self) -> usize {
+        match self {
+            Self::Routine(routine) => routine.expected_operations,
+            Self::Forward(forward) => forward.network.size(),
+        }
+    }
 }
 
 impl Sweep {

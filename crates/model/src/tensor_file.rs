@@ -50,6 +50,11 @@ impl TensorFile {
         self.tensors.get(name).map(|(shape, _)| &shape[..])
     }
 
+    /// Each tensor's name and values, in the order of the names.
+    pub fn tensors(&self) -> impl Iterator<Item = (&str, &[f32])> {
+        self.tensors.iter().map(|(name, (_, values))| (name.as_str(), &values[..]))
+    }
+
     /// The error is a reason for [`TensorFile::load`].
     pub fn get(&self, name: &str, shape: &[usize]) -> Result<&[f32], String> {
         match self.tensors.get(name) {

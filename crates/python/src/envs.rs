@@ -3,12 +3,15 @@
 use std::sync::{Mutex, MutexGuard};
 
 use fdual_envs::{EnvError, Task, VectorEnv};
-use fdual_learner::{Device, DeviceEnvs, Settings};
+use fdual_learner::{Device, DeviceEnvs, Precision, Settings, Workload};
 use fdual_train::DeviceChoice;
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, array, values};
 use crate::errors::{invalid, raised};
+
+/// `auto` chooses the device as if the environments were going to be stepped so many times.
+const ASSUMED_STEPS: u64 = 100_000;
 
 #[pyfunction]
 pub fn task_names() -> Vec<&'static str> {
@@ -59,7 +62,8 @@ impl Envs {
         py.detach(|| {
             let task = fdual_envs::make_with(name, &mut options.parse().map_err(invalid)?).map_err(invalid)?;
             let choice = device.parse::<DeviceChoice>().map_err(|reason| invalid(format!("device {reason}")))?;
-            let simulator = match choice.open().map_err(raised)? {
+            let workload = || Workload::simulation(task.as_ref(), count, ASSUMED_STEPS, ASSUMED_STEPS);
+            let simulator = match choice.place(Precision::Float32, workload).map_err(raised)?.device {
                 Device::Cpu => Simulator::Cpu(Box::new(VectorEnv::new(task.as_ref(), count))),
                 gpu => Simulator::Gpu(Box::new(DeviceEnvs::new(task.as_ref(), count, &gpu).map_err(raised)?)),
             };

@@ -23,6 +23,8 @@ pub fn raised(error: impl Into<TrainError>) -> PyErr {
         TrainError::Learner(LearnerError::Gpu(_) | LearnerError::NotFinite(_))
         | TrainError::UnsoundReset
         | TrainError::NoGpu
+        | TrainError::FaultyGpu { .. }
+        | TrainError::FaultyMatrixUnits { .. }
         | TrainError::Busy(_) => PyRuntimeError::new_err(message),
         _ => invalid(message),
     }

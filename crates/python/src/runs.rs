@@ -1,13 +1,14 @@
 //! Training, resuming and evaluating. All of it runs with the GIL released.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{CString, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use fdual_learner::Gpu;
 use fdual_train::{Config, Host, SavedRun, Setup, TrainError, Which};
+use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
 
 use crate::errors::{invalid, raised};
@@ -62,6 +63,9 @@ pub struct Trainer {
 impl Trainer {
     fn make(py: Python, make: impl FnOnce() -> Result<fdual_train::Trainer, TrainError> + Send) -> PyResult<Self> {
         let trainer = py.detach(make).map_err(raised)?;
+        for fault in &trainer.placement().faults {
+            PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), &CString::new(fault.as_str())?, 1)?;
+        }
         Ok(Self { folder: trainer.folder().into(), inner: Mutex::new(Some(trainer)) })
     }
 

@@ -271,7 +271,11 @@ impl Scalar for Expr {
         Some(values)
     }
 
-    fn iterate(state: &[Self], mut body: impl FnMut(&[Self]) -> (Vec<Self>, Mask<Self>)) -> Vec<Self> {
+    fn iterate(
+        state: &[Self],
+        usual_rounds: usize,
+        mut body: impl FnMut(&[Self]) -> (Vec<Self>, Mask<Self>),
+    ) -> Vec<Self> {
         let initial = ids(state);
         let current: Vec<Self> = state.iter().map(|_| Self::value(with_tracer(Tracer::fresh))).collect();
         with_tracer(Tracer::open);
@@ -284,7 +288,7 @@ impl Scalar for Expr {
             let carry = |i| Carry { initial: initial[i], current: current[i], next: next[i], result: tracer.fresh() };
             let carries: Vec<Carry> = (0..state.len()).map(carry).collect();
             let results = carries.iter().map(|carry| Self::value(carry.result)).collect();
-            tracer.push(Statement::Loop { carries, body, again: next[state.len()] });
+            tracer.push(Statement::Loop { carries, body, again: next[state.len()], usual_rounds });
             results
         })
     }

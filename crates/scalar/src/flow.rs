@@ -99,21 +99,32 @@ pub fn only_if<S: Scalar, T: State<S>>(needed: Mask<S>, body: impl FnOnce() -> T
 }
 
 /// Calls `body(index, state)` at least once and at most `limit` times, for as long as the mask that it returns holds.
-pub fn repeat_while<S: Scalar, T: State<S>>(limit: usize, state: &mut T, mut body: impl FnMut(S, &mut T) -> Mask<S>) {
+pub fn repeat_while<S: Scalar, T: State<S>>(limit: usize, state: &mut T, body: impl FnMut(S, &mut T) -> Mask<S>) {
+    /// A search that is warm-started mostly ends at once, but its lanes wait for the slowest among them.
+    const USUAL_ROUNDS: usize = 2;
+    bounded_loop(limit, limit.min(USUAL_ROUNDS), state, body);
+}
+
+/// Calls `body(index, state)`, `times` ≥ 1 times, in a loop that stays rolled.
+pub fn repeat<S: Scalar, T: State<S>>(times: usize, state: &mut T, mut body: impl FnMut(S, &mut T)) {
+    bounded_loop(times, times, state, |index, state| {
+        body(index, state);
+        Mask::from(true)
+    });
+}
+
+fn bounded_loop<S: Scalar, T: State<S>>(
+    limit: usize,
+    usual_rounds: usize,
+    state: &mut T,
+    mut body: impl FnMut(S, &mut T) -> Mask<S>,
+) {
     let mut indexed = (S::from(0.0), state.clone());
-    let last = S::iterate(&indexed.scalars(), |scalars| {
+    let last = S::iterate(&indexed.scalars(), usual_rounds, |scalars| {
         indexed.set_scalars(scalars);
         let again = body(indexed.0, &mut indexed.1);
         indexed.0 = indexed.0 + 1.0;
         (indexed.scalars(), again & indexed.0.below(limit as f64))
     });
     state.set_scalars(&last[1..]);
-}
-
-/// Calls `body(index, state)`, `times` ≥ 1 times, in a loop that stays rolled.
-pub fn repeat<S: Scalar, T: State<S>>(times: usize, state: &mut T, mut body: impl FnMut(S, &mut T)) {
-    repeat_while(times, state, |index, state| {
-        body(index, state);
-        Mask::from(true)
-    });
 }

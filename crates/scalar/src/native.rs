@@ -83,7 +83,7 @@ macro_rules! native_scalar {
             fn branch(Mask(needed): Mask<Self>, _: Option<&[Self]>, body: impl FnOnce() -> Vec<Self>) -> Option<Vec<Self>> {
                 (needed$($field)* != 0.0).then(body)
             }
-            fn iterate(state: &[Self], mut body: impl FnMut(&[Self]) -> (Vec<Self>, Mask<Self>)) -> Vec<Self> {
+            fn iterate(state: &[Self], _: usize, mut body: impl FnMut(&[Self]) -> (Vec<Self>, Mask<Self>)) -> Vec<Self> {
                 let mut state = state.to_vec();
                 loop {
                     let (next, Mask(again)) = body(&state);

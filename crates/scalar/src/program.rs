@@ -99,6 +99,8 @@ pub enum Statement {
         carries: Vec<Carry>,
         body: Vec<Statement>,
         again: Id,
+        /// How often the body runs, where that is fixed, and else a guess. It changes no result.
+        usual_rounds: usize,
     },
 }
 
@@ -123,6 +125,20 @@ impl Program {
                 Statement::Skip { body, .. } | Statement::Loop { body, .. } => count(body),
             };
             body.iter().map(size).sum()
+        }
+        count(&self.body)
+    }
+
+    /// An estimate of the operations that one run performs. Loops take their usual rounds, and a body that may be
+    /// skipped counts half.
+    pub fn expected_operations(&self) -> usize {
+        fn count(body: &[Statement]) -> usize {
+            let cost = |statement: &Statement| match statement {
+                Statement::Define(operation) => usize::from(!operation.args.is_empty()),
+                Statement::Skip { body, .. } => count(body) / 2,
+                Statement::Loop { body, usual_rounds, .. } => count(body).saturating_mul(*usual_rounds),
+            };
+            body.iter().map(cost).fold(0, usize::saturating_add)
         }
         count(&self.body)
     }

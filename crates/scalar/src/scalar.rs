@@ -53,8 +53,9 @@ pub trait Scalar:
     /// `otherwise`, or `None` if `body` was certainly skipped.
     fn branch(needed: Mask<Self>, otherwise: Option<&[Self]>, body: impl FnOnce() -> Vec<Self>) -> Option<Vec<Self>>;
 
-    /// The unbounded primitive behind [`repeat_while`](crate::repeat_while).
-    fn iterate(state: &[Self], body: impl FnMut(&[Self]) -> (Vec<Self>, Mask<Self>)) -> Vec<Self>;
+    /// The unbounded primitive behind [`repeat_while`](crate::repeat_while). `usual_rounds` only informs estimates of
+    /// the loop's cost.
+    fn iterate(state: &[Self], usual_rounds: usize, body: impl FnMut(&[Self]) -> (Vec<Self>, Mask<Self>)) -> Vec<Self>;
 
     /// Strictly greater than.
     fn above(self, other: impl Into<Self>) -> Mask<Self> {

@@ -35,7 +35,7 @@ fn note_sources(body: &[Statement], sources: &mut [Vec<Id>]) {
                     sources[merge.result] = merge.otherwise.into_iter().chain([*needed, merge.taken]).collect();
                 }
             }
-            Statement::Loop { carries, body, again } => {
+            Statement::Loop { carries, body, again, .. } => {
                 note_sources(body, sources);
                 for carry in carries {
                     sources[carry.current] = vec![carry.initial, carry.next];

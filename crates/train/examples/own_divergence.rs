@@ -1,4 +1,4 @@
-//! A divergence of your own, which trains on the GPU if there is one and else on the CPU.
+//! A divergence of your own, which trains on the CPU or on a GPU.
 //!
 //!     cargo run --release --example own_divergence
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::TrainError;
 use crate::events::Extent;
+use crate::folder;
 use crate::method::Method;
 
 const FORMAT: &str = "checkpoint 1";
@@ -31,6 +32,16 @@ pub(crate) struct Ledger {
     /// The highest mean return of any evaluation, and the steps taken by then.
     pub best: Option<(f64, u64)>,
     pub events: Vec<Extent>,
+    /// Where the latest iterations ran.
+    #[serde(default)]
+    pub device: Option<DeviceRecord>,
+}
+
+/// A device, as a summary names it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct DeviceRecord {
+    pub id: String,
+    pub hardware: String,
 }
 
 pub(crate) fn save(path: &Path, mut snapshot: TensorFile, ledger: &Ledger) -> Result<(), TrainError> {
@@ -42,8 +53,10 @@ fn note(snapshot: &TensorFile) -> Result<Ledger, String> {
     serde_json::from_str(snapshot.note.as_deref().unwrap_or_default()).map_err(|error| error.to_string())
 }
 
-pub(crate) fn ledger(path: &Path) -> Result<Ledger, TrainError> {
-    Ok(TensorFile::load(path, FORMAT, note)?)
+/// The ledger of a run's checkpoint, or an empty one if the run has no checkpoint.
+pub(crate) fn ledger_of(run: &Path) -> Result<Ledger, TrainError> {
+    let path = run.join(folder::CHECKPOINT);
+    Ok(if path.exists() { TensorFile::load(&path, FORMAT, note)? } else { Ledger::default() })
 }
 
 /// `fresh` is the ledger of the same run before its first iteration.

@@ -3,12 +3,13 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use fdual_learner::Device;
 use rayon::prelude::*;
 
+use crate::checkpoint::DeviceRecord;
 use crate::error::TrainError;
 use crate::member::{Member, Progress};
 use crate::method::{Method, PendingPoints};
+use crate::placement::Placement;
 use crate::summary::Summary;
 
 /// A run logs about this many points, unless that would put more than `MAX_LOG_GAP` iterations between two.
@@ -18,7 +19,7 @@ const MAX_LOG_GAP: u64 = 32;
 /// Its members are at the same iteration, and have the same schedule.
 pub(crate) struct Cohort {
     pub members: Vec<Member>,
-    pub device: Device,
+    pub placement: Placement,
     method: Box<dyn Method>,
     /// Up to when the ledgers count their `seconds`, and their `training_seconds`.
     pub clocks: (Instant, Option<Instant>),
@@ -28,8 +29,10 @@ pub(crate) struct Cohort {
 }
 
 impl Cohort {
-    pub fn new(members: Vec<Member>, device: Device, method: Box<dyn Method>, created: Instant) -> Self {
-        Self { members, device, method, clocks: (created, None), saved: Instant::now(), pending: None }
+    pub fn new(mut members: Vec<Member>, placement: Placement, method: Box<dyn Method>, created: Instant) -> Self {
+        let record = DeviceRecord { id: placement.device.id(), hardware: placement.device.description() };
+        members.iter_mut().for_each(|member| member.ledger.device = Some(record.clone()));
+        Self { members, placement, method, clocks: (created, None), saved: Instant::now(), pending: None }
     }
 
     pub fn finished(&self) -> bool {
@@ -136,6 +139,6 @@ impl Cohort {
             self.members.iter().zip(self.method.learnt()?).try_for_each(|(member, learnt)| member.save(&learnt))?;
         }
         self.tick();
-        self.members.par_iter().map(|member| member.summarise(&self.device)).collect()
+        self.members.par_iter().map(|member| member.summarise(&self.placement.device)).collect()
     }
 }

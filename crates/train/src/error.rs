@@ -28,6 +28,12 @@ pub enum TrainError {
     NoGpu,
     #[error("there is no gpu:{index}; the last is gpu:{last} (see `train devices`)")]
     NoSuchGpu { index: usize, last: usize },
+    #[error(
+        "{device} failed its check: {fault}; update its driver or use `--device cpu` (`train devices --check` checks again)"
+    )]
+    FaultyGpu { device: String, fault: String },
+    #[error("the matrix units of {device} failed their check: {fault}; use `--set model.precision=float32`")]
+    FaultyMatrixUnits { device: String, fault: String },
     #[error("{} already has files in it, and a run never overwrites; choose another folder", .0.display())]
     Occupied(PathBuf),
     #[error("{} holds a run with another `{key}`, and a run never overwrites; choose another folder", path.display())]

@@ -4,15 +4,16 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fdual_learner::{Device, LearnerError};
+use fdual_learner::LearnerError;
 
-use crate::checkpoint;
+use crate::checkpoint::{self, DeviceRecord};
 use crate::config::Config;
 use crate::error::{TrainError, writing};
 use crate::folder::{self, RunFolder};
 use crate::host::Host;
 use crate::member::Progress;
-use crate::saved::SavedRun;
+use crate::placement::Placement;
+use crate::saved::{SavedRun, names_device};
 use crate::start::{self, World};
 use crate::summary::Summary;
 use crate::trainer::Setup;
@@ -28,19 +29,21 @@ pub struct Grid {
     /// See [`Setup`].
     pub init: Option<PathBuf>,
     pub host: Option<Arc<dyn Host>>,
+    /// Whether runs that are carried on take their configs' device anew. Otherwise `auto` keeps the one that they had.
+    pub device_given: bool,
 }
 
 /// What a [`Grid`] is doing. The slices have an entry for each run of the group in training.
 pub enum GridEvent<'a> {
-    Starting { configs: &'a [&'a Config], progress: &'a Progress, device: &'a Device },
+    Starting { configs: &'a [&'a Config], progress: &'a Progress, placement: &'a Placement },
     Advanced(&'a [Progress]),
 }
 
 /// Runs that can share launches are at the same stage.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 enum Stage {
     New,
-    Saved { iterations: u64, evaluation_due: bool },
+    Saved { iterations: u64, evaluation_due: bool, device: Option<DeviceRecord> },
 }
 
 impl Grid {
@@ -67,7 +70,10 @@ impl Grid {
         let open =
             |(_, path): (u64, PathBuf)| Ok((SavedRun::open_hosted(&path, assignments, host.clone())?.config, path));
         let runs: Vec<_> = seeds.into_iter().map(open).collect::<Result<_, TrainError>>()?;
-        if runs.is_empty() { Err(TrainError::NotARun(parent.into())) } else { Ok(Self { runs, init: None, host }) }
+        if runs.is_empty() {
+            return Err(TrainError::NotARun(parent.into()));
+        }
+        Ok(Self { runs, init: None, host, device_given: names_device(assignments) })
     }
 
     /// Returns each run's summary, or nothing if `observe` broke and so stopped the runs in training at a checkpoint.
@@ -84,11 +90,11 @@ impl Grid {
                     let setup = Setup { init: self.init.as_deref(), host, ..Setup::default() };
                     start::afresh(runs.map(|(config, path)| (config, Some(path))).collect(), setup)
                 }
-                Stage::Saved { .. } => start::resume(runs.collect(), World::of(None, host)),
+                Stage::Saved { .. } => start::resume(runs.collect(), World::of(None, host), self.device_given),
             };
             let cohort = match started {
                 Err(TrainError::Learner(LearnerError::Memory { .. })) if group.len() > 1 => {
-                    groups.extend(group.rchunks(group.len().div_ceil(2)).map(|half| (stage, half.to_vec())));
+                    groups.extend(group.rchunks(group.len().div_ceil(2)).map(|half| (stage.clone(), half.to_vec())));
                     continue;
                 }
                 started => started?,
@@ -97,7 +103,7 @@ impl Grid {
             let starting = GridEvent::Starting {
                 configs: &configs,
                 progress: &cohort.members[0].progress,
-                device: &cohort.device,
+                placement: &cohort.placement,
             };
             if observe(starting).is_break()
                 || cohort.run_with(|progress| observe(GridEvent::Advanced(progress)))?.is_none()
@@ -119,12 +125,11 @@ impl Grid {
             if Summary::read(path).is_some_and(|summary| summary.steps == config.iterations() * config.batch()) {
                 continue;
             }
-            let stage = match (path.join(folder::CONFIG).exists(), path.join(folder::CHECKPOINT)) {
-                (false, _) => Stage::New,
-                (true, file) => {
-                    let ledger = if file.exists() { checkpoint::ledger(&file)? } else { checkpoint::Ledger::default() };
-                    Stage::Saved { iterations: ledger.iterations, evaluation_due: ledger.evaluation_due }
-                }
+            let stage = if path.join(folder::CONFIG).exists() {
+                let checkpoint::Ledger { iterations, evaluation_due, device, .. } = checkpoint::ledger_of(path)?;
+                Stage::Saved { iterations, evaluation_due, device }
+            } else {
+                Stage::New
             };
             let alone = self.host.as_deref().is_some_and(|host| config.is_hosted_by(host));
             let fits = |(other, group): &&mut (Stage, Vec<usize>)| {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use burn::tensor::Device;
 use fdual_envs::{Scene, Task, VectorEnv};
-use fdual_learner::{Controller, Evaluation, Learner, LearnerError, Settings};
+use fdual_learner::{Controller, Evaluation, Learner, LearnerError, Settings, Source, Workload};
 use fdual_model::Actor;
 
 use crate::config::{Algo, Config, is_built_in};
@@ -48,6 +48,14 @@ pub struct SavedRun {
     /// Exactly one of these two is set.
     pub(crate) task: Option<Box<dyn Task>>,
     pub(crate) host: Option<Arc<dyn Host>>,
+    /// Whether an assignment named the device, so that a resume does not keep the run's own.
+    pub(crate) device_given: bool,
+}
+
+/// Whether any of these `key=value` assignments names the device.
+pub(crate) fn names_device(assignments: &[impl AsRef<str>]) -> bool {
+    let key_is_device = |text: &str| text.split_once('=').is_some_and(|(key, _)| key.trim() == "device");
+    assignments.iter().any(|assignment| key_is_device(assignment.as_ref()))
 }
 
 impl SavedRun {
@@ -91,7 +99,7 @@ impl SavedRun {
             None if host.is_none() => return Err(TrainError::Foreign(config.env.name)),
             task => task,
         };
-        Ok(Self { path: path.into(), config, task, host })
+        Ok(Self { path: path.into(), config, task, host, device_given: names_device(assignments) })
     }
 
     fn task(&self) -> Result<&dyn Task, TrainError> {
@@ -109,7 +117,10 @@ impl SavedRun {
         let (hidden, evaluation_episodes) = (self.config.hidden(), self.config.eval.episodes.into());
         let least = Settings { envs: 1, steps: 1, minibatches: 1, ..Settings::default() };
         let settings = Settings { hidden, evaluation_episodes, precision: self.config.model.precision, ..least };
-        let mut learner = Learner::new(self.task()?, &settings, &[self.config.seed], &self.config.device.open()?)?;
+        let task = self.task()?;
+        let workload = || Workload::training(Source::Task(task), &settings, 1, 0, 1);
+        let placement = self.config.device.place(settings.precision, workload)?;
+        let mut learner = Learner::new(task, &settings, &[self.config.seed], &placement.device)?;
         learner.set_actor(0, &load_policy(&self.path, which)?)?;
         Ok(learner.evaluate()?.swap_remove(0))
     }

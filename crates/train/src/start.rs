@@ -3,10 +3,11 @@
 //! Runs that begin together must be able to share launches.
 
 use std::path::{Path, PathBuf};
+use std::slice;
 use std::time::Instant;
 
 use fdual_envs::Task;
-use fdual_learner::{Device, Learner, Source};
+use fdual_learner::{Device, Learner, LearnerError, Source, Workload};
 use fdual_model::{Critic, replace_file};
 use rayon::prelude::*;
 
@@ -19,6 +20,7 @@ use crate::folder::{self, RunFolder};
 use crate::host::{Host, Hosted};
 use crate::member::Member;
 use crate::method::{ActorCritic, Method};
+use crate::placement::Placement;
 use crate::saved::{Which, load_policy};
 use crate::trainer::Setup;
 
@@ -43,57 +45,120 @@ pub(crate) fn check(config: &mut Config, host: Option<&dyn Host>) -> Result<(), 
         fdual_envs::make_with(&config.env.name, &mut config.env.options)?;
     }
     if let DeviceChoice::Gpu(_) = config.device {
-        config.device.open()?;
+        config.device.place(config.model.precision, Workload::default)?;
     }
     Ok(())
+}
+
+/// How a group of runs begins, besides their configs.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Origin<'a> {
+    /// A run whose last networks and normalisers to start from.
+    pub init: Option<&'a Path>,
+    /// For a resume, the first run's ledger.
+    pub ledger: Option<&'a Ledger>,
+    /// Whether the resume was given a device, in place of the run's own.
+    pub device_given: bool,
+}
+
+/// Chooses the device for the iterations that a group of runs has left.
+pub(crate) fn place(source: Source, configs: &[Config], origin: Origin) -> Result<Placement, TrainError> {
+    let (config, precision) = (&configs[0], configs[0].model.precision);
+    let mut choice = config.device;
+    if let Some(earlier) = origin.ledger.and_then(|ledger| ledger.device.as_ref()).filter(|_| !origin.device_given) {
+        let is_gone = earlier.id == choice.to_string() && choice.named_gpu().is_err();
+        if is_gone {
+            choice = DeviceChoice::Auto;
+        }
+        if choice == DeviceChoice::Auto
+            && let Some(kept) = Placement::kept(&earlier.id, &earlier.hardware, precision)
+        {
+            return Ok(kept);
+        }
+    }
+    let iterations = config.iterations().saturating_sub(origin.ledger.map_or(0, |ledger| ledger.iterations));
+    if let (Source::Task(task), Algo::EpisodicReps) = (source, config.algo) {
+        let steps = iterations.saturating_mul(config.rollout.steps.0);
+        return choice.place(precision, || Workload::simulation(task, config.rollout.envs.into(), steps, iterations));
+    }
+    let settings = config.settings()?;
+    choice.place(precision, || Workload::training(source, &settings, configs.len(), iterations, config.eval.times.0))
+}
+
+/// Builds something on the device that [`place`] chooses. Where `auto` chose a GPU that cannot hold even one run, it
+/// takes the CPU.
+fn build_placed<T>(
+    source: Source,
+    configs: &[Config],
+    origin: Origin,
+    build: impl Fn(&Device) -> Result<T, TrainError>,
+) -> Result<(Placement, T), TrainError> {
+    let placement = place(source, configs, origin)?;
+    let may_move = configs[0].device == DeviceChoice::Auto && matches!(placement.device, Device::Gpu(_));
+    let is_too_large = |error: &LearnerError| match error {
+        LearnerError::Width { .. } => true,
+        LearnerError::Memory { .. } => configs.len() == 1,
+        _ => false,
+    };
+    match build(&placement.device) {
+        Err(TrainError::Learner(error)) if may_move && is_too_large(&error) => {
+            Ok((Placement::because(Device::Cpu, error), build(&Device::Cpu)?))
+        }
+        built => Ok((placement, built?)),
+    }
 }
 
 /// Completes the configs, with a task's default options for one.
 pub(crate) fn method(
     world: World,
     configs: &mut [Config],
-    init: Option<&Path>,
-) -> Result<(Device, Box<dyn Method>), TrainError> {
+    origin: Origin,
+) -> Result<(Placement, Box<dyn Method>), TrainError> {
     if let World::BuiltIn = world {
         let mut env = configs[0].env.clone();
         let task = fdual_envs::make_with(&env.name, &mut env.options)?;
         configs.iter_mut().for_each(|config| config.env = env.clone());
-        return method(World::Task(task.as_ref()), configs, init);
+        return method(World::Task(task.as_ref()), configs, origin);
     }
     configs.iter().try_for_each(Config::check)?;
-    let (device, agents) = (configs[0].device.open()?, configs.len());
-    let initialise = |learner: &mut Learner| -> Result<(), TrainError> {
-        let Some(source) = init else { return Ok(()) };
-        let (actor, critic) =
-            (load_policy(source, Which::Last)?, Critic::load(&source.join(folder::VALUE), &Device::Cpu.for_tensors())?);
-        Ok((0..agents)
-            .try_for_each(|agent| learner.set_actor(agent, &actor).and(learner.set_critic(agent, &critic)))?)
+    let learner_on = |source: Source, configs: &[Config]| -> Result<(Placement, Learner), TrainError> {
+        let agents = configs.iter().map(Config::agent).collect::<Result<Vec<_>, _>>()?;
+        let build = |device: &Device| Ok(Learner::with_agents(source, &agents, device)?);
+        let (placement, mut learner) = build_placed(source, configs, origin, build)?;
+        if let Some(run) = origin.init {
+            let actor = load_policy(run, Which::Last)?;
+            let critic = Critic::load(&run.join(folder::VALUE), &Device::Cpu.for_tensors())?;
+            for agent in 0..agents.len() {
+                learner.set_actor(agent, &actor)?;
+                learner.set_critic(agent, &critic)?;
+            }
+        }
+        Ok((placement, learner))
     };
-    let method: Box<dyn Method> = match (world, configs) {
+    match (world, configs) {
         (World::Task(task), [config]) if config.algo == Algo::EpisodicReps => {
-            init.map_or(Ok(()), |_| Err(TrainError::OpenLoop))?;
+            origin.init.map_or(Ok(()), |_| Err(TrainError::OpenLoop))?;
             (config.rollout.steps, config.eval.episodes) = (Count(task.max_episode_steps().into()), Count(1));
             config.update.minibatches = Count(1);
-            Box::new(Episodic::new(task, config, &device)?)
+            let build = |device: &Device| Episodic::new(task, config, device);
+            let (placement, episodic) = build_placed(Source::Task(task), slice::from_ref(config), origin, build)?;
+            Ok((placement, Box::new(episodic)))
         }
         (World::Task(task), configs) => {
-            let agents = configs.iter().map(Config::agent).collect::<Result<Vec<_>, _>>()?;
-            let mut learner = Learner::with_agents(Source::Task(task), &agents, &device)?;
-            initialise(&mut learner)?;
-            Box::new(ActorCritic(learner))
+            let (placement, learner) = learner_on(Source::Task(task), configs)?;
+            Ok((placement, Box::new(ActorCritic(learner))))
         }
         (World::Host(host), [config]) if config.algo != Algo::EpisodicReps => {
-            let mut hosted = Hosted::new(host, config, &device)?;
-            initialise(&mut hosted.inner.0)?;
-            Box::new(hosted)
+            let envs = host.open(&config.env, config.rollout.envs.into()).map_err(TrainError::Host)?;
+            let shape = envs.shape();
+            // A host may have a fixed number of environments.
+            config.rollout.envs = Count(shape.count as u64);
+            let source = Source::Recordings { observations: shape.observations, action_space: &shape.action_space };
+            let (placement, learner) = learner_on(source, slice::from_ref(config))?;
+            Ok((placement, Box::new(Hosted::new(host, envs, learner, config)?)))
         }
-        _ => {
-            return Err(
-                ConfigError::Value { key: "algo".into(), reason: "episodic-reps needs a native task".into() }.into()
-            );
-        }
-    };
-    Ok((device, method))
+        _ => Err(ConfigError::Value { key: "algo".into(), reason: "episodic-reps needs a native task".into() }.into()),
+    }
 }
 
 impl Config {
@@ -113,7 +178,8 @@ fn new_ledger(config: &Config) -> Ledger {
 pub(crate) fn afresh(runs: Vec<(Config, Option<PathBuf>)>, setup: Setup) -> Result<Cohort, TrainError> {
     let (created, (mut configs, paths)): (_, (Vec<_>, Vec<_>)) = (Instant::now(), runs.into_iter().unzip());
     let host = setup.host.filter(|host| configs[0].is_hosted_by(*host));
-    let (device, mut method) = method(World::of(setup.task, host), &mut configs, setup.init)?;
+    let origin = Origin { init: setup.init, ..Origin::default() };
+    let (placement, mut method) = method(World::of(setup.task, host), &mut configs, origin)?;
     let snapshots = setup.init.map(|_| method.snapshots()).transpose()?;
     let spaces = method.spaces();
     let member = |(agent, (config, out)): (usize, (Config, Option<PathBuf>))| {
@@ -128,14 +194,16 @@ pub(crate) fn afresh(runs: Vec<(Config, Option<PathBuf>)>, setup: Setup) -> Resu
         Member::new(config, folder, ledger)
     };
     let members = configs.into_par_iter().zip(paths).enumerate().map(member).collect::<Result<_, _>>()?;
-    Ok(Cohort::new(members, device, method, created))
+    Ok(Cohort::new(members, placement, method, created))
 }
 
-/// Their checkpoints must be of the same iteration.
-pub(crate) fn resume(runs: Vec<(Config, PathBuf)>, world: World) -> Result<Cohort, TrainError> {
+/// Their checkpoints must be of the same iteration and device. See [`Origin`] for `device_given`.
+pub(crate) fn resume(runs: Vec<(Config, PathBuf)>, world: World, device_given: bool) -> Result<Cohort, TrainError> {
     let (created, (mut configs, paths)): (_, (Vec<_>, Vec<_>)) = (Instant::now(), runs.into_iter().unzip());
     let folders = paths.iter().map(|path| RunFolder::lock(path)).collect::<Result<Vec<_>, _>>()?;
-    let (device, mut method) = method(world, &mut configs, None)?;
+    let first_ledger = checkpoint::ledger_of(&paths[0])?;
+    let origin = Origin { init: None, ledger: Some(&first_ledger), device_given };
+    let (placement, mut method) = method(world, &mut configs, origin)?;
     let mut members = Vec::new();
     for (agent, (config, folder)) in configs.into_iter().zip(folders).enumerate() {
         let mut ledger = new_ledger(&config);
@@ -155,5 +223,5 @@ pub(crate) fn resume(runs: Vec<(Config, PathBuf)>, world: World) -> Result<Cohor
         }
         members.push(Member::new(config, folder, ledger)?);
     }
-    Ok(Cohort::new(members, device, method, created))
+    Ok(Cohort::new(members, placement, method, created))
 }

@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::error::TrainError;
 use crate::host::Host;
 use crate::member::Progress;
+use crate::placement::Placement;
 use crate::saved::SavedRun;
 use crate::start::{self, World};
 use crate::summary::Summary;
@@ -42,7 +43,7 @@ impl Trainer {
     /// Carries on from the last checkpoint, or from the start if there is none, to the config's number of steps.
     pub fn resume(run: SavedRun) -> Result<Self, TrainError> {
         let world = World::of(run.task.as_deref(), run.host.as_deref());
-        start::resume(vec![(run.config, run.path)], world).map(Self)
+        start::resume(vec![(run.config, run.path)], world, run.device_given).map(Self)
     }
 
     /// Counts the summary's `seconds` from an earlier moment, such as the start of the process.
@@ -56,7 +57,12 @@ impl Trainer {
     }
 
     pub fn device(&self) -> &Device {
-        &self.0.device
+        &self.0.placement.device
+    }
+
+    /// The device, with why it was chosen.
+    pub fn placement(&self) -> &Placement {
+        &self.0.placement
     }
 
     pub fn folder(&self) -> &Path {

@@ -1,6 +1,6 @@
 //! Runs that leave nothing but their final return.
 
-use fdual_learner::{Device, LearnerError};
+use fdual_learner::{Device, LearnerError, Source};
 use fdual_scalar::tensor::to_vec;
 use rayon::prelude::*;
 
@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::error::TrainError;
 use crate::host::Host;
 use crate::method::Learnt;
-use crate::start::{self, World};
+use crate::start::{self, Origin, World};
 
 /// The mean return of each config's last evaluation, or nothing where its weights stopped being finite. Configs that can
 /// share launches do, and each gets the return that its own run would have.
@@ -23,23 +23,38 @@ pub fn final_returns(configs: &[Config], host: Option<&dyn Host>) -> Result<Vec<
             None => groups.push(vec![index]),
         }
     }
+    let members_of = |group: &[usize]| -> Vec<Config> { group.iter().map(|&index| configs[index].clone()).collect() };
     let train = |group: &Vec<usize>| {
-        let mut members: Vec<Config> = group.iter().map(|&index| configs[index].clone()).collect();
+        let mut members = members_of(group);
         train_group(World::of(None, host_of(&members[0])), &mut members)
     };
     // A GPU takes one group at a time, and so does a host.
-    let on_cpu = matches!(configs.first().map(|config| config.device.open()).transpose()?, Some(Device::Cpu));
-    let results: Vec<Vec<Option<f64>>> = match on_cpu && configs.iter().all(|config| host_of(config).is_none()) {
-        true => groups.par_iter().map(train).collect::<Result<_, _>>()?,
-        false => groups.iter().map(train).collect::<Result<_, _>>()?,
-    };
+    let (mut side_by_side, mut in_turn) = (Vec::new(), Vec::new());
+    for group in groups {
+        let members = members_of(&group);
+        let shares_cores = host_of(&members[0]).is_none() && goes_to_cpu(&members)?;
+        if shares_cores { side_by_side.push(group) } else { in_turn.push(group) }
+    }
+    let mut results: Vec<Vec<Option<f64>>> = side_by_side.par_iter().map(train).collect::<Result<_, _>>()?;
+    for group in &in_turn {
+        results.push(train(group)?);
+    }
     let mut returns = vec![None; configs.len()];
-    groups.into_iter().flatten().zip(results.into_iter().flatten()).for_each(|(index, found)| returns[index] = found);
+    let indices = side_by_side.into_iter().chain(in_turn).flatten();
+    indices.zip(results.into_iter().flatten()).for_each(|(index, found)| returns[index] = found);
     Ok(returns)
 }
 
+/// Whether these runs of a built-in task will train on the CPU.
+fn goes_to_cpu(configs: &[Config]) -> Result<bool, TrainError> {
+    let mut env = configs[0].env.clone();
+    let task = fdual_envs::make_with(&env.name, &mut env.options)?;
+    let placement = start::place(Source::Task(task.as_ref()), configs, Origin::default())?;
+    Ok(matches!(placement.device, Device::Cpu))
+}
+
 fn train_group(world: World, configs: &mut [Config]) -> Result<Vec<Option<f64>>, TrainError> {
-    let mut method = match start::method(world, configs, None) {
+    let mut method = match start::method(world, configs, Origin::default()) {
         Err(TrainError::Learner(LearnerError::Memory { .. })) if configs.len() > 1 => {
             let (first, second) = configs.split_at_mut(configs.len() / 2);
             return Ok([train_group(world, first)?, train_group(world, second)?].concat());

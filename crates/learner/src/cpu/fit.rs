@@ -33,13 +33,19 @@ struct Share {
     statistics: [f64; STATISTICS],
 }
 
-fn share_size(fit: &Fit) -> usize {
-    (SHARE_WORK / fit.width).max(fit.largest_minibatch.div_ceil(MAX_SHARES)).next_multiple_of(TILE)
+fn share_size(parameters: usize, samples: usize) -> usize {
+    (SHARE_WORK / parameters.max(1)).max(samples.div_ceil(MAX_SHARES)).next_multiple_of(TILE)
+}
+
+/// How many threads can work at once on a minibatch of one agent's two networks, each of so many parameters.
+pub(crate) fn fit_threads(parameters: usize, samples: usize) -> usize {
+    2 * samples.div_ceil(share_size(parameters, samples))
 }
 
 impl Fitter {
     pub fn new(fit: &Fit, index: usize) -> Self {
-        let (Objective { network, views, .. }, share_size) = (&fit.objectives[index], share_size(fit));
+        let (Objective { network, views, .. }, share_size) =
+            (&fit.objectives[index], share_size(fit.width, fit.largest_minibatch));
         let share = |_| Share {
             tiles: views.iter().map(|_| Tile::new(network, TILE)).collect(),
             gradient: Floats::zeros(fit.width),
@@ -51,7 +57,7 @@ impl Fitter {
 
     /// About how much memory one takes.
     pub fn floats(fit: &Fit) -> usize {
-        fit.width * (1 + fit.largest_minibatch.div_ceil(share_size(fit)))
+        fit.width * (1 + fit.largest_minibatch.div_ceil(share_size(fit.width, fit.largest_minibatch)))
     }
 
     pub fn fit(&mut self, memory: Memory, fit: &Fit, minibatches: &[Minibatch]) {

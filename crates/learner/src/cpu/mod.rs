@@ -11,6 +11,7 @@ use fdual_scalar::lanes::{LANES, Machine};
 use rayon::prelude::*;
 
 use self::fit::Fitter;
+pub(crate) use self::fit::fit_threads;
 pub(crate) use self::memory::Floats;
 use self::memory::{Lanes, Memory};
 pub(crate) use self::network::Tile;

@@ -1,14 +1,15 @@
 //! From partial gradients to a step of Adam. One launch adds them up in a fixed order, and the next, which knows the
-//! whole gradient's norm, moves the parameters and rounds them for the matrix units.
+//! whole gradient's norm, moves the parameters and rounds them for the matrix units. Where there is little to add up, one
+//! cube for each network does both in one launch.
 
 use cubecl::prelude::*;
 use cubecl::server::Handle;
 
-use super::fit::Row;
-use super::minibatch::read_work;
+use super::UNITS;
+use super::launcher::{Launcher, most_units};
+use super::minibatch::{Row, Work, read_work};
 use super::routine::{Cursor, address, run};
 use super::sums::{contribute, room, total};
-use super::{Launcher, UNITS};
 use crate::adam;
 use crate::memory::{Allocator, Place};
 use crate::routine::{Keyed, Routine};
@@ -16,6 +17,21 @@ use crate::work::{Fit, STATISTICS};
 
 const NOWHERE: u32 = u32::MAX;
 const ROUTE_WORDS: usize = 3;
+/// One cube reads so many floats in about the time that a further launch takes.
+const MAX_FLOATS_IN_ONE_CUBE: usize = 1 << 17;
+
+/// Whether one cube adds up so many parts of a gradient of `width` parameters.
+pub(super) fn fits_one_cube(parts: usize, width: usize) -> bool {
+    parts * width <= MAX_FLOATS_IN_ONE_CUBE
+}
+
+/// What one launch does of a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Phase {
+    AddUp,
+    Descend,
+    Both,
+}
 
 /// Sums of the gradient over parts of a minibatch.
 #[derive(Clone, Copy, Debug, Hash)]
@@ -38,7 +54,9 @@ pub(super) struct Route {
 struct Plan {
     partials: Partials,
     width: usize,
+    /// For each network.
     cubes: usize,
+    units: usize,
     has_copies: bool,
     parameters: Place,
     gradient: Place,
@@ -63,7 +81,11 @@ impl Descent {
         partials: Partials,
         routes: impl Fn(usize) -> Vec<Route>,
     ) -> Self {
-        let (width, cubes) = (fit.width, fit.width.div_ceil(UNITS).min(UNITS));
+        let width = fit.width;
+        let (cubes, units) = match fits_one_cube(partials.parts, width) {
+            true => (1, most_units(client).min(width.next_multiple_of(UNITS))),
+            false => (width.div_ceil(UNITS).min(UNITS), UNITS),
+        };
         let (mut table, mut has_copies) = (vec![NOWHERE; 2 * ROUTE_WORDS * width], false);
         for (network, table) in table.chunks_mut(ROUTE_WORDS * width).enumerate() {
             for Route { parameter, gradient, copies } in routes(network) {
@@ -84,7 +106,8 @@ impl Descent {
         });
         let norm = Place { step_stride: Fit::SUMMARY_WIDTH as isize, ..fit.summary.plus(STATISTICS) };
         let parameters = fit.parameters;
-        let plan = Keyed::new(Plan { partials, width, cubes, has_copies, parameters, gradient, squares, norm, adam });
+        let plan =
+            Keyed::new(Plan { partials, width, cubes, units, has_copies, parameters, gradient, squares, norm, adam });
         Self { plan, routes: client.create_from_slice(bytemuck::cast_slice(&table)) }
     }
 
@@ -94,34 +117,25 @@ impl Descent {
     }
 
     pub fn step(&self, launcher: &Launcher, row: &Row) {
-        let Launcher { client, size, .. } = launcher;
-        let (grid, units, plan) = (launcher.grid(self.plan.cubes, 2), CubeDim::new_1d(UNITS as u32), &self.plan);
-        // SAFETY: both keep to the fit's places and to where the routes lead, all of which lie in the memory.
-        unsafe {
-            add_up::launch_unchecked(
-                client,
-                grid.clone(),
-                units,
-                launcher.floats(),
-                self.routes(),
-                row.table(),
-                *size,
-                row.number,
-                plan.clone(),
-            );
-            descend::launch_unchecked(
-                client,
-                grid,
-                units,
-                launcher.floats(),
-                launcher.halves(1),
-                self.routes(),
-                row.table(),
-                *size,
-                row.number,
-                plan.clone(),
-                launcher.half,
-            );
+        let phases: &[Phase] = if self.plan.cubes == 1 { &[Phase::Both] } else { &[Phase::AddUp, Phase::Descend] };
+        for &phase in phases {
+            // SAFETY: it keeps to the fit's places and to where the routes lead, all of which lie in the memory.
+            unsafe {
+                descent_kernel::launch_unchecked(
+                    &launcher.client,
+                    launcher.grid(self.plan.cubes, 2),
+                    CubeDim::new_1d(self.plan.units as u32),
+                    launcher.floats(),
+                    launcher.halves(1),
+                    self.routes(),
+                    row.table(),
+                    launcher.size,
+                    row.number,
+                    self.plan.clone(),
+                    phase,
+                    launcher.half,
+                );
+            }
         }
     }
 
@@ -132,7 +146,7 @@ impl Descent {
             refresh::launch_unchecked(
                 &launcher.client,
                 launcher.grid(self.plan.cubes, 2),
-                CubeDim::new_1d(UNITS as u32),
+                CubeDim::new_1d(self.plan.units as u32),
                 launcher.floats(),
                 launcher.halves(1),
                 self.routes(),
@@ -149,20 +163,50 @@ fn route(routes: &[u32], at: Cursor, #[comptime] word: usize, #[comptime] width:
     routes[(at.step * ROUTE_WORDS + word) * width + at.lane]
 }
 
+/// `halves` is `memory` again. Neither reads what the other writes.
 #[cube(launch_unchecked)]
-fn add_up(
+#[expect(clippy::too_many_arguments, reason = "each buffer and scalar of a kernel is an argument")]
+fn descent_kernel<H: Float>(
     memory: &mut [f32],
+    halves: &mut [H],
     routes: &[u32],
     table: &[u32],
     size: usize,
     number: usize,
     #[comptime] plan: Keyed<Plan>,
+    #[comptime] phase: Phase,
+    #[define(H)] _half: ElemType,
 ) {
-    let (work, step) = (read_work(table, number, size), CUBE_POS_Z as usize);
-    let (base, width, partials) = (work.base, comptime![plan.width], comptime![plan.partials]);
-    let mut shared = Shared::<[f32]>::new_slice(comptime![room(1, UNITS)]);
+    let work = read_work(table, number, size);
+    let (base, network, units) = (work.base, CUBE_POS_Z as usize, comptime![plan.units]);
     let mut square = 0.0f32;
-    for lane in range_stepped(ABSOLUTE_POS_X as usize, width, comptime![plan.cubes * UNITS]) {
+    if comptime![phase == Phase::Descend] {
+        let cube = Cursor { base, lane: UNIT_POS as usize, step: network };
+        if cube.lane < comptime![plan.cubes] {
+            square = memory[address(cube, comptime![plan.squares])];
+        }
+    } else {
+        square = add_up(memory, routes, work, comptime![plan.clone()]);
+    }
+    let mut shared = Shared::<[f32]>::new_slice(comptime![room(1, units)]);
+    contribute(&mut shared, square, 0usize, units);
+    if comptime![phase == Phase::AddUp] {
+        if UNIT_POS == 0 {
+            let own = Cursor { base, lane: CUBE_POS_X as usize, step: network };
+            memory[address(own, comptime![plan.squares])] = total(&shared, 0usize, units);
+        }
+    } else {
+        descend(memory, halves, routes, work, total(&shared, 0usize, units).sqrt(), plan);
+    }
+}
+
+/// Stores the mean gradient of a unit's parameters, and returns the sum of its squares.
+#[cube]
+fn add_up(memory: &mut [f32], routes: &[u32], work: Work, #[comptime] plan: Keyed<Plan>) -> f32 {
+    let (base, step) = (work.base, CUBE_POS_Z as usize);
+    let (width, partials) = comptime![(plan.width, plan.partials)];
+    let mut square = 0.0f32;
+    for lane in range_stepped(ABSOLUTE_POS_X as usize, width, comptime![plan.cubes * plan.units]) {
         let at = Cursor { base, lane, step };
         let source = route(routes, at, 0usize, width);
         let mut sum = 0.0f32;
@@ -178,39 +222,24 @@ fn add_up(
         memory[address(at, comptime![plan.gradient])] = mean;
         square += mean * mean;
     }
-    contribute(&mut shared, square, 0usize, UNITS);
-    if UNIT_POS == 0 {
-        let own = Cursor { base, lane: CUBE_POS_X as usize, step };
-        memory[address(own, comptime![plan.squares])] = total(&shared, 0usize, UNITS);
-    }
+    square
 }
 
-/// `halves` is `memory` again. Neither reads what the other writes.
-#[cube(launch_unchecked)]
-#[expect(clippy::too_many_arguments, reason = "each buffer and scalar of a kernel is an argument")]
+/// Moves a unit's parameters, which are those that it added up. `norm` is that of the network's whole gradient.
+#[cube]
 fn descend<H: Float>(
     memory: &mut [f32],
     halves: &mut [H],
     routes: &[u32],
-    table: &[u32],
-    size: usize,
-    number: usize,
+    work: Work,
+    norm: f32,
     #[comptime] plan: Keyed<Plan>,
-    #[define(H)] _half: ElemType,
 ) {
-    let (work, step, unit) = (read_work(table, number, size), CUBE_POS_Z as usize, UNIT_POS as usize);
-    let base = work.base;
-    let mut shared = Shared::<[f32]>::new_slice(comptime![room(1, UNITS)]);
-    let mut square = 0.0f32;
-    if unit < comptime![plan.cubes] {
-        square = memory[address(Cursor { base, lane: unit, step }, comptime![plan.squares])];
-    }
-    contribute(&mut shared, square, 0usize, UNITS);
-    let norm = total(&shared, 0usize, UNITS).sqrt();
+    let (base, step) = (work.base, CUBE_POS_Z as usize);
     if ABSOLUTE_POS_X == 0 {
         memory[address(Cursor { base, lane: 0, step }, comptime![plan.norm])] = norm;
     }
-    for lane in range_stepped(ABSOLUTE_POS_X as usize, comptime![plan.width], comptime![plan.cubes * UNITS]) {
+    for lane in range_stepped(ABSOLUTE_POS_X as usize, comptime![plan.width], comptime![plan.cubes * plan.units]) {
         let at = Cursor { base, lane, step };
         let mut given = Sequence::new();
         given.push(norm);
@@ -232,7 +261,7 @@ fn refresh<H: Float>(
     #[comptime] plan: Keyed<Plan>,
     #[define(H)] _half: ElemType,
 ) {
-    for lane in range_stepped(ABSOLUTE_POS_X as usize, comptime![plan.width], comptime![plan.cubes * UNITS]) {
+    for lane in range_stepped(ABSOLUTE_POS_X as usize, comptime![plan.width], comptime![plan.cubes * plan.units]) {
         let at = Cursor { base: CUBE_POS_Y as usize * size, lane, step: CUBE_POS_Z as usize };
         copy(halves, routes, at, memory[address(at, comptime![plan.parameters])], comptime![plan.width]);
     }

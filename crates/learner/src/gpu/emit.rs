@@ -13,15 +13,16 @@ enum Value {
     Truth(NativeExpand<bool>),
 }
 
-/// Emits `program` and returns its outputs.
-pub(super) fn emit(scope: &Scope, program: &Program, inputs: &[Float]) -> Vec<Float> {
-    let mut emitter = Emitter { inputs, values: vec![None; program.values] };
+/// Emits `program` and returns its outputs. `even` is any even number that the driver's compiler cannot know.
+pub(super) fn emit(scope: &Scope, program: &Program, inputs: &[Float], even: NativeExpand<u32>) -> Vec<Float> {
+    let mut emitter = Emitter { inputs, even, values: vec![None; program.values] };
     emitter.block(scope, &program.body);
     program.outputs.iter().map(|&id| emitter.float(scope, id)).collect()
 }
 
 struct Emitter<'a> {
     inputs: &'a [Float],
+    even: NativeExpand<u32>,
     values: Vec<Option<Value>>,
 }
 
@@ -82,7 +83,7 @@ impl Emitter<'_> {
                     });
                     self.read(scope, &variables, merges.iter().map(|merge| merge.result));
                 }
-                Statement::Loop { carries, body, again } => {
+                Statement::Loop { carries, body, again, .. } => {
                     let variables: Vec<_> =
                         carries.iter().map(|carry| self.variable(scope, Some(carry.initial))).collect();
                     let running = RuntimeCell::<bool>::__expand_new(scope, true.into());
@@ -114,7 +115,7 @@ impl Emitter<'_> {
             Op::Max if let Some((a, b)) = truths() => return Value::Truth(either::expand(scope, a, b)),
             Op::Copy | Op::Detach => return self.value(args[0]),
             Op::Less => return Value::Truth(float(0).__expand_lt_method(scope, &float(1))),
-            Op::Finite => return Value::Truth(finite::expand(scope, word(0))),
+            Op::Finite => return Value::Truth(finite::expand(scope, word(0), self.even)),
             Op::Word(value) => return Value::Word(value.into()),
             Op::WordAdd => return Value::Word(word(0).__expand_add_method(scope, word(1))),
             Op::WordXor => return Value::Word(word(0).__expand_bitxor_method(scope, word(1))),
@@ -152,9 +153,12 @@ fn either(a: bool, b: bool) -> bool {
     select(a, true, b)
 }
 
+/// Whether a float's exponent is not all ones. Under fast math a compiler takes every float to be finite, and drops a
+/// test that it recognises. So the exponent first passes through a zero that the compiler cannot see to be one.
 #[cube]
-fn finite(bits: u32) -> bool {
-    (bits & 0x7f80_0000) != 0x7f80_0000
+fn finite(bits: u32, even: u32) -> bool {
+    let hidden_zero = (even & 1) << 23;
+    ((bits ^ hidden_zero) & 0x7f80_0000) != 0x7f80_0000
 }
 
 #[cube]

@@ -5,9 +5,10 @@
 
 use cubecl::prelude::*;
 
+use super::UNITS;
+use super::launcher::{Launcher, most_units};
 use super::routine::{Cursor, run};
 use super::sums::{ADDERS, contribute, room, total};
-use super::{Launcher, UNITS};
 use crate::routine::Keyed;
 use crate::work::Fold;
 
@@ -16,10 +17,14 @@ const LANES_PER_UNIT: usize = 8;
 /// Enough for most searches of the dual.
 const SPREAD_ROUNDS: usize = 10;
 
+/// What one launch does of a fold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Phase {
+    /// One cube does all rounds that are left.
     Whole,
+    /// Many cubes leave the partial sums of one round.
     Spread,
+    /// One cube ends that round.
     Finish,
 }
 
@@ -31,48 +36,53 @@ struct Shape {
     spread: usize,
 }
 
-impl Launcher {
-    pub(super) fn fold(&self, fold: &Keyed<Fold>) {
-        let spread =
-            if fold.lanes > MAX_LANES_IN_ONE_CUBE { (fold.lanes / (UNITS * LANES_PER_UNIT)).min(UNITS) } else { 0 };
-        let floats = self.agents * fold.steps * (1 + spread * fold.terms.returned());
-        let scratch = self.client.empty(4 * floats);
-        let launch = |phase, cubes, units: usize, round: usize| {
-            // SAFETY: the kernel keeps to the fold's lanes and steps, whose places lie in the memory, and to the floats
-            // of scratch that were counted above.
-            unsafe {
-                kernel::launch_unchecked(
-                    &self.client,
-                    self.grid(cubes, fold.steps),
-                    CubeDim::new_1d(units as u32),
-                    self.floats(),
-                    BufferArg::from_raw_parts(scratch.clone(), floats),
-                    self.size,
-                    u32::from(round > 0),
-                    fold.clone(),
-                    Shape { phase, units, spread },
-                );
-            }
-        };
-        let rounds = match (spread, fold.repeats) {
-            (0, _) => 0,
-            (_, false) => 1,
-            (_, true) => SPREAD_ROUNDS,
-        };
-        for round in 0..rounds {
-            launch(Phase::Spread, spread, UNITS, round);
-            launch(Phase::Finish, 1, UNITS, round);
+pub(super) fn fits_one_cube(fold: &Fold) -> bool {
+    fold.lanes <= MAX_LANES_IN_ONE_CUBE
+}
+
+/// How many units share the lanes where one cube does the whole fold.
+pub(super) fn units(fold: &Fold, client: &Client) -> usize {
+    fold.lanes.div_ceil(LANES_PER_UNIT).next_power_of_two().clamp(ADDERS, most_units(client))
+}
+
+pub(super) fn launch(launcher: &Launcher, fold: &Keyed<Fold>) {
+    let spread = if fits_one_cube(fold) { 0 } else { (fold.lanes / (UNITS * LANES_PER_UNIT)).min(UNITS) };
+    let floats = launcher.agents * fold.steps * (1 + spread * fold.terms.returned());
+    let scratch = launcher.client.empty(4 * floats);
+    let launch = |phase, cubes, units: usize, round: usize| {
+        // SAFETY: the kernel keeps to the fold's lanes and steps, whose places lie in the memory, and to the floats
+        // of scratch that were counted above.
+        unsafe {
+            fold_kernel::launch_unchecked(
+                &launcher.client,
+                launcher.grid(cubes, fold.steps),
+                CubeDim::new_1d(units as u32),
+                launcher.floats(),
+                BufferArg::from_raw_parts(scratch.clone(), floats),
+                launcher.size,
+                u32::from(round > 0),
+                fold.clone(),
+                Shape { phase, units, spread },
+            );
         }
-        if fold.repeats || rounds == 0 {
-            let units = fold.lanes.div_ceil(LANES_PER_UNIT).next_power_of_two().clamp(ADDERS, self.most_units());
-            launch(Phase::Whole, 1, units, rounds);
-        }
+    };
+    let rounds = match (spread, fold.repeats) {
+        (0, _) => 0,
+        (_, false) => 1,
+        (_, true) => SPREAD_ROUNDS,
+    };
+    for round in 0..rounds {
+        launch(Phase::Spread, spread, UNITS, round);
+        launch(Phase::Finish, 1, UNITS, round);
+    }
+    if fold.repeats || rounds == 0 {
+        launch(Phase::Whole, 1, units(fold, &launcher.client), rounds);
     }
 }
 
 /// For each agent and step, `scratch` has the flag and then each term's partial sums.
 #[cube(launch_unchecked)]
-fn kernel(
+fn fold_kernel(
     memory: &mut [f32],
     scratch: &mut [f32],
     size: usize,
@@ -81,44 +91,62 @@ fn kernel(
     #[comptime] shape: Shape,
 ) {
     let count = comptime![fold.terms.returned()];
-    let (base, step) = (CUBE_POS_Y as usize * size, CUBE_POS_Z as usize);
-    let flag = (CUBE_POS_Y as usize * comptime![fold.steps] + step) * comptime![1 + shape.spread * count];
+    let at = Cursor { base: CUBE_POS_Y as usize * size, lane: 0, step: CUBE_POS_Z as usize };
+    let flag = (CUBE_POS_Y as usize * comptime![fold.steps] + at.step) * comptime![1 + shape.spread * count];
+    let partials = flag + 1;
     let mut shared = Shared::<[f32]>::new_slice(comptime![room(count, shape.units)]);
-    let mut again = Shared::<[f32]>::new_slice(1usize);
     if heeds_flag == 1 && scratch[flag] == 0.0 {
         terminate!();
     }
-    loop {
-        let at = Cursor { base, lane: 0, step };
-        let sums = own_sums(memory, &*scratch, at, flag + 1, comptime![fold.clone()], shape);
-        #[unroll]
-        for index in 0..count {
-            contribute(&mut shared, sums[index], index, shape.units);
-        }
+    if comptime![shape.phase == Phase::Whole] {
+        let mut again = Shared::<[f32]>::new_slice(1usize);
+        in_one_cube(memory, &mut shared, &mut again, at, fold, shape.units);
+    } else if comptime![shape.phase == Phase::Spread] {
+        let stride = comptime![shape.units * shape.spread];
+        sum_terms(memory, &mut shared, at, ABSOLUTE_POS_X as usize, stride, fold, shape.units);
         if UNIT_POS == 0 {
-            let mut totals = Sequence::<f32>::new();
             #[unroll]
             for index in 0..count {
-                totals.push(total(&shared, index, shape.units));
-            }
-            again[0] = 0.0;
-            if comptime![shape.phase == Phase::Spread] {
-                #[unroll]
-                for index in 0..count {
-                    scratch[flag + comptime![1 + index * shape.spread] + CUBE_POS_X as usize] = totals[index];
-                }
-            } else {
-                let returned = run(memory, at, totals, comptime![fold.finish.clone()]);
-                if comptime![shape.phase == Phase::Finish] {
-                    scratch[flag] = returned[0];
-                } else {
-                    again[0] = returned[0];
-                }
+                let own = partials + comptime![index * shape.spread] + CUBE_POS_X as usize;
+                scratch[own] = total(&shared, index, shape.units);
             }
         }
-        if comptime![shape.phase == Phase::Whole && fold.repeats] {
-            sync_storage();
+    } else {
+        #[unroll]
+        for index in 0..count {
+            let mut partial = 0.0f32;
+            if (UNIT_POS as usize) < shape.spread {
+                partial = scratch[partials + comptime![index * shape.spread] + UNIT_POS as usize];
+            }
+            contribute(&mut shared, partial, index, shape.units);
         }
+        // Every unit has read the flag before it changes.
+        sync_storage();
+        if UNIT_POS == 0 {
+            scratch[flag] = finish(memory, &shared, at, fold, shape.units);
+        }
+    }
+}
+
+/// All rounds of one step of a fold. Every unit of the cube calls this, and afterwards sees all that it stored.
+#[cube]
+pub(super) fn in_one_cube(
+    memory: &mut [f32],
+    shared: &mut [f32],
+    again: &mut [f32],
+    at: Cursor,
+    #[comptime] fold: Keyed<Fold>,
+    #[comptime] units: usize,
+) {
+    let first_lane = select((UNIT_POS as usize) < units, UNIT_POS as usize, comptime![fold.lanes]);
+    loop {
+        sum_terms(memory, shared, at, first_lane, units, comptime![fold.clone()], units);
+        // The finish may replace what the terms have read.
+        sync_storage();
+        if UNIT_POS == 0 {
+            again[0] = finish(memory, &*shared, at, comptime![fold.clone()], units);
+        }
+        sync_storage();
         sync_cube();
         if again[0] == 0.0 {
             break;
@@ -126,39 +154,51 @@ fn kernel(
     }
 }
 
-/// A unit's share of each term's sum: of its lanes, or of the partial sums from `partials` on.
+/// Leaves each term's sum over a cube's lanes in `shared`. A unit takes every `stride`-th lane from its `first_lane` on.
 #[cube]
-fn own_sums(
+fn sum_terms(
     memory: &mut [f32],
-    scratch: &[f32],
+    shared: &mut [f32],
     at: Cursor,
-    partials: usize,
+    first_lane: usize,
+    #[comptime] stride: usize,
     #[comptime] fold: Keyed<Fold>,
-    #[comptime] shape: Shape,
-) -> Array<f32> {
-    let (count, unit) = (comptime![fold.terms.returned()], UNIT_POS as usize);
+    #[comptime] units: usize,
+) {
+    let count = comptime![fold.terms.returned()];
     let mut sums = Array::<f32>::new(count);
     #[unroll]
     for index in 0..count {
         sums[index] = 0.0;
     }
-    if comptime![shape.phase == Phase::Finish] {
-        if unit < shape.spread {
-            #[unroll]
-            for index in 0..count {
-                sums[index] = scratch[partials + comptime![index * shape.spread] + unit];
-            }
-        }
-    } else {
-        let stride = comptime![shape.units * if shape.phase == Phase::Spread { shape.spread } else { 1 }];
-        for lane in range_stepped(ABSOLUTE_POS_X as usize, comptime![fold.lanes], stride) {
-            let own = Cursor { base: at.base, lane, step: at.step };
-            let terms = run(memory, own, Sequence::new(), comptime![fold.terms.clone()]);
-            #[unroll]
-            for index in 0..count {
-                sums[index] += terms[index];
-            }
+    for lane in range_stepped(first_lane, comptime![fold.lanes], stride) {
+        let own = Cursor { base: at.base, lane, step: at.step };
+        let terms = run(memory, own, Sequence::new(), comptime![fold.terms.clone()]);
+        #[unroll]
+        for index in 0..count {
+            sums[index] += terms[index];
         }
     }
-    sums
+    #[unroll]
+    for index in 0..count {
+        contribute(shared, sums[index], index, units);
+    }
+}
+
+/// Gives the sums in `shared` to the fold's finish, and returns 1 if that asks for another round.
+#[cube]
+fn finish(
+    memory: &mut [f32],
+    shared: &[f32],
+    at: Cursor,
+    #[comptime] fold: Keyed<Fold>,
+    #[comptime] units: usize,
+) -> f32 {
+    let mut totals = Sequence::<f32>::new();
+    #[unroll]
+    for index in 0..comptime![fold.terms.returned()] {
+        totals.push(total(shared, index, units));
+    }
+    let returned = run(memory, at, totals, comptime![fold.finish.clone()]);
+    returned[0]
 }

@@ -1,9 +1,11 @@
 //! A minibatch as kernels see it: which samples it has, and their losses.
 //!
 //! A fit's minibatches go to the device as one table. Launches then name a row of it, and so have the same arguments in
-//! every iteration, which CubeCL does not send again.
+//! every iteration, which lets them be replayed.
 
+use cubecl::bytes::Bytes;
 use cubecl::prelude::*;
+use cubecl::server::Handle;
 
 use super::routine::{Cursor, address, remainder, run};
 use crate::memory::Place;
@@ -22,7 +24,45 @@ pub(super) struct Loss {
     pub statistics: [Place; STATISTICS],
 }
 
-pub(super) fn words(Minibatch { positions, shuffle_key, schedule }: &Minibatch) -> [u32; WORDS] {
+/// A fit's minibatches on the device.
+pub(super) struct Table {
+    words: Handle,
+    rows: usize,
+}
+
+/// One minibatch of a [`Table`].
+pub(super) struct Row<'a> {
+    table: &'a Table,
+    pub number: usize,
+}
+
+impl Table {
+    pub fn new(client: &Client, rows: usize) -> Self {
+        Self { words: client.empty(4 * WORDS * rows), rows }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows
+    }
+
+    /// Launches that were made before still see the earlier minibatches.
+    pub fn write(&self, client: &Client, minibatches: &[Minibatch]) {
+        client.write(&self.words, Bytes::from_elems(minibatches.iter().flat_map(words).collect()));
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        (0..self.rows).map(|number| Row { table: self, number })
+    }
+}
+
+impl Row<'_> {
+    pub fn table(&self) -> BufferArg {
+        // SAFETY: the buffer has this many words.
+        unsafe { BufferArg::from_raw_parts(self.table.words.clone(), WORDS * self.table.rows) }
+    }
+}
+
+fn words(Minibatch { positions, shuffle_key, schedule }: &Minibatch) -> [u32; WORDS] {
     [positions.start as u32, positions.len() as u32, *shuffle_key, schedule[0].to_bits(), schedule[1].to_bits()]
 }
 

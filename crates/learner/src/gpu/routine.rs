@@ -43,7 +43,7 @@ pub(super) fn run(
     for index in 0..comptime![routine.loads.len()] {
         inputs.push(memory[address(at, comptime![routine.loads[index]])]);
     }
-    let outputs = evaluate(inputs, comptime![routine.clone()]);
+    let outputs = evaluate(inputs, at.base as u32, comptime![routine.clone()]);
     let mut returned = Sequence::new();
     #[unroll]
     for index in 0..outputs.len() {
@@ -56,13 +56,27 @@ pub(super) fn run(
     returned
 }
 
+/// `base` is where the agent's memory starts, which is always even.
 #[cube]
-fn evaluate(inputs: Sequence<f32>, #[comptime] routine: Keyed<Routine>) -> Sequence<f32> {
+fn evaluate(inputs: Sequence<f32>, base: u32, #[comptime] routine: Keyed<Routine>) -> Sequence<f32> {
     intrinsic!(|scope| {
         let mut outputs = Sequence::<f32>::__expand_new(scope);
-        for output in emit(scope, &routine.program, &inputs.into_iter().collect::<Vec<_>>()) {
+        for output in emit(scope, &routine.program, &inputs.into_iter().collect::<Vec<_>>(), base) {
             outputs.__expand_push_method(scope, output);
         }
         outputs
     })
+}
+
+/// What a routine of a sweep is given: its lane, its step and the sweep's three arguments.
+#[cube]
+pub(super) fn position(at: Cursor, arguments: (u32, u32, u32)) -> Sequence<f32> {
+    let (first, second, third) = arguments;
+    let mut given = Sequence::new();
+    given.push(f32::reinterpret(at.lane as u32));
+    given.push(f32::reinterpret(at.step as u32));
+    given.push(f32::reinterpret(first));
+    given.push(f32::reinterpret(second));
+    given.push(f32::reinterpret(third));
+    given
 }

@@ -10,11 +10,14 @@ pub(super) fn room(count: usize, units: usize) -> usize {
     units + count * ADDERS
 }
 
-/// All units call this, and then any may call [`total`] with the same `index`.
+/// Sums the values of a cube's first `units` units. All its units call this, and then any may call [`total`] with the
+/// same `index`.
 #[cube]
 pub(super) fn contribute(shared: &mut [f32], value: f32, #[comptime] index: usize, #[comptime] units: usize) {
     let unit = UNIT_POS as usize;
-    shared[unit] = value;
+    if unit < units {
+        shared[unit] = value;
+    }
     sync_cube();
     if unit < ADDERS {
         let mut sum = 0.0f32;

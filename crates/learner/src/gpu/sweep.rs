@@ -1,21 +1,22 @@
 //! A sweep as one kernel. A unit owns a lane, and the units of a cube share the work of their networks.
 
+use cubecl::ir::FloatKind;
 use cubecl::prelude::*;
 
-use super::mixed::{Blocked, Halves, Networks, Tiling};
+use super::launcher::Launcher;
+use super::mixed::{Blocked, Halves, Networks, Plane, Tiling};
 use super::plain::TileShape;
 use super::quad::{QUAD, Quad};
-use super::routine::{Cursor, address, run};
-use super::{Launcher, MAX_CUBES, mixed, plain};
+use super::routine::{Cursor, address, position, run};
+use super::{MAX_CUBES, mixed, plain};
+use crate::memory::Place;
 use crate::routine::Keyed;
-use crate::work::{Arguments, Forward, Stage, Sweep};
+use crate::work::{Arguments, Stage, Sweep};
 
-/// Desktop drivers reset a GPU that one launch keeps busy for seconds. These keep a sweep's launches far shorter.
-const MAX_STEPS_PER_LAUNCH: usize = 64;
-const MAX_LANE_STEPS_PER_LAUNCH: usize = 1 << 18;
-/// Small cubes, since a simulation takes so many registers that few units fit on a core. Every vendor's cube runs at
-/// least this many units in lockstep, or a small multiple.
-const LANES: usize = 32;
+/// A cube has the lanes of one plane, within these bounds. A simulation takes so many registers that few units fit on
+/// a core, so cubes are small, but a cube smaller than a plane would leave part of it idle.
+const MIN_LANES: usize = 32;
+const MAX_LANES: usize = 64;
 
 /// How a cube runs the sweep's networks.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,15 +26,17 @@ enum Tile {
 }
 
 impl Tile {
-    fn new(sweep: &Sweep, networks: Option<&Networks>, shared_bytes: usize) -> Self {
+    fn new(sweep: &Sweep, networks: Option<&Networks>, client: &Client) -> Self {
         const CHECKED: &str = "the fit's tile is larger and was checked";
+        let shared_bytes = client.properties().hardware.max_shared_memory_size;
+        let lanes = (client.properties().hardware.plane_size_max as usize).clamp(MIN_LANES, MAX_LANES);
         let Some(Networks { hardware, blocked }) = networks.filter(|_| sweep.networks().next().is_some()) else {
             let quads = sweep.networks().map(|network| plain::row_end(network)).max().unwrap_or(0);
-            return Self::Plain(TileShape::new(quads, LANES, LANES, shared_bytes).expect(CHECKED));
+            return Self::Plain(TileShape::new(quads, lanes, lanes, shared_bytes).expect(CHECKED));
         };
         let tiling = match sweep.stages.len() {
             1 => Tiling::spread(*hardware, &blocked[0].widths, sweep.lanes),
-            _ => Tiling::new(*hardware, &blocked[0].widths, LANES, LANES),
+            _ => Tiling::new(*hardware, &blocked[0].widths, lanes, lanes),
         };
         Self::Mixed(tiling.expect(CHECKED), blocked.clone())
     }
@@ -47,6 +50,11 @@ impl Tile {
         }
     }
 
+    /// Where the networks run on matrix units, their tiling.
+    fn tiling(&self) -> Option<Tiling> {
+        if let Self::Mixed(tiling, _) = self { Some(*tiling) } else { None }
+    }
+
     /// The quads of shared memory that it needs, of float32 and of float16.
     fn room(&self) -> (usize, usize) {
         match self {
@@ -56,30 +64,35 @@ impl Tile {
     }
 }
 
-impl Launcher {
-    pub(super) fn sweep(&self, sweep: &Keyed<Sweep>, networks: Option<&Networks>, [first, second, third]: Arguments) {
-        let tile = Tile::new(sweep, networks, self.client.properties().hardware.max_shared_memory_size);
-        let (lanes, units) = tile.cube();
-        let lanes_per_launch = MAX_CUBES * lanes;
-        let steps_per_launch = (MAX_LANE_STEPS_PER_LAUNCH / (sweep.lanes * self.agents)).clamp(1, MAX_STEPS_PER_LAUNCH);
-        for step in (0..sweep.steps).step_by(steps_per_launch) {
-            for lane in (0..sweep.lanes).step_by(lanes_per_launch) {
-                let end = sweep.steps.min(step + steps_per_launch);
-                // SAFETY: the kernel keeps to the sweep's lanes and steps, whose places lie in the memory.
-                unsafe {
-                    kernel::launch_unchecked(
-                        &self.client,
-                        self.grid((sweep.lanes - lane).min(lanes_per_launch).div_ceil(lanes), 1),
-                        CubeDim::new_1d(units as u32),
-                        self.floats(),
-                        self.quads(),
-                        self.halves(QUAD),
-                        self.size,
-                        PartLaunch::new(lane, step, end, first, second, third),
-                        (sweep.clone(), tile.clone()),
-                        self.half,
-                    );
-                }
+pub(super) fn launch(launcher: &mut Launcher, sweep: &Keyed<Sweep>, networks: Option<&Networks>, arguments: Arguments) {
+    let tile = Tile::new(sweep, networks, &launcher.client);
+    let (cube_lanes, units) = tile.cube();
+    let step_operations = sweep.stages.iter().map(Stage::expected_operations).sum();
+    let portion = launcher.submission.portion(sweep.lanes, launcher.agents, step_operations);
+    let lanes_per_launch = portion.lanes.div_ceil(cube_lanes).min(MAX_CUBES) * cube_lanes;
+    let [first, second, third] = arguments;
+    // A sweep with no networks is then the same kernel in both precisions.
+    let half = if tile.tiling().is_some() { launcher.half } else { ElemType::Float(FloatKind::F32) };
+    for first_step in (0..sweep.steps).step_by(portion.steps) {
+        let steps = portion.steps.min(sweep.steps - first_step);
+        for first_lane in (0..sweep.lanes).step_by(lanes_per_launch) {
+            let lanes = lanes_per_launch.min(sweep.lanes - first_lane);
+            let work = launcher.submission.work(lanes * launcher.agents, steps * step_operations);
+            launcher.submission.make_room(&launcher.client, work);
+            // SAFETY: the kernel keeps to the sweep's lanes and steps, whose places lie in the memory.
+            unsafe {
+                sweep_kernel::launch_unchecked(
+                    &launcher.client,
+                    launcher.grid(lanes.div_ceil(cube_lanes), 1),
+                    CubeDim::new_1d(units as u32),
+                    launcher.floats(),
+                    launcher.quads(),
+                    launcher.halves(QUAD),
+                    launcher.size,
+                    PartLaunch::new(first_lane, first_step, first_step + steps, first, second, third),
+                    (sweep.clone(), tile.clone()),
+                    half,
+                );
             }
         }
     }
@@ -99,7 +112,7 @@ struct Part {
 /// `quads` and `halves` are `memory` again. They are read only where this kernel writes nothing, since compilers may
 /// assume that they do not overlap.
 #[cube(launch_unchecked)]
-fn kernel<H: Float>(
+fn sweep_kernel<H: Float>(
     memory: &mut [f32],
     quads: &[Quad],
     halves: &mut [Halves<H>],
@@ -114,7 +127,8 @@ fn kernel<H: Float>(
     let has_lane = unit < lanes && lane < comptime![sweep.lanes];
     let mut singles = Shared::<[Quad]>::new_slice(comptime![tile.room().0]);
     let mut rounded = Shared::<[Halves<H>]>::new_aligned_slice(comptime![tile.room().1], 16usize);
-    let mut wanted = Shared::<[u32]>::new_slice(1usize);
+    let mut wanted = Shared::<[u32]>::new_slice(lanes);
+    let plane = Plane::of_tiling(comptime![tile.tiling()]);
     for step in part.first_step..part.end_step {
         let at = Cursor { base, lane, step };
         #[unroll]
@@ -122,23 +136,28 @@ fn kernel<H: Float>(
             match comptime![sweep.stages[index].clone()] {
                 Stage::Routine(routine) => {
                     if has_lane {
-                        let mut given = Sequence::new();
-                        given.push(f32::reinterpret(lane as u32));
-                        given.push(f32::reinterpret(step as u32));
-                        given.push(f32::reinterpret(part.first_argument));
-                        given.push(f32::reinterpret(part.second_argument));
-                        given.push(f32::reinterpret(part.third_argument));
+                        let given = position(at, (part.first_argument, part.second_argument, part.third_argument));
                         run(memory, at, given, routine);
                     }
                 }
                 Stage::Forward(stage) => {
-                    if any_lane_wants(&*memory, &mut wanted, at, has_lane, comptime![stage.clone()]) {
+                    if any_lane_wants(&*memory, &mut wanted, at, has_lane, comptime![stage.only_if], lanes) {
                         match comptime![tile.clone()] {
                             Tile::Plain(shape) => plain::infer(memory, quads, &mut singles, at, has_lane, stage, shape),
                             Tile::Mixed(tiling, blocked) => {
                                 let own = comptime![blocked[usize::from(blocked[1].network == stage.network)].clone()];
                                 let plan = comptime![(stage.clone(), own, tiling)];
-                                mixed::infer(memory, quads, halves, &mut rounded, &mut singles, at, has_lane, plan);
+                                mixed::infer(
+                                    memory,
+                                    quads,
+                                    halves,
+                                    &mut rounded,
+                                    &mut singles,
+                                    at,
+                                    has_lane,
+                                    plane,
+                                    plan,
+                                );
                             }
                         }
                     }
@@ -148,20 +167,33 @@ fn kernel<H: Float>(
     }
 }
 
-/// The same answer in every unit, as the barriers that follow require.
+/// Whether the flag at `only_if` is set in any of a cube's `lanes`. Every unit gets the same answer, as the barriers
+/// that follow require.
 #[cube]
-fn any_lane_wants(memory: &[f32], wanted: &mut [u32], at: Cursor, has_lane: bool, #[comptime] stage: Forward) -> bool {
-    if comptime![stage.only_if.is_some()] {
-        sync_cube();
-        if UNIT_POS == 0 {
-            wanted[0] = 0;
+fn any_lane_wants(
+    memory: &[f32],
+    wanted: &mut [u32],
+    at: Cursor,
+    has_lane: bool,
+    #[comptime] only_if: Option<Place>,
+    #[comptime] lanes: usize,
+) -> bool {
+    if comptime![only_if.is_some()] {
+        let mut own = 0u32;
+        if has_lane && memory[address(at, comptime![only_if.expect("checked above")])] != 0.0 {
+            own = 1;
         }
         sync_cube();
-        if has_lane && memory[address(at, comptime![stage.only_if.expect("checked above")])] != 0.0 {
-            wanted[0] = 1;
+        if (UNIT_POS as usize) < lanes {
+            wanted[UNIT_POS as usize] = own;
         }
         sync_cube();
-        wanted[0] != 0
+        let mut any = 0u32;
+        #[unroll]
+        for lane in 0..lanes {
+            any |= wanted[lane];
+        }
+        any != 0
     } else {
         true.runtime()
     }

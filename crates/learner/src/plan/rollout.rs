@@ -4,7 +4,7 @@ use fdual_envs::{Episode, Task, Transition};
 use fdual_model::{Moments, bounded_action, discounted_return, log_density};
 use fdual_scalar::{Expr, Mask, Scalar, State, sum};
 
-use super::layout::{Layout, fields};
+use super::layout::{Layout, NormaliserPlaces, fields};
 use super::{Planner, Source, random};
 use crate::routine::{Io, Keyed};
 use crate::settings::Setting;
@@ -25,7 +25,7 @@ impl Planner<'_> {
         Sweep::new(self.settings.envs, 1, vec![stage])
     }
 
-    /// The normaliser has changed since the last rollout, and stays fixed until this one has been fitted.
+    /// Normalises the first observations anew, since the normaliser has changed after the last rollout.
     pub(super) fn begin_rollout(&self) -> Keyed<Sweep> {
         let layout = self.layout;
         let stage = Stage::routine(|io, _| {
@@ -143,14 +143,13 @@ impl Planner<'_> {
         total
     }
 
-    /// Takes the batch into `count` of the normaliser's quantities.
-    pub(super) fn merge_moments(&self, first: usize, count: usize) -> Keyed<Fold> {
+    /// Takes the batch into the normaliser. The batch's rewards get the new scale, and its observations keep the old.
+    pub(super) fn update_normaliser(&self) -> Keyed<Fold> {
         let (layout, samples) = (self.layout, self.settings.batch() as f64);
-        let places = &layout.normaliser;
-        let [mean, variance, batches] = [places.mean, places.variance, places.batches].map(|place| place.later(first));
+        let NormaliserPlaces { mean, variance, batches } = layout.normaliser;
         Fold::once(
-            [self.settings.envs, count],
-            |io| io.load_all(layout.shift_sums.map(|sums| sums.later(first))),
+            [self.settings.envs, layout.observations + 1],
+            |io| io.load_all(layout.shift_sums),
             |io, sums| {
                 let (seen, moments) =
                     (io.load(batches) + 1.0, Moments { mean: io.load(mean), variance: io.load(variance) });

@@ -1,5 +1,6 @@
 //! Each test runs on the CPU and on the first GPU. They are unit tests because they look into the learner's memory.
 
+mod check;
 mod gradients;
 mod pitfalls;
 mod precision;
@@ -8,8 +9,10 @@ mod stages;
 mod variants;
 
 use fdual_envs::{BoxSpace, Outcome, Task};
+use fdual_model::TensorFile;
 use fdual_scalar::{Expr, Random};
 
+use crate::check::largest_difference;
 use crate::memory::Place;
 use crate::{Device, Gpu, Learner, Metrics, Precision, Settings};
 
@@ -109,6 +112,10 @@ impl Learner {
         self.metrics().wait().unwrap().swap_remove(0)
     }
 
+    fn snapshot(&mut self) -> TensorFile {
+        self.snapshots().unwrap().swap_remove(0)
+    }
+
     /// The weights and the normaliser of each agent.
     fn models(&mut self) -> Vec<Vec<f32>> {
         self.backend.read(self.layout.parameters.offset..self.layout.adam_moments[0].offset)().unwrap()
@@ -123,4 +130,12 @@ fn assert_close(found: &[f32], expected: &[f32], tolerance: f32, what: &str) {
     let worst = found.iter().zip(expected).map(|(a, b)| (a - b).abs()).max_by(f32::total_cmp).unwrap();
     println!("{what}: differs by {:.1e} of the largest value", worst / scale);
     assert!(worst <= tolerance * scale, "{what}: differs by {worst} where the largest value is {scale}");
+}
+
+/// Each tensor has changed from `start` as expected, to within `tolerance` of that change.
+#[track_caller]
+fn assert_changed_alike(start: &TensorFile, expected: &TensorFile, found: &TensorFile, tolerance: f64, what: &str) {
+    let difference = largest_difference(start, expected, found);
+    println!("{what}: {difference:?}");
+    assert!(difference.share_of_change <= tolerance, "{what}: {difference:?}");
 }

@@ -1,5 +1,7 @@
 //! The matrix units against float32.
 
+use fdual_objectives::Gae;
+
 use super::{assert_close, gpu, small};
 use crate::{Algorithm, Device, Learner, Precision, Settings};
 
@@ -29,6 +31,7 @@ fn gradients_match_those_in_float32() {
     let base = Settings { epochs: 1, minibatches: 1, max_gradient_norm: 1e9, entropy_bonus: 0.02, ..small() };
     for settings in [
         Settings { hidden: vec![64, 64], envs: 1100, ..base.clone() },
+        Settings { hidden: vec![64, 64], envs: 17, ..base.clone() },
         Settings { hidden: vec![37, 5, 150], envs: 13, ..base.clone() },
         Settings { hidden: vec![], algorithm: Algorithm::Ppo { clip: 10.0 }, ..base },
     ] {
@@ -70,4 +73,36 @@ fn rollout_and_update_agree_exactly_and_a_run_repeats() {
     assert_eq!(alone.snapshots(), resumed.snapshots());
     let metrics = alone.latest();
     assert!(metrics.approximate_kl.abs() < 1e-7 && metrics.clip_fraction == Some(0.0), "{metrics:?}");
+}
+
+/// A pendulum that is left hanging earns about −1,200, and the best policies about −150.
+#[test]
+fn mixed_precision_learns_to_swing_the_pendulum_up() {
+    const ITERATIONS: u32 = 50;
+    let Some(gpu) = matrix_units() else { return };
+    let task = fdual_envs::make("Pendulum-v1").unwrap();
+    let gae = Gae { discount: 0.95, trace_decay: 0.9 };
+    let sizes =
+        Settings { envs: 64, steps: 32, epochs: 4, minibatches: 8, hidden: vec![32, 32], ..Settings::default() };
+    let mut learner = Learner::single(task.as_ref(), &mixed(Settings { gae, ..sizes }), &gpu);
+    for iteration in 0..ITERATIONS {
+        learner.iterate(6e-3 * f64::from(ITERATIONS - iteration) / f64::from(ITERATIONS));
+    }
+    let earned = learner.evaluate().unwrap()[0].mean_return();
+    assert!(earned > -250.0, "{earned}");
+}
+
+/// Every hidden unit's exponential would overflow.
+#[test]
+fn a_saturated_layer_gives_the_values_of_float32() {
+    let Some(gpu) = matrix_units() else { return };
+    let task = fdual_envs::make("Pendulum-v1").unwrap();
+    let [found, expected] = [&gpu, &Device::Cpu].map(|device| {
+        let mut learner = Learner::single(task.as_ref(), &mixed(small()), device);
+        let (critic, biases) = (&learner.layout.critic, [1e3, -1e30, 1e30, -1e3].repeat(4));
+        learner.backend.write(0, critic.offset + critic.layers[0].bias, &biases);
+        learner.iterate(0.0);
+        learner.samples(learner.layout.batch.value)
+    });
+    assert_close(&found, &expected, TOLERANCE, "the values");
 }

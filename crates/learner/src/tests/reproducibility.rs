@@ -2,7 +2,7 @@
 
 use fdual_objectives::{Constraint, Divergence, DualProblem, Family, Gae};
 
-use super::{assert_close, devices, gpu, small};
+use super::{assert_changed_alike, assert_close, devices, gpu, small};
 use crate::shuffle::{index_bits, shuffled};
 use crate::{Algorithm, Device, Learner, LearnerError, Metrics, Precision, Settings, Source};
 
@@ -91,17 +91,45 @@ fn evaluation_does_not_disturb_training() {
     assert_eq!(plain.models(), evaluated.models());
 }
 
-/// At the default sizes, and over more steps than one launch takes.
+/// At the default sizes. Each tensor's change counts, so a tensor that is not updated fails however small it is.
 #[test]
 fn the_gpu_trains_as_the_cpu_does() {
     let Some(gpu) = gpu() else { return };
     let sizes = Settings { envs: 40, steps: 70, epochs: 2, minibatches: 3, ..Settings::default() };
     let settings = Settings { evaluation_episodes: 33, precision: Precision::Float32, ..sizes };
     for task in ["Pendulum-v1", "Hopper-v5"] {
+        let start = Learner::single(fdual_envs::make(task).unwrap().as_ref(), &settings, &Device::Cpu).snapshot();
         let [mut on_cpu, mut on_gpu] = [&Device::Cpu, &gpu].map(|device| trained(task, &settings, &[1], device));
-        assert_close(&on_gpu.models()[0], &on_cpu.models()[0], 1e-3, task);
+        assert_changed_alike(&start, &on_cpu.snapshot(), &on_gpu.snapshot(), 1e-2, task);
         let returns = [&mut on_gpu, &mut on_cpu].map(|learner| learner.evaluate().unwrap()[0].mean_return() as f32);
         assert_close(&returns[..1], &returns[1..], 1e-2, task);
+    }
+}
+
+/// The low limit leaves one step of part of the lanes to each launch, and fits with no replay.
+#[test]
+fn the_limit_on_a_submission_changes_no_bit() {
+    let Some(Device::Gpu(gpu)) = gpu() else { return };
+    let mut limited = gpu.clone();
+    limited.submission_limit = 1;
+    let envs = gpu.class().concurrent_lanes + 40;
+    let settings = Settings { envs, steps: 3, epochs: 1, precision: Precision::Mixed, ..small() };
+    let [mut whole, mut pieces] = [gpu, limited].map(|gpu| trained("Pendulum-v1", &settings, &[1], &Device::Gpu(gpu)));
+    assert_eq!(whole.snapshot(), pieces.snapshot());
+    assert_eq!(whole.evaluate(), pieces.evaluate());
+}
+
+/// Which small pieces of work share a launch depends on whether metrics are asked for.
+#[test]
+fn asking_for_metrics_changes_no_bit() {
+    for device in devices() {
+        let mut silent = trained("Pendulum-v1", &small(), &[1], &device);
+        let mut asked = Learner::single(fdual_envs::make("Pendulum-v1").unwrap().as_ref(), &small(), &device);
+        for _ in 0..3 {
+            asked.iterate(1e-3);
+            asked.latest();
+        }
+        assert_eq!((silent.snapshot(), silent.latest()), (asked.snapshot(), asked.latest()));
     }
 }
 
@@ -127,13 +155,13 @@ fn a_shuffle_is_a_permutation_that_mixes() {
 fn a_snapshot_carries_on_exactly_and_on_the_other_device() {
     for device in devices() {
         let mut unbroken = trained("Pendulum-v1", &small(), &[1], &device);
-        let snapshot = unbroken.snapshots().unwrap().swap_remove(0);
+        let snapshot = unbroken.snapshot();
         unbroken.iterate(1e-3);
         for other in devices() {
             let mut resumed = Learner::single(fdual_envs::make("Pendulum-v1").unwrap().as_ref(), &small(), &other);
             resumed.restore(&[&snapshot], 3).unwrap();
             resumed.iterate(1e-3);
-            assert_close(&resumed.models()[0], &unbroken.models()[0], 1e-5, "the next weights");
+            assert_changed_alike(&snapshot, &unbroken.snapshot(), &resumed.snapshot(), 1e-3, "the next iteration");
             assert!(other.id() != device.id() || resumed.snapshots() == unbroken.snapshots());
         }
     }

@@ -67,7 +67,7 @@ impl Lifetimes {
                     self.scan(body);
                     self.advance(merges.iter().map(|merge| merge.taken), merges.iter().map(|merge| merge.result));
                 }
-                Statement::Loop { carries, body, again } => {
+                Statement::Loop { carries, body, again, .. } => {
                     self.advance(carries.iter().map(|carry| carry.initial), []);
                     self.captured.push(Vec::new());
                     carries.iter().for_each(|carry| self.define(carry.current));
@@ -231,7 +231,7 @@ impl Allocator {
                     self.code.instructions[jump] =
                         Instruction::Jump { mask, if_any: false, target: self.target_here() };
                 }
-                Statement::Loop { carries, body, again } => {
+                Statement::Loop { carries, body, again, .. } => {
                     let passing: Vec<_> = carries.iter().map(|c| (Some(c.initial), c.next, c.result)).collect();
                     let registers = self.enter(&passing, self.position);
                     for (carry, &register) in carries.iter().zip(&registers) {

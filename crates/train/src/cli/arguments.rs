@@ -48,7 +48,7 @@ pub struct Changes {
     /// Environment steps to train for, such as 1e6, 1_000_000 or 1M [default: the task's preset]
     #[arg(long, value_name = "N", allow_hyphen_values = true)]
     steps: Option<String>,
-    /// auto, cpu, gpu or gpu:N [default: auto]
+    /// cpu, gpu, gpu:N, or auto for whichever is estimated to finish sooner [default: auto]
     #[arg(long)]
     device: Option<String>,
     /// The task's settings: cpu for small batches, gpu for large ones, or none [default: cpu]
@@ -124,7 +124,11 @@ pub enum Command {
     /// List the built-in tasks
     Envs,
     /// List the devices that can train
-    Devices,
+    Devices {
+        /// Check each GPU against the CPU, and measure how fast each device simulates and learns
+        #[arg(long)]
+        check: bool,
+    },
 }
 
 #[derive(Args)]

@@ -1,6 +1,7 @@
 //! The `train` command, as a function that the binary and the Python package both call.
 
 mod arguments;
+mod devices;
 mod studies;
 mod tabular;
 mod terminal;
@@ -14,7 +15,6 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use fdual_learner::{Device, Gpu};
 use fdual_model::replace_file;
 
 use self::arguments::{Cli, Command, Policy, assignments};
@@ -64,7 +64,8 @@ fn dispatch(started: Instant, cli: Cli, host: MaybeHost) -> Result<()> {
         Command::Tune(flags) => studies::tune(flags, host),
         Command::Tabular(run) => tabular::run(&run),
         Command::Envs => list_envs(),
-        Command::Devices => list_devices(),
+        Command::Devices { check: false } => devices::list(),
+        Command::Devices { check: true } => devices::check(),
     }
 }
 
@@ -112,20 +113,6 @@ fn list_envs() -> Result<()> {
         let task = fdual_envs::make(name)?;
         let (observations, actions) = (task.observation_space().size(), task.action_space().size());
         writeln!(stdout(), "{name:<28}{observations:>12}{actions:>9}{:>12}", task.max_episode_steps())?;
-    }
-    Ok(())
-}
-
-fn list_devices() -> Result<()> {
-    let auto = Device::auto().id();
-    for device in [Device::Cpu].into_iter().chain(Gpu::all().into_iter().map(Device::Gpu)) {
-        writeln!(
-            stdout(),
-            "{:<7}{}{}",
-            device.id(),
-            device.description(),
-            if device.id() == auto { "  (auto)" } else { "" }
-        )?;
     }
     Ok(())
 }

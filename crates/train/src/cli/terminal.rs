@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Result;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::{GridEvent, Progress};
+use crate::{Algo, GridEvent, Preset, Progress};
 
 static STOP: AtomicBool = AtomicBool::new(false);
 
@@ -39,7 +39,7 @@ impl Terminal {
 
     pub fn show(&mut self, event: GridEvent) -> ControlFlow<()> {
         match event {
-            GridEvent::Starting { configs, progress, device } => {
+            GridEvent::Starting { configs, progress, placement } => {
                 self.bar.finish_and_clear();
                 let (first, last) = (configs[0], configs[configs.len() - 1]);
                 let seeds = if configs.len() > 1 {
@@ -47,11 +47,16 @@ impl Terminal {
                 } else {
                     format!("seed {}", first.seed)
                 };
-                let title = format!("{} with {}, {seeds}, on {device}", first.env.name, first.algo.name());
+                let title = format!("{} with {}, {seeds}", first.env.name, first.algo.name());
+                let has_networks = first.algo != Algo::EpisodicReps;
+                let hint = match placement.gpu_is_idle && has_networks && first.preset != Preset::Gpu {
+                    true => "; `--preset gpu` has the large batches that a GPU needs",
+                    false => "",
+                };
                 match progress.steps {
-                    0 => eprintln!("Training {title}"),
+                    0 => eprintln!("Training {title}, on {placement}{hint}"),
                     steps if steps == progress.total_steps => eprintln!("This run has finished; `--steps` extends it"),
-                    steps => eprintln!("Resuming {title}, from {} steps", HumanCount(steps)),
+                    steps => eprintln!("Resuming {title}, from {} steps, on {placement}", HumanCount(steps)),
                 }
                 let style = ProgressStyle::with_template("{bar:30.cyan/blue} {percent:>3}%  {msg}  eta {eta}");
                 self.bar = ProgressBar::new(progress.total_steps)

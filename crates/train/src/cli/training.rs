@@ -40,8 +40,11 @@ fn interrupted(folder: &Path) -> Interrupted {
 
 fn train_one(trainer: Trainer, mut terminal: Terminal) -> Result<()> {
     let folder = trainer.folder().to_owned();
-    let starting =
-        GridEvent::Starting { configs: &[trainer.config()], progress: trainer.progress(), device: trainer.device() };
+    let starting = GridEvent::Starting {
+        configs: &[trainer.config()],
+        progress: trainer.progress(),
+        placement: trainer.placement(),
+    };
     // A signal that has come already stops the run after its first iteration.
     let _ = terminal.show(starting);
     let ended = trainer.run_with(move |progress| terminal.show(GridEvent::Advanced(&[*progress])))?;

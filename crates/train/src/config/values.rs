@@ -3,12 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use fdual_learner::{Device, Gpu};
 use fdual_objectives::Family;
 use serde::{Deserialize, Serialize};
 use toml::Value;
-
-use crate::error::TrainError;
 
 /// A whole number, written as `1000000`, `1_000_000`, `1e6` or `1M`. The suffixes are k, M, and G or B.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,18 +87,6 @@ pub enum DeviceChoice {
     Auto,
     Cpu,
     Gpu(usize),
-}
-
-impl DeviceChoice {
-    pub fn open(self) -> Result<Device, TrainError> {
-        match self {
-            Self::Auto => Ok(Device::auto()),
-            Self::Cpu => Ok(Device::Cpu),
-            Self::Gpu(index) => Gpu::each().nth(index).map(Device::Gpu).ok_or_else(|| {
-                Gpu::each().last().map_or(TrainError::NoGpu, |last| TrainError::NoSuchGpu { index, last: last.index })
-            }),
-        }
-    }
 }
 
 impl FromStr for DeviceChoice {

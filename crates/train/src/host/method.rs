@@ -1,20 +1,20 @@
 //! The actor-critic on a host's environments. The CPU acts, and the device learns from the recording.
 
-use fdual_learner::{Controller, Device, Evaluation, Learner, Source};
+use fdual_learner::{Controller, Device, Evaluation, Learner};
 use fdual_model::TensorFile;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use super::collector::Collector;
 use super::{Host, HostEnvs, evaluation};
-use crate::config::{Config, Count};
+use crate::config::Config;
 use crate::error::TrainError;
 use crate::logger::Point;
 use crate::method::{ActorCritic, Learnt, Method, PendingPoints};
 
 /// It has one agent.
 pub(crate) struct Hosted {
-    pub inner: ActorCritic,
+    inner: ActorCritic,
     collector: Collector,
     evaluation_envs: Box<dyn HostEnvs>,
     episodes: usize,
@@ -22,14 +22,15 @@ pub(crate) struct Hosted {
 }
 
 impl Hosted {
-    /// If the host has a fixed number of environments, the config takes that number.
-    pub fn new(host: &dyn Host, config: &mut Config, device: &Device) -> Result<Self, TrainError> {
-        let envs = host.open(&config.env, config.rollout.envs.into()).map_err(TrainError::Host)?;
-        let shape = envs.shape();
-        config.rollout.envs = Count(shape.count as u64);
-        let source = Source::Recordings { observations: shape.observations, action_space: &shape.action_space };
+    /// `envs` are the host's for training, and `learner` takes recordings of their shape.
+    pub fn new(
+        host: &dyn Host,
+        envs: Box<dyn HostEnvs>,
+        learner: Learner,
+        config: &Config,
+    ) -> Result<Self, TrainError> {
         Ok(Self {
-            inner: ActorCritic(Learner::with_agents(source, &[config.agent()?], device)?),
+            inner: ActorCritic(learner),
             collector: Collector::new(envs, config.rollout.steps.into()),
             evaluation_envs: evaluation::open(host, config)?,
             episodes: config.eval.episodes.into(),

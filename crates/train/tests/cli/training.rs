@@ -132,11 +132,9 @@ fn a_run_of_the_users_robot_outlives_its_files() {
 }
 
 #[test]
-fn auto_says_which_device_it_took() {
-    let scratch = Scratch::new();
-    let listed = scratch.succeeds("devices");
-    let auto = listed.lines().find(|line| line.ends_with("(auto)")).unwrap();
-    assert!(!auto.contains("software"));
-    let output = scratch.command("Pendulum-v1 --steps 1").output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stderr).contains(&format!("on {} (", auto.split(' ').next().unwrap())));
+fn auto_says_which_device_it_took_and_why() {
+    let output = Scratch::new().command("Pendulum-v1 --steps 1").output().unwrap();
+    let first_line = String::from_utf8_lossy(&output.stderr).lines().next().unwrap().to_owned();
+    let (_, reason) = first_line.split_once("on cpu (").unwrap().1.split_once("): ").unwrap();
+    assert!(reason == "there is no GPU" || reason.starts_with("estimated at 0.1 s, against"), "{first_line}");
 }

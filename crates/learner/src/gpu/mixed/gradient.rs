@@ -5,7 +5,8 @@ use cubecl::cmma::{self, Matrix, MatrixIdent, MatrixLayout};
 use cubecl::prelude::*;
 
 use super::layout::{Blocked, Plan};
-use super::network::{Halves, factor, plane_number, plane_units, zeros};
+use super::network::{Halves, factor, zeros};
+use super::plane::Plane;
 use crate::gpu::quad::{QUAD, Quad};
 use crate::gpu::routine::{Cursor, address, remainder};
 use crate::routine::Keyed;
@@ -21,9 +22,14 @@ fn cut(blocked: &Blocked, layer: usize) -> [[usize; 2]; 3] {
     [blocks, patches, [0, 1].map(|axis| blocks[axis].div_ceil(patches[axis]))]
 }
 
-/// Of the layers before this one.
-pub(super) fn patches(blocked: &Blocked, layer: usize) -> usize {
+/// How many patches the layers before `layer` have.
+fn patches_before(blocked: &Blocked, layer: usize) -> usize {
     (0..layer).map(|layer| cut(blocked, layer)[1].iter().product::<usize>()).sum()
+}
+
+/// How many patches a network's gradient has.
+pub(super) fn all_patches(blocked: &Blocked) -> usize {
+    patches_before(blocked, blocked.weights.len())
 }
 
 pub(super) fn units(plan: &Plan) -> usize {
@@ -33,41 +39,53 @@ pub(super) fn units(plan: &Plan) -> usize {
 /// The actor has at least as many patches as the critic.
 pub(super) fn cubes(plan: &Plan) -> usize {
     let actor = &plan.networks.blocked[0];
-    (plan.partials.parts * patches(actor, actor.weights.len())).div_ceil(PLANES)
+    (plan.partials.parts * all_patches(actor)).div_ceil(PLANES)
 }
 
 /// `halves` is `quads` again. Neither reads what the other writes.
 #[cube(launch_unchecked)]
-pub(super) fn kernel<H: Float>(
+pub(super) fn gradient_kernel<H: Float>(
     quads: &mut [Quad],
     halves: &[Halves<H>],
     size: usize,
     #[comptime] plan: Keyed<Plan>,
     #[define(H)] _half: ElemType,
 ) {
-    let hardware = comptime![plan.networks.hardware];
-    let planes = comptime![units(&plan)] / plane_units(hardware);
-    let job = CUBE_POS_X as usize * planes + plane_number(hardware);
+    let plane = Plane::locate(comptime![plan.networks.hardware], comptime![units(&plan)]);
+    let job = CUBE_POS_X as usize * (comptime![units(&plan)] / plane.units) + plane.number;
     #[unroll]
     for index in 0..2usize {
-        let blocked = comptime![plan.networks.blocked[index].clone()];
-        let all = comptime![patches(&blocked, blocked.weights.len())];
+        let all = comptime![all_patches(&plan.networks.blocked[index])];
         let part = Cursor { base: CUBE_POS_Y as usize * size, lane: job / all, step: index.runtime() };
         if CUBE_POS_Z as usize == index && part.lane < comptime![plan.partials.parts] {
-            #[unroll]
-            for layer in 0..comptime![blocked.weights.len()] {
-                let (first, end) = comptime![(patches(&blocked, layer), patches(&blocked, layer + 1))];
-                if remainder(job, all) >= first && remainder(job, all) < end {
-                    sum_patch(quads, halves, part, remainder(job, all) - first, comptime![plan.clone()], index, layer);
-                }
-            }
+            sum_patch(quads, halves, part, remainder(job, all), comptime![plan.clone()], index);
+        }
+    }
+}
+
+/// Sums one of [`all_patches`] of network number `index`, over the part of the minibatch that is `part`'s lane.
+#[cube]
+pub(super) fn sum_patch<H: Float>(
+    quads: &mut [Quad],
+    halves: &[Halves<H>],
+    part: Cursor,
+    patch: usize,
+    #[comptime] plan: Keyed<Plan>,
+    #[comptime] index: usize,
+) {
+    let blocked = comptime![plan.networks.blocked[index].clone()];
+    #[unroll]
+    for layer in 0..comptime![blocked.weights.len()] {
+        let (first, end) = comptime![(patches_before(&blocked, layer), patches_before(&blocked, layer + 1))];
+        if patch >= first && patch < end {
+            sum_patch_of_layer(quads, halves, part, patch - first, comptime![plan.clone()], index, layer);
         }
     }
 }
 
 /// Blocks past a layer's edge repeat the last, and are not stored.
 #[cube]
-fn sum_patch<H: Float>(
+fn sum_patch_of_layer<H: Float>(
     quads: &mut [Quad],
     halves: &[Halves<H>],
     part: Cursor,

@@ -5,8 +5,8 @@
 use cubecl::ir::{ElemType, FloatKind};
 use cubecl::prelude::Client;
 
-use super::gradient::patches;
-use crate::gpu::descent::{Partials, Route};
+use super::gradient::all_patches;
+use crate::gpu::descent::{Partials, Route, fits_one_cube};
 use crate::gpu::minibatch::Loss;
 use crate::gpu::quad::QUAD;
 use crate::gpu::{MAX_CUBES, RESERVED_BYTES, UNITS};
@@ -15,6 +15,7 @@ use crate::network::{Network, ROW_ALIGN};
 use crate::routine::Keyed;
 use crate::work::{Fit, Objective};
 
+const MIN_TILE: usize = 16;
 const MAX_TILE: usize = 64;
 /// Minibatches are cut into at least so many tiles, where they are long enough.
 const SPREAD_TILES: usize = 128;
@@ -136,7 +137,7 @@ impl Tiling {
     pub fn spread(hardware: MatrixUnits, widths: &[usize], samples: usize) -> Option<Self> {
         let wide = widths[1..].iter().any(|width| width * hardware.side > 128);
         let units = if wide { UNITS } else { UNITS / 2 };
-        Self::new(hardware, widths, (samples / SPREAD_TILES).min(MAX_TILE), units)
+        Self::new(hardware, widths, (samples / SPREAD_TILES).clamp(MIN_TILE, MAX_TILE), units)
     }
 
     pub fn level(self, level: usize) -> usize {
@@ -169,6 +170,8 @@ pub struct Plan {
     pub losses: [Keyed<Loss>; 2],
     pub tiling: Tiling,
     pub tiles: usize,
+    /// Whether each tile is a part of its own, whose cube also sums its gradient. That saves a launch.
+    pub fused: bool,
     /// In blocks of rows. Rows past the last tile stay zero.
     pub part_length: usize,
     pub stashes: [usize; 2],
@@ -183,14 +186,15 @@ impl Plan {
         let tiling = Tiling::spread(hardware, &actor.widths, fit.largest_minibatch).expect("the networks fit");
         let tiles = fit.largest_minibatch.div_ceil(tiling.samples);
         let rows = tiles * tiling.samples;
-        let parts =
-            (GRADIENT_PLANES / patches(actor, actor.weights.len())).min(rows / MIN_PART_ROWS).clamp(1, MAX_PARTS);
+        let fused = tiles <= MAX_PARTS && fits_one_cube(tiles, fit.width);
+        let spread_parts = (GRADIENT_PLANES / all_patches(actor)).min(rows / MIN_PART_ROWS).clamp(1, MAX_PARTS);
+        let parts = if fused { tiles } else { spread_parts };
         let part_length = (rows / hardware.side).div_ceil(parts);
         let stashes = [0, 1]
             .map(|index| take(memory, parts * part_length * networks.blocked[index].stash_width() * hardware.block()));
         let place = memory.rows(2, parts, actor.gradient_at(actor.weights.len()) * hardware.block() * QUAD);
         let (partials, ones) = (Partials { place, parts }, take(memory, hardware.block()));
-        Keyed::new(Self { networks, losses, tiling, tiles, part_length, stashes, partials, ones })
+        Keyed::new(Self { networks, losses, tiling, tiles, fused, part_length, stashes, partials, ones })
     }
 
     /// The block of ones, as the offset and the floats to write there.

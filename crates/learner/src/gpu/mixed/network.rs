@@ -6,6 +6,7 @@ use cubecl::cmma::{self, Matrix, MatrixIdent, MatrixLayout};
 use cubecl::prelude::*;
 
 use super::layout::{Blocked, MatrixUnits, Tiling};
+use super::plane::Plane;
 use crate::gpu::quad::{QUAD, Quad, gather, unpack};
 use crate::gpu::routine::{Cursor, address, remainder};
 use crate::routine::Keyed;
@@ -15,8 +16,10 @@ pub type Halves<H> = Vector<H, Const<QUAD>>;
 
 /// The largest float16.
 const LARGEST: f32 = 65_504.0;
+/// Past this, a float32 tanh is 1. The exponential must not overflow, since fast math promises nothing of infinities.
+const TANH_RANGE: f32 = 10.0;
 
-/// Where an agent's data start.
+/// Where an agent's data start, and which plane is at work on them.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
 pub(super) struct Origin {
@@ -24,6 +27,7 @@ pub(super) struct Origin {
     pub base: usize,
     /// Of this tile's rows, in quads of float16.
     pub stash: usize,
+    pub plane: Plane,
 }
 
 /// One layer's product, in either direction.
@@ -91,22 +95,6 @@ impl Product {
         };
         [(2, 4), (2, 2), (1, 4), (1, 2)].into_iter().find(busy).unwrap_or((1, 1))
     }
-}
-
-/// A plane's size, as a constant where it cannot vary.
-#[cube]
-pub(super) fn plane_units(#[comptime] hardware: MatrixUnits) -> usize {
-    if comptime![hardware.plane[0] == hardware.plane[1]] {
-        comptime![hardware.plane[0]].runtime()
-    } else {
-        PLANE_DIM as usize
-    }
-}
-
-/// Among the planes of its cube. The broadcast tells the driver that all units of a plane agree.
-#[cube]
-pub(super) fn plane_number(#[comptime] hardware: MatrixUnits) -> usize {
-    plane_broadcast(UNIT_POS, 0u32) as usize / plane_units(hardware)
 }
 
 /// Sums for `count` blocks.
@@ -213,8 +201,8 @@ fn multiply<H: Float>(
     let groups = comptime![product.columns.div_ceil(across)];
     let patches = comptime![tiling.samples / side / down * groups];
     // Idle planes pass the barriers too, since lavapipe takes a plane's barrier for the whole cube's.
-    for first in range_stepped(0, patches, tiling.units / plane_units(hardware)) {
-        let patch = first + plane_number(hardware);
+    for first in range_stepped(0, patches, tiling.units / origin.plane.units) {
+        let patch = first + origin.plane.number;
         let busy = comptime![patches % (tiling.units / hardware.plane[0]) == 0] || patch < patches;
         let (first_row, first_column) = (patch / groups * comptime![down * side], remainder(patch, groups) * across);
         let sums = zeros(comptime![down * across], side);
@@ -290,12 +278,12 @@ fn finish<H: Float>(
             cmma::store(&mut staging[first..first + 1], sums, comptime![stride as u32], MatrixLayout::RowMajor);
         }
     } else {
-        let own = plane_number(hardware) * block;
+        let own = origin.plane.number * block;
         cmma::store(&mut staging[own..own + 1], sums, comptime![side as u32], MatrixLayout::RowMajor);
         sync_plane();
         #[unroll]
         for pass in 0..comptime![block.div_ceil(hardware.plane[0])] {
-            let index = pass * plane_units(hardware) + UNIT_POS as usize % plane_units(hardware);
+            let index = pass * origin.plane.units + UNIT_POS as usize % origin.plane.units;
             if wanted && (comptime![(pass + 1) * hardware.plane[1] <= block] || index < block) {
                 let (row, quad) = (first_row + index / across, column * across + index % across);
                 let result = activate(quads, &*halves, origin, staging[own + index], (row, quad), product);
@@ -322,7 +310,8 @@ fn activate<H: Float>(
     let one = Quad::new(1.0);
     match comptime![product.finish] {
         Finish::Tanh(bias) => {
-            let argument = sums + quads[(origin.base + bias) / QUAD + quad];
+            let biased = sums + quads[(origin.base + bias) / QUAD + quad];
+            let argument = clamp(biased, Quad::new(-TANH_RANGE), Quad::new(TANH_RANGE));
             Halves::<H>::cast_from(one - Quad::new(2.0) / ((argument + argument).exp() + one))
         }
         Finish::ThroughTanh(block) => {
@@ -365,6 +354,7 @@ pub fn infer<H: Float>(
     staging: &mut [Quad],
     at: Cursor,
     has_lane: bool,
+    plane: Plane,
     #[comptime] plan: (Forward, Keyed<Blocked>, Tiling),
 ) {
     let (stage, blocked, tiling) = comptime![plan];
@@ -380,7 +370,7 @@ pub fn infer<H: Float>(
         }
     }
     sync_cube();
-    let origin = Origin { base: at.base, stash: 0 };
+    let origin = Origin { base: at.base, stash: 0, plane };
     forward(quads, halves, tile, staging, origin, comptime![blocked.clone()], tiling, false);
     if has_lane {
         let outputs = read_outputs(&*memory, &*staging, at.base, unit, blocked, side);

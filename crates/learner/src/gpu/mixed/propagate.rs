@@ -1,19 +1,23 @@
-//! A tile of a minibatch goes forward, through the loss and backward, and leaves its rows in the stash.
+//! A tile of a minibatch goes forward, through the loss and backward, and leaves its rows in the stash. In a fused
+//! plan, its cube goes on to sum their gradient.
 
 use cubecl::prelude::*;
 
+use super::gradient::{all_patches, sum_patch};
 use super::layout::Plan;
 use super::network::{Halves, Origin, backward, forward, read_outputs, saturated, stashed};
+use super::plane::Plane;
 use crate::gpu::minibatch::{Work, derivatives, inputs_of, read_work, sample_of};
 use crate::gpu::quad::{QUAD, Quad, pack};
+use crate::gpu::routine::Cursor;
 use crate::routine::Keyed;
 
 /// `quads` and `halves` are `memory` again. None reads what another writes.
 #[cube(launch_unchecked)]
 #[expect(clippy::too_many_arguments, reason = "each buffer and scalar of a kernel is an argument")]
-pub(super) fn kernel<H: Float>(
+pub(super) fn propagate_kernel<H: Float>(
     memory: &mut [f32],
-    quads: &[Quad],
+    quads: &mut [Quad],
     halves: &mut [Halves<H>],
     table: &[u32],
     size: usize,
@@ -26,11 +30,20 @@ pub(super) fn kernel<H: Float>(
     let mut staging = Shared::<[Quad]>::new_slice(tiling.staging);
     let mut sources = Shared::<[u32]>::new_slice(tiling.samples);
     let work = read_work(table, number, size);
+    let plane = Plane::locate(tiling.hardware, tiling.units);
     #[unroll]
     for index in 0..2usize {
         if CUBE_POS_Z as usize == index {
-            let plan = comptime![(plan.clone(), index)];
-            propagate(memory, quads, halves, &mut tile, &mut staging, &mut sources, work, plan);
+            let which = comptime![(plan.clone(), index)];
+            propagate(memory, &*quads, halves, &mut tile, &mut staging, &mut sources, work, plane, which);
+            if comptime![plan.fused] {
+                sync_storage();
+                let part = Cursor { base: work.base, lane: CUBE_POS_X as usize, step: index.runtime() };
+                let patches = comptime![all_patches(&plan.networks.blocked[index])];
+                for patch in range_stepped(plane.number, patches, tiling.units / plane.units) {
+                    sum_patch(quads, &*halves, part, patch, comptime![plan.clone()], index);
+                }
+            }
         }
     }
 }
@@ -45,6 +58,7 @@ fn propagate<H: Float>(
     staging: &mut [Quad],
     sources: &mut [u32],
     work: Work,
+    plane: Plane,
     #[comptime] which: (Keyed<Plan>, usize),
 ) {
     let (plan, index) = comptime![which];
@@ -53,7 +67,7 @@ fn propagate<H: Float>(
     let (layers, stash_width) = comptime![(blocked.weights.len(), blocked.stash_width())];
     let (unit, first_row) = (UNIT_POS as usize, CUBE_POS_X as usize * tiling.samples);
     let stash = comptime![plan.stashes[index]] + first_row / hardware.side * comptime![stash_width * hardware.block()];
-    let origin = Origin { base: work.base, stash: work.base / 2 + stash };
+    let origin = Origin { base: work.base, stash: work.base / 2 + stash, plane };
 
     let sample = sample_of(work, first_row + unit, comptime![loss.clone()]);
     if unit < tiling.samples {

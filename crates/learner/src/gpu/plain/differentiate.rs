@@ -5,12 +5,12 @@
 use cubecl::prelude::*;
 
 use super::network::{Gradient, TileShape, backward, column_sums, forward, level, row_end};
+use crate::gpu::UNITS;
 use crate::gpu::descent::{Partials, Route};
-use crate::gpu::fit::Row;
-use crate::gpu::minibatch::{Loss, Work, derivatives, inputs_of, read_work, sample_of};
+use crate::gpu::launcher::Launcher;
+use crate::gpu::minibatch::{Loss, Row, Work, derivatives, inputs_of, read_work, sample_of};
 use crate::gpu::quad::{QUAD, Quad, pack, unpack};
 use crate::gpu::routine::{Cursor, address, remainder};
-use crate::gpu::{Launcher, UNITS};
 use crate::memory::Allocator;
 use crate::routine::Keyed;
 use crate::work::{Fit, Objective};
@@ -54,7 +54,7 @@ impl Differentiation {
 pub fn differentiate(launcher: &Launcher, plan: &Keyed<Differentiation>, row: &Row) {
     // SAFETY: the kernel reads the fit's samples and writes its own cube's rows, all of which lie in the memory.
     unsafe {
-        kernel::launch_unchecked(
+        differentiate_kernel::launch_unchecked(
             &launcher.client,
             launcher.grid(plan.partials.parts, 2),
             CubeDim::new_1d(UNITS as u32),
@@ -70,7 +70,7 @@ pub fn differentiate(launcher: &Launcher, plan: &Keyed<Differentiation>, row: &R
 
 /// `quads` is `memory` again. Neither reads what the other writes.
 #[cube(launch_unchecked)]
-fn kernel(
+fn differentiate_kernel(
     memory: &mut [f32],
     quads: &mut [Quad],
     table: &[u32],

@@ -1,0 +1,159 @@
+//! The machine's GPUs, as their drivers describe them. Listing them opens none.
+
+use std::sync::{Arc, OnceLock};
+
+use burn_wgpu::{WgpuBackend, WgpuDevice};
+use cubecl::config::cache::CacheConfig;
+use cubecl::config::{CubeClRuntimeConfig, RuntimeConfig};
+use cubecl::prelude::Client;
+use cubecl::wgpu::wgpu::{AdapterInfo, Backends, DeviceType, Instance, InstanceDescriptor};
+use cubecl::wgpu::{AutoGraphicsApi, RuntimeOptions, WgpuDeviceKind, WgpuInitError, try_init_setup};
+
+use crate::check::Verdict;
+use crate::error::LearnerError;
+use crate::estimate::GpuClass;
+use crate::gpu::MatrixUnits;
+
+/// The operations in sequence that one submission may have. At 10 ns each, which is the slowest that has been measured
+/// for a robot, they take a tenth of what a desktop's watchdog allows.
+const SUBMISSION_LIMIT: usize = 20_000_000;
+
+/// An adapter of Vulkan, or of Metal on macOS.
+#[derive(Clone, Debug)]
+pub struct Gpu {
+    /// Its position in [`Gpu::all`].
+    pub index: usize,
+    adapter: Arc<Adapter>,
+    /// Whether it may use its matrix units, if it has any.
+    pub(crate) trusts_matrix_units: bool,
+    /// The most work that its driver is given at once, in operations in sequence.
+    pub(crate) submission_limit: usize,
+}
+
+/// What all copies of a [`Gpu`] share.
+#[derive(Debug)]
+struct Adapter {
+    info: AdapterInfo,
+    device: WgpuDevice,
+    opened: OnceLock<Result<(), LearnerError>>,
+    verdict: OnceLock<Verdict>,
+}
+
+/// Keeps compiled kernels in the user's cache folder, unless the program has configured CubeCL itself.
+fn cache_kernels() {
+    let mut config = CubeClRuntimeConfig::default();
+    (config.compilation.cache, config.environment.path) = (true, CacheConfig::Global);
+    CubeClRuntimeConfig::try_set(config.override_from_env());
+}
+
+fn find_adapters() -> Vec<Gpu> {
+    cache_kernels();
+    let (backends, api) = match cfg!(target_os = "macos") {
+        true => (Backends::METAL, WgpuBackend::Metal),
+        false => (Backends::VULKAN, WgpuBackend::Vulkan),
+    };
+    let instance = Instance::new(InstanceDescriptor { backends, ..InstanceDescriptor::new_without_display_handle() });
+    let found = cubecl::future::block_on(instance.enumerate_adapters(backends));
+    let infos: Vec<AdapterInfo> = found.iter().map(|adapter| adapter.get_info()).collect();
+
+    // CubeCL numbers the adapters of each type apart, and reaches only the first software one.
+    let of_type = |wanted: DeviceType, kind: fn(usize) -> WgpuDeviceKind| {
+        let infos = infos.iter().filter(move |info| info.device_type == wanted);
+        infos.enumerate().map(move |(number, info)| Adapter {
+            info: info.clone(),
+            device: WgpuDevice::new(kind(number)).on(api),
+            opened: OnceLock::new(),
+            verdict: OnceLock::new(),
+        })
+    };
+    let adapters = of_type(DeviceType::DiscreteGpu, WgpuDeviceKind::DiscreteGpu)
+        .chain(of_type(DeviceType::IntegratedGpu, WgpuDeviceKind::IntegratedGpu))
+        .chain(of_type(DeviceType::VirtualGpu, WgpuDeviceKind::VirtualGpu))
+        .chain(of_type(DeviceType::Cpu, |_| WgpuDeviceKind::Cpu).take(1));
+    let gpu = |(index, adapter)| Gpu {
+        index,
+        adapter: Arc::new(adapter),
+        trusts_matrix_units: true,
+        submission_limit: SUBMISSION_LIMIT,
+    };
+    adapters.enumerate().map(gpu).collect()
+}
+
+impl Gpu {
+    /// Discrete GPUs first and software adapters last. The drivers are asked once in a process.
+    pub fn all() -> Vec<Self> {
+        static ALL: OnceLock<Vec<Gpu>> = OnceLock::new();
+        ALL.get_or_init(find_adapters).clone()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.adapter.info.name
+    }
+
+    /// The name and the version of its driver.
+    pub fn driver(&self) -> String {
+        format!("{} {}", self.adapter.info.driver, self.adapter.info.driver_info).trim().into()
+    }
+
+    /// Whether it only emulates a GPU, which is far slower than [`Device::Cpu`](crate::Device::Cpu).
+    pub fn is_software(&self) -> bool {
+        self.adapter.info.device_type == DeviceType::Cpu
+    }
+
+    /// Whether it can train in [`Precision::Mixed`](crate::Precision::Mixed).
+    pub fn has_matrix_units(&self) -> bool {
+        self.matrix_units().is_some()
+    }
+
+    /// The same adapter, multiplying in float32 whatever precision it is asked for.
+    pub fn without_matrix_units(&self) -> Self {
+        Self { trusts_matrix_units: false, ..self.clone() }
+    }
+
+    /// As in `0000:65:00.0`, where the driver tells.
+    pub fn pci_address(&self) -> Option<String> {
+        Some(self.client().ok()?.properties().identity.physical.as_ref()?.pci_address?.to_string())
+    }
+
+    /// The language that its kernels are compiled to, as in `spirv`, `msl` or `wgsl`.
+    pub fn kernel_language(&self) -> Result<&'static str, LearnerError> {
+        Ok(self.client()?.name().trim_start_matches("wgpu<").trim_end_matches('>'))
+    }
+
+    pub(crate) fn matrix_units(&self) -> Option<MatrixUnits> {
+        MatrixUnits::of(&self.client().ok()?).filter(|_| self.trusts_matrix_units)
+    }
+
+    pub(crate) fn class(&self) -> GpuClass {
+        match self.adapter.info.device_type {
+            DeviceType::DiscreteGpu => GpuClass::DISCRETE,
+            _ => GpuClass::INTEGRATED,
+        }
+    }
+
+    /// Tells it from every other model of card, and from itself under another driver.
+    pub(crate) fn identity(&self) -> String {
+        let AdapterInfo { vendor, device, .. } = self.adapter.info;
+        format!("{} ({vendor:04x}:{device:04x}), driver {}", self.name(), self.driver())
+    }
+
+    /// Holds its verdict from the first time that this process needs it.
+    pub(crate) fn known_verdict(&self) -> &OnceLock<Verdict> {
+        &self.adapter.verdict
+    }
+
+    pub(crate) fn runtime_device(&self) -> cubecl::Device {
+        cubecl::Device::Wgpu(self.adapter.device.clone())
+    }
+
+    /// Opens the adapter at the first call.
+    pub(crate) fn client(&self) -> Result<Client, LearnerError> {
+        let open = || match try_init_setup::<AutoGraphicsApi>(&self.adapter.device, RuntimeOptions::default()) {
+            // The program may have opened it already, for tensors of its own.
+            Ok(_) | Err(WgpuInitError::Registration { .. }) => Ok(()),
+            Err(error) => Err(LearnerError::Gpu(error.to_string())),
+        };
+        self.adapter.opened.get_or_init(open).clone()?;
+        Ok(self.runtime_device().client())
+    }
+}
