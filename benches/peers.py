@@ -1,24 +1,21 @@
 """fdual beside its peers, on this machine and in this run, with the ratios.
 
     python benches/peers.py cpu
-    python benches/peers.py gpu [update] [loop] [simulation] [launch] [seeds]
+    python benches/peers.py gpu [update] [loop] [simulation]
 
 Where a peer has settings that change its speed and not its work, it gets the fastest of several. Brackets hold the
 seconds of compilation and start-up. A peer that is not installed is left out.
 """
 
-import argparse
 import os
-import statistics
 import sys
 import time
-from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any
 
-from ours import Result, measure, row, seconds_to_return, shape, table
+from ours import Result, measure, row, run_parts, shape, table
 
 os.environ["JAX_PLATFORMS"] = "cuda" if "gpu" in sys.argv else "cpu"
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
@@ -33,10 +30,6 @@ from jax_ppo import Ppo, loop_seconds, timed, update_seconds
 Timing = tuple[float, float]
 
 UPDATES = [((64, 64), 256), ((64, 64), 16_384), ((256, 256), 16_384)]
-TARGETS = {
-    "cpu": {"Pendulum-v1": -200, "Hopper-v5": 3000, "HalfCheetah-v5": 6000},
-    "gpu": {"Hopper-v5": 3000, "HalfCheetah-v5": 6000, "Ant-v5": 5000, "Humanoid-v5": 6000},
-}
 
 
 def timing(result: Result) -> Timing:
@@ -134,38 +127,6 @@ def simulation(device: str) -> None:
             row(task, rate(timing(ours)), peer, rate(theirs), ratio, f"{1 / floor:,.0f}", share)
 
 
-def launch(device: str) -> None:
-    """The first launch, which is not counted, warms the caches."""
-    table("Launch to a return | Median of seeds 1 to 5 | Each seed")
-    for task, target in TARGETS[device].items():
-        arguments = [task, "--device", device, "--preset", device, "--set", "eval.times=10"]
-        seconds_to_return(arguments, -float("inf"))
-        seconds = [seconds_to_return([*arguments, "--seed", str(seed)], target) for seed in range(1, 6)]
-        each = ", ".join(f"{own:.2f}".replace("inf", "never") for own in seconds)
-        row(f"{task} {target:,}", f"{statistics.median(seconds):.2f} s", each)
-
-
-def seeds(device: str) -> None:
-    table("Hopper seeds at once | Steps/s of all | Time over that of one")
-    envs, count = (512, 32) if device == "gpu" else (64, 8)
-    job = f"loop Hopper-v5 device={device} {shape(envs, 32, minibatches=8)} timed=2"
-    seconds = {agents: measure(f"{job} agents={agents}")["seconds"] for agents in (1, count)}
-    for agents, own in seconds.items():
-        row(f"{agents} of {envs} envs", f"{1 / own:,.0f}", f"{agents * own / seconds[1]:.1f}")
-
-
-def main() -> None:
-    parts: dict[str, Callable[[str], None]] = {
-        part.__name__: part for part in (update, loop, simulation, launch, seeds)
-    }
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("device", choices=["cpu", "gpu"])
-    parser.add_argument("parts", nargs="*", help=", ".join(parts))
-    arguments = parser.parse_args()
-    print(measure(f"simulate Pendulum-v1 device={arguments.device} timed=0.01")["device"], "and JAX", jax.__version__)
-    for name in arguments.parts or parts:
-        parts[name](arguments.device)
-
-
 if __name__ == "__main__":
-    main()
+    print("JAX", jax.__version__, "on", jax.devices()[0].device_kind)
+    run_parts(__doc__, update, loop, simulation)
