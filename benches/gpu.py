@@ -38,8 +38,8 @@ def script(name: str, *parts: str) -> list[str]:
 
 def plan() -> list[Part]:
     return [
-        Part("The device's check", [program("train"), "devices", "--check"], 0.1, is_table=False),
-        Part("The learner's tests", [program("learner")], 0.4, is_table=False),
+        Part("The device's check", [os.environ["FDUAL_TRAIN"], "devices", "--check"], 0.1, is_table=False),
+        Part("The learner's tests", [os.environ["FDUAL_LEARNER"]], 0.4, is_table=False),
         Part("Training speed", script("alone.py", "throughput", "seeds"), 0.48),
         Part("An update against JAX", script("peers.py", "update"), 0.6),
         Part("Launch to a return", script("alone.py", "launch"), 0.84),
@@ -50,7 +50,11 @@ def plan() -> list[Part]:
 
 def start(command: Sequence[str]) -> subprocess.Popen[str]:
     """In a process group of its own, so that `stop` reaches all that it has started."""
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, process_group=0)
+    # The tests look for their fixtures from there.
+    folder = Path(__file__).parent.parent / "crates" / "learner"
+    return subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, process_group=0
+    )
 
 
 def stop(process: subprocess.Popen[str]) -> None:
@@ -88,7 +92,7 @@ def main() -> int:
     parser.add_argument("--out", type=Path, default=Path("gpu-figures.md"), help="the file that is added to")
     parser.add_argument("--minutes", type=float, default=8.0)
     arguments = parser.parse_args()
-    os.environ.update({f"FDUAL_{name.upper()}": program(name) for name in BUILDS})
+    os.environ.update({f"FDUAL_{name.upper()}": os.path.abspath(program(name)) for name in BUILDS})
     began = time.monotonic()
 
     # A large robot's kernels take minutes to compile, on cores that the tests leave free.

@@ -94,9 +94,9 @@ impl<T> Scalars<T> {
 
 impl Default for Settings {
     fn default() -> Self {
-        let divergence = Divergence::new(2.0, 20.0).expect("these are in range");
+        let divergence = Divergence::new(2.0, 2.0).expect("these are in range");
         Self {
-            algorithm: Algorithm::FDual(DualProblem { divergence, constraint: Constraint::Bound(0.1) }),
+            algorithm: Algorithm::FDual(DualProblem { divergence, constraint: Constraint::Bound(0.04) }),
             setting: Setting::Discounted,
             critic: CriticForm::FixedTargets,
             control_variate: true,

@@ -78,7 +78,7 @@ fn rollout_and_update_agree_exactly_and_a_run_repeats() {
 /// A pendulum that is left hanging earns about −1,200, and the best policies about −150.
 #[test]
 fn mixed_precision_learns_to_swing_the_pendulum_up() {
-    const ITERATIONS: u32 = 50;
+    const ITERATIONS: u32 = 70;
     let Some(gpu) = matrix_units() else { return };
     let task = fdual_envs::make("Pendulum-v1").unwrap();
     let gae = Gae { discount: 0.95, trace_decay: 0.9 };
