@@ -53,7 +53,7 @@ fn draw(file: &str, axes: [(&str, Range<f64>); 2], curves: Vec<Curve>) -> Result
 /// Means over the seeds: the training return against millions of steps, and then each seed's last evaluation.
 fn learn(task: &str, change: &str) -> Result<(Curve, Vec<f64>)> {
     let config = Config::for_task(task, &[change])?;
-    let mut learner = Learner::new(fdual_envs::make(task)?.as_ref(), &config.agent()?.0, &SEEDS, &Device::auto())?;
+    let mut learner = Learner::new(fdual_envs::make(task)?.as_ref(), &config.agent()?.0, &SEEDS, &Device::Cpu)?;
     let mut curve = Curve::new();
     for iteration in 0..config.iterations() {
         learner.iterate(config.schedule(iteration));

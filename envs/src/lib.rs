@@ -25,7 +25,7 @@ mod tasks;
 mod vector;
 
 pub use env::{Env, Step};
-pub use episode::{DIVERGED, Episode, Transition};
+pub use episode::{DIVERGED, Episode, Transition, ValueNames};
 pub use error::EnvError;
 pub use registry::{make, make_with, names, nearest};
 pub use scene::{Scene, Solid};

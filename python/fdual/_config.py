@@ -2,10 +2,15 @@
 
 import json
 import os
+import tomllib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+
+# TOML has no None, and a config's `env.name` is the environment's own. These stand in for both in its options.
+NONE = {"python": "None"}
+NAME = "python:name"
 
 
 def literal(key: str, value: Any) -> str:
@@ -21,15 +26,37 @@ def literal(key: str, value: Any) -> str:
             return repr(value)
         case list() | tuple():
             return f"[{', '.join(literal(key, item) for item in value)}]"
-    raise TypeError(f"`{key}` must be a number, a truth value, text or a list, but is {value!r}")
+        case Mapping() if all(isinstance(name, str) for name in value):
+            entries = (f"{literal(key, name)} = {literal(key, item)}" for name, item in value.items())
+            return f"{{{', '.join(entries)}}}"
+        case None:
+            return literal(key, NONE)
+    raise TypeError(f"`{key}` must be a number, a truth value, text, a list or a dict of names, but is {value!r}")
 
 
-def assignments(config: Mapping[str, Any], prefix: str = "") -> list[str]:
-    """Keys may be dotted or nested. One whose value is None keeps its default."""
+def assignments(config: Mapping[str, Any], prefix: str = "", hosted: bool = False) -> list[str]:
+    """Keys may be dotted or nested, and one whose value is None keeps its default.
+
+    Where the environment is `hosted` in Python, the keys under `env` are its arguments, and reach it as they are.
+    """
     found = []
-    for key, value in config.items():
-        if isinstance(value, Mapping):
-            found += assignments(value, f"{prefix}{key}.")
+    for name, value in config.items():
+        key = prefix + name
+        if hosted and key.startswith("env."):
+            found.append(f"{'env.' + NAME if key == 'env.name' else key}={literal(key, value)}")
+        elif isinstance(value, Mapping):
+            found += assignments(value, f"{key}.", hosted)
         elif value is not None:
-            found.append(f"{prefix}{key}={literal(prefix + key, value)}")
+            found.append(f"{key}={literal(key, value)}")
     return found
+
+
+def restored(value: Any) -> Any:
+    if isinstance(value, dict):
+        return None if value == NONE else {name: restored(item) for name, item in value.items()}
+    return [restored(item) for item in value] if isinstance(value, list) else value
+
+
+def arguments(options: str) -> dict[str, Any]:
+    """An environment's keyword arguments, from the TOML of the options that `assignments` gave."""
+    return {"name" if name == NAME else name: restored(value) for name, value in tomllib.loads(options).items()}

@@ -2,6 +2,7 @@
 
 import dataclasses
 import operator
+import os
 from typing import Any, TypeAlias
 
 import gymnasium
@@ -24,7 +25,25 @@ NO_TIME_LIMIT = 1 << 24
 def simulator(task: str, count: int, device: str, resets_late: bool, options: Info) -> _native.Envs:
     if operator.index(count) < 1:
         raise ValueError(f"num_envs must be at least 1, but is {count}")
+    if options.get("xml_file"):
+        options = {**options, "xml_file": os.path.expanduser(options["xml_file"])}
     return _native.Envs(task, "\n".join(assignments(options)), count, device, resets_late)
+
+
+def reset(envs: _native.Envs, task: str, count: int, options: Info | None, random: np.random.Generator) -> Floats:
+    """Starts new episodes, from the bounds that Gymnasium's two classic tasks take as options."""
+    observations = envs.reset(int(random.integers(1 << 63)))
+    given = options or {}
+    if task == "Pendulum-v1" and given.keys() & {"x_init", "y_init"}:
+        high = np.array([given.get("x_init", np.pi), given.get("y_init", 1.0)], float)
+        low = -high
+    elif task == "MountainCarContinuous-v0" and given.keys() & {"low", "high"}:
+        low, high = np.array([[given.get("low", -0.6), 0], [given.get("high", -0.4), 0]], float)
+    else:
+        return observations
+    if not np.all(low <= high):
+        raise ValueError(f"the options of a reset give no range to start in: {options}")
+    return envs.set_states(random.uniform(low, high, (count, 2)).astype(np.float32))
 
 
 def boxes(envs: _native.Envs) -> list[gymnasium.Space[Any]]:
@@ -51,12 +70,12 @@ class NativeEnv(gymnasium.Env[Floats, Floats]):
         self.dt = self._envs.seconds()
         self.metadata = {**self.metadata, "render_fps": round(1 / self.dt)}
         self.max_episode_steps = self._envs.max_episode_steps()
-        self._running = False
+        self._task, self._running = task, False
         self._start: list[float] = []
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
         super().reset(seed=seed)
-        observation = self._envs.reset(int(self.np_random.integers(1 << 63)))
+        observation = reset(self._envs, self._task, 1, options, self.np_random)
         self._running, self._start = True, self.state_vector().tolist()
         return observation, {}
 
@@ -108,7 +127,7 @@ class NativeVectorEnv(VectorEnv[Floats, Floats, Any]):
         if mode == AutoresetMode.DISABLED or render_mode is not None:
             raise ValueError("a native VectorEnv resets itself and is not drawn; wrap `fdual.make` in a SyncVectorEnv")
         self._envs = simulator(task, num_envs, device, mode == AutoresetMode.NEXT_STEP, options)
-        self.num_envs, self.metadata = num_envs, {"autoreset_mode": mode}
+        self._task, self.num_envs, self.metadata = task, num_envs, {"autoreset_mode": mode}
         self.max_episode_steps = self._envs.max_episode_steps()
         self.single_observation_space, self.single_action_space = boxes(self._envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -118,7 +137,8 @@ class NativeVectorEnv(VectorEnv[Floats, Floats, Any]):
         if options and not np.all(options.get("reset_mask", True)):
             raise ValueError("a native VectorEnv resets all its environments at once, so it takes no `reset_mask`")
         super().reset(seed=seed)
-        return self._envs.reset(int(self.np_random.integers(1 << 63))).reshape(self.num_envs, -1), {}
+        observations = reset(self._envs, self._task, self.num_envs, options, self.np_random)
+        return observations.reshape(self.num_envs, -1), {}
 
     def step(self, actions: Floats) -> tuple[Floats, Any, Any, Any, Info]:
         following, (final, rewards, terminated, truncated) = self._envs.step(checked(actions, self.action_space))

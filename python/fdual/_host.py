@@ -1,8 +1,8 @@
 """Gymnasium's environments, as the trainer in Rust steps them."""
 
 import json
-import tomllib
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import gymnasium
@@ -10,7 +10,9 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from numpy.typing import NDArray
 
-from ._spaces import action_box, flatten, observation_layout, size
+from . import _config
+from ._spaces import action_box, entry_names, flatten, observation_layout, size
+from ._unshared import Unshared
 
 Vector: TypeAlias = VectorEnv[Any, Any, Any]
 Factory: TypeAlias = Callable[..., gymnasium.Env[Any, Any]]
@@ -19,7 +21,32 @@ Flags: TypeAlias = NDArray[np.uint8]
 
 OWN = "python:"
 """Starts the name of a run whose environment was given as an object."""
-UNKNOWN_TIME_LIMIT = 10_000
+
+
+def autoreset_mode(envs: Vector) -> AutoresetMode:
+    # Gymnasium's own two share one dict of metadata among all instances, so their attribute is the one to trust.
+    own = getattr(envs.unwrapped, "autoreset_mode", None)
+    return AutoresetMode(own or envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+
+
+def resets_some(envs: Vector) -> bool:
+    """Whether it can reset just some of its environments. Wrappers and other libraries may ignore `reset_mask`."""
+    return isinstance(envs, SyncVectorEnv | AsyncVectorEnv) or autoreset_mode(envs) == AutoresetMode.DISABLED
+
+
+def time_limit(envs: Vector) -> int | None:
+    """The steps after which the environments say that an episode is cut, if they say."""
+    base = envs.unwrapped
+    if isinstance(base, SyncVectorEnv):
+        first = base.envs[0]
+        return first.get_wrapper_attr("_max_episode_steps") if first.has_wrapper_attr("_max_episode_steps") else None
+    spec = base.get_attr("spec")[0] if isinstance(base, AsyncVectorEnv) else envs.spec
+    return getattr(base, "max_episode_steps", None) or getattr(spec, "max_episode_steps", None)
+
+
+def check_distinct(envs: list[gymnasium.Env[Any, Any]]) -> None:
+    if len({id(env.unwrapped) for env in envs}) < len(envs):
+        raise ValueError("the same environment was given more than once; make a new one each time")
 
 
 class Host:
@@ -27,21 +54,26 @@ class Host:
 
     def __init__(self, own: Vector | Factory | None = None) -> None:
         self.own = own
+        self.opened: list[HostEnvs] = []
 
     def has(self, name: str) -> bool:
         # `module:id` imports the module that registers the id.
         return self.own is not None or name in gymnasium.registry or (":" in name and not name.endswith(".toml"))
 
     def open(self, name: str, options: str, count: int) -> "HostEnvs":
-        own, arguments = self.own, tomllib.loads(options)
+        own, arguments = self.own, _config.arguments(options)
         if isinstance(own, VectorEnv):
             if arguments:
                 raise ValueError(f"a VectorEnv is already made, so it cannot take `env.{next(iter(arguments))}`")
             return HostEnvs(own, shared=True)
         if own is None and name.startswith(OWN):
             raise ValueError(f"this run's environment was the object `{name.removeprefix(OWN)}`; pass it as `env=`")
-        makers = [lambda: own(**arguments) if own else gymnasium.make(name, **arguments)] * count
-        return HostEnvs(SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP), shared=False)
+        made = [own(**arguments) if own else gymnasium.make(name, **arguments) for _ in range(count)]
+        self.opened = [envs for envs in self.opened if envs.members]
+        check_distinct([*made, *(member for envs in self.opened for member in envs.members)])
+        makers: list[Factory] = [partial(lambda env: env, env) for env in made]
+        self.opened.append(HostEnvs(SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP), False))
+        return self.opened[-1]
 
 
 class HostEnvs:
@@ -51,19 +83,21 @@ class HostEnvs:
         self.envs, self.shared, self.count = envs, shared, envs.num_envs
         self.layout = observation_layout(envs.single_observation_space)
         self.box = action_box(envs.single_action_space)
-        self.observations = size(self.layout)
+        self.observations, self.entries = size(self.layout), entry_names(self.layout)
         self.action_bounds = np.stack([self.box.low.ravel(), self.box.high.ravel()], axis=1).tolist()
         self.spaces = json.dumps({"observation": self.layout, "action": self.box.shape})
 
-        # Gymnasium's own two share one dict of metadata among all instances, so their attribute is the one to trust.
-        base = envs.unwrapped
-        mode = getattr(base, "autoreset_mode", None) or envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
-        self.mode = AutoresetMode(mode)
-        # Wrappers and other libraries need not honour `reset_mask`.
-        self.resets_some = isinstance(envs, SyncVectorEnv | AsyncVectorEnv) or self.mode == AutoresetMode.DISABLED
+        self.mode = autoreset_mode(envs)
+        self.resets_some = resets_some(envs)
         self.resets_late = self.mode == AutoresetMode.NEXT_STEP and not self.resets_some
-        spec = base.get_attr("spec")[0] if isinstance(base, SyncVectorEnv | AsyncVectorEnv) else envs.spec
-        self.max_episode_steps = getattr(spec, "max_episode_steps", None) or UNKNOWN_TIME_LIMIT
+        self.max_episode_steps = time_limit(envs)
+
+        # Those in this process are wrapped until `close`.
+        base = envs.unwrapped
+        self.members: list[gymnasium.Env[Any, Any]] = base.envs if isinstance(base, SyncVectorEnv) else []
+        check_distinct(self.members)
+        if isinstance(base, SyncVectorEnv):
+            base.envs = [Unshared(member) for member in self.members]
 
     def rows(self, observations: Any) -> Rows:
         return flatten(self.layout, observations, self.count)
@@ -95,5 +129,8 @@ class HostEnvs:
         return following, final, rewards, terminated, truncated
 
     def close(self) -> None:
+        base = self.envs.unwrapped
+        if isinstance(base, SyncVectorEnv):
+            base.envs, self.members = self.members, []
         if not self.shared:
             self.envs.close()

@@ -17,7 +17,8 @@ class Policy:
     """A run's policy, with its normaliser and action bounds. It acts on the CPU."""
 
     def __init__(self, run: str | os.PathLike[str], best: bool = False, seed: int = 0) -> None:
-        self._policy = _native.Policy(os.fspath(run), best, seed)
+        run = os.path.expanduser(run)
+        self._policy = _native.Policy(run, best, seed)
         file, (observations, actions) = Path(run, "spaces.json"), self._policy.sizes()
         spaces = json.loads(file.read_text()) if file.exists() else {"observation": [observations], "action": [actions]}
         self._layout, self._action_shape = spaces["observation"], spaces["action"]
@@ -32,7 +33,7 @@ class Policy:
 
     def export(self, onnx: str | os.PathLike[str]) -> None:
         """Writes the graph that `train export` does, from flat observations to flat actions."""
-        self._policy.export(os.fspath(onnx))
+        self._policy.export(os.path.expanduser(onnx))
 
 
 def load(run: str | os.PathLike[str], *, best: bool = False, seed: int = 0) -> Policy:

@@ -3,8 +3,12 @@
 import json
 import math
 import os
+import signal
+import threading
 import tomllib
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +22,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._config import assignments
 from ._envs import NAMESPACE
-from ._host import OWN, Factory, Host, Vector
+from ._host import OWN, Factory, Host, Vector, resets_some
 from ._policy import Policy
 
 AnyPath: TypeAlias = str | os.PathLike[str]
@@ -60,15 +64,47 @@ def label(env: Factory | Vector) -> str:
     return str(getattr(spec, "id", type(base).__name__))
 
 
+def resolved(path: AnyPath) -> Path:
+    return Path(path).expanduser()
+
+
+def target_of(env: Environment) -> str:
+    """The name or the config file that the trainer knows an environment by."""
+    if isinstance(env, str | os.PathLike):
+        return os.path.expanduser(os.fspath(env).removeprefix(NAMESPACE))
+    return OWN + label(env)
+
+
+def is_hosted(name: str, host: Host) -> bool:
+    return name not in _native.task_names() and host.has(name)
+
+
+def other_environment(run: Path, env: Environment | None) -> str | None:
+    """The name of `env`, unless it is the run's own or an object that stands for a Python environment of the run's."""
+    if env is None or not (run / "config.toml").exists():
+        return None
+    own = tomllib.loads((run / "config.toml").read_text("utf-8-sig"))["env"]["name"]
+    stands_in = not isinstance(env, str | os.PathLike) and own not in _native.task_names()
+    return None if stands_in or target_of(env) == own else target_of(env)
+
+
 def start(env: Environment, config: Mapping[str, Any], out: AnyPath | None, init: AnyPath | None) -> _native.Trainer:
-    host, changes = host_of(env), assignments(config)
-    target = os.fspath(env).removeprefix(NAMESPACE) if isinstance(env, str | os.PathLike) else OWN + label(env)
+    host, target = host_of(env), target_of(env)
+    changes = assignments(
+        config if init is None else {**config, "init": resolved(init)}, hosted=is_hosted(target, host)
+    )
     if isinstance(env, VectorEnv):
+        if env.num_envs > 1 and not resets_some(env):
+            warnings.warn(
+                "this VectorEnv cannot reset only some of its environments, so their episodes are not staggered. If "
+                "all episodes have one length, it will learn slowly; pass a function that makes one environment.",
+                stacklevel=3,
+            )
         # The batch keeps its size, unless the config sets the rollout's steps.
         planned = tomllib.loads(_native.config(target, changes, host))["rollout"]
         steps = math.ceil(planned["envs"] * planned["steps"] / env.num_envs)
         changes = [f"rollout.steps={steps}", *changes, f"rollout.envs={env.num_envs}"]
-    return _native.Trainer(target, changes, out, init, host)
+    return _native.Trainer(target, changes, out and resolved(out), init and resolved(init), host)
 
 
 def metrics(trainer: _native.Trainer) -> dict[str, float]:
@@ -76,9 +112,42 @@ def metrics(trainer: _native.Trainer) -> dict[str, float]:
     return {"steps": steps, "total_steps": total_steps, **curves}
 
 
-def drive(trainer: _native.Trainer, callback: Callback | None) -> Run:
+@contextmanager
+def deferring_signals() -> Iterator[list[int]]:
+    """Collects the signals that would end the process at once. They end it when the block is left."""
+    names = ["SIGTERM", "SIGHUP"] if threading.current_thread() is threading.main_thread() else []
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    deadly = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    received: list[int] = []
+
+    def defer(number: int, _: object) -> None:
+        received.append(number)
+        # A second one is not deferred.
+        signal.signal(number, signal.SIG_DFL)
+
+    for number in deadly:
+        signal.signal(number, defer)
     try:
-        while not trainer.finished():
+        yield received
+    finally:
+        for number in deadly:
+            signal.signal(number, signal.SIG_DFL)
+        for number in received:
+            signal.raise_signal(number)
+
+
+def drive(trainer: _native.Trainer, callback: Callback | None) -> Run:
+    with deferring_signals() as received:
+        advance(trainer, callback, received)
+        if received:
+            trainer.checkpoint()
+    return Run(Path(trainer.folder), json.loads(trainer.summarise()))
+
+
+def advance(trainer: _native.Trainer, callback: Callback | None, signals: list[int]) -> None:
+    """Trains until the run has finished, the callback stops it, or a signal has come."""
+    try:
+        while not trainer.finished() and not signals:
             trainer.advance(0.0 if callback else SIGNAL_CHECK_SECONDS)
             answer = callback(metrics(trainer)) if callback else None
             if answer is not None and not answer:
@@ -92,7 +161,6 @@ def drive(trainer: _native.Trainer, callback: Callback | None) -> Run:
         finally:
             trainer.close()
         raise
-    return Run(Path(trainer.folder).absolute(), json.loads(trainer.summarise()))
 
 
 def train(
@@ -117,7 +185,8 @@ def train(
             If it returns False, the run stops at a checkpoint.
         init: A run whose networks and normalisers to start from.
 
-    Ctrl-C, and any exception of the environment or the callback, saves a checkpoint and is then raised.
+    Ctrl-C, and any exception of the environment or the callback, saves a checkpoint and is then raised. SIGTERM and
+    SIGHUP save one before they end the process.
     """
     flags = {"algo": algo, "steps": steps, "seed": seed, "device": device}
     given = {key: value for key, value in flags.items() if value is not None}
@@ -132,7 +201,10 @@ def resume(
     callback: Callback | None = None,
 ) -> Run:
     """Carries a run on from its last checkpoint. `env` is needed where the run's was a function or a VectorEnv."""
-    return drive(_native.Trainer.resume(run, assignments({"steps": steps, "device": device}), host_of(env)), callback)
+    if other := other_environment(resolved(run), env):
+        raise ValueError(f"this run was not trained on `{other}`; to go on there, use fdual.train(env, init=run)")
+    changes = assignments({"steps": steps, "device": device})
+    return drive(_native.Trainer.resume(resolved(run), changes, host_of(env)), callback)
 
 
 def evaluate(
@@ -143,6 +215,10 @@ def evaluate(
     best: bool = False,
     device: str = "cpu",
 ) -> NDArray[np.float64]:
-    """Each episode's return under the mean action. By default, these are the episodes of the run's own evaluations."""
+    """Each episode's return under the mean action. By default, these are the episodes of the run's own evaluations.
+
+    With an `env` that is not the run's, the policy is played there.
+    """
     changes = assignments({"eval.episodes": episodes, "seed": seed, "device": device})
-    return np.array(_native.evaluate(run, changes, best, host_of(env))[0])
+    folder = resolved(run)
+    return np.array(_native.evaluate(folder, other_environment(folder, env), changes, best, host_of(env)))

@@ -30,6 +30,13 @@ def size(layout: Layout) -> int:
     return sum(map(size, layout.values())) if isinstance(layout, dict) else math.prod(layout)
 
 
+def entry_names(layout: Layout, name: str = "observation") -> list[str]:
+    """Each entry of a row, as it is indexed in the observation."""
+    if isinstance(layout, dict):
+        return [entry for key, part in layout.items() for entry in entry_names(part, f"{name}[{key!r}]")]
+    return [name + (str(list(index)) if index else "") for index in np.ndindex(*layout)]
+
+
 def batch_shape(layout: Layout, observation: Any) -> tuple[int, ...]:
     """The axes that an observation has before those of its space."""
     if isinstance(layout, dict):
@@ -45,7 +52,7 @@ def batch_shape(layout: Layout, observation: Any) -> tuple[int, ...]:
 
 
 def flatten(layout: Layout, observation: Any, count: int) -> NDArray[np.float32]:
-    """`count` observations as `[count, size]`."""
+    """`count` observations as `[count, size]`, in an array of their own."""
     if isinstance(layout, dict):
         return np.concatenate([flatten(part, observation[key], count) for key, part in layout.items()], axis=1)
-    return np.asarray(observation, np.float32).reshape(count, math.prod(layout))
+    return np.array(observation, np.float32).reshape(count, math.prod(layout))

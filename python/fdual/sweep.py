@@ -11,7 +11,7 @@ from ray import tune
 
 from . import _native
 from ._config import assignments
-from ._runs import host_of, metrics, start
+from ._runs import host_of, is_hosted, metrics, start, target_of
 
 
 def pci_key(address: str) -> tuple[int, ...]:
@@ -44,7 +44,10 @@ def trainable(config: dict[str, Any]) -> None:
         run = Path(scratch, "run")
         if checkpoint := tune.get_checkpoint():
             checkpoint.to_directory(os.fspath(run))
-            trainer = _native.Trainer.resume(run, assignments({"device": settings["device"]}), host_of(env))
+            # A scheduler may have changed the config, or given this trial another's checkpoint with that one's seed.
+            kept = {key: value for key, value in settings.items() if key != "seed"}
+            host = host_of(env)
+            trainer = _native.Trainer.resume(run, assignments(kept, hosted=is_hosted(target_of(env), host)), host)
         else:
             trainer = start(env, settings, run, None)
         try:

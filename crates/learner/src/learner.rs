@@ -1,6 +1,6 @@
 //! The training of one or more agents, an iteration at a time.
 
-use fdual_envs::Task;
+use fdual_envs::{Task, ValueNames};
 use fdual_model::{GaussianPolicy, ValueNetwork};
 use fdual_scalar::tensor::to_vec;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -9,8 +9,9 @@ use rand::{Rng, SeedableRng};
 use crate::adam;
 use crate::device::Device;
 use crate::error::LearnerError;
+use crate::evaluation::Evaluation;
 use crate::memory::Allocator;
-use crate::metrics::{Evaluation, Metrics};
+use crate::metrics::Metrics;
 use crate::plan::{Layout, Plan, Report, Source, Stream, seed_words};
 use crate::recording::Recording;
 use crate::settings::{Settings, within};
@@ -30,6 +31,8 @@ pub struct Learner {
     pub(crate) plan: Plan,
     pub(crate) backend: Box<dyn Backend>,
     pub(crate) action_bounds: Vec<[f64; 2]>,
+    /// Only a task has these.
+    value_names: Option<ValueNames>,
     pub(crate) agent_count: usize,
     pub(crate) iterations: u64,
 }
@@ -41,9 +44,14 @@ pub struct PendingMetrics {
 }
 
 impl PendingMetrics {
-    /// One for each agent.
+    /// One for each agent. It fails if any agent's update is not finite.
     pub fn wait(self) -> Result<Vec<Metrics>, LearnerError> {
-        (self.readback)()?.iter().map(|values| Report::decode(values, &self.settings)).collect()
+        self.wait_for_each()?.into_iter().collect()
+    }
+
+    /// As [`PendingMetrics::wait`], but an agent whose update is not finite fails alone.
+    pub fn wait_for_each(self) -> Result<Vec<Result<Metrics, LearnerError>>, LearnerError> {
+        Ok((self.readback)()?.iter().map(|values| Report::decode(values, &self.settings)).collect())
     }
 }
 
@@ -69,9 +77,16 @@ impl Learner {
         let layout = Layout::new(&mut memory, source, settings);
         let plan = Plan::new(source, settings, &layout);
         let backend = device.backend(memory, agents.len(), Some(&plan.fit))?;
-        let agent_count = agents.len();
-        let mut learner =
-            Self { settings: settings.clone(), layout, plan, backend, action_bounds, agent_count, iterations: 0 };
+        let mut learner = Self {
+            settings: settings.clone(),
+            layout,
+            plan,
+            backend,
+            action_bounds,
+            value_names: if let Source::Task(task) = source { Some(ValueNames::of(task)) } else { None },
+            agent_count: agents.len(),
+            iterations: 0,
+        };
         for (agent, (settings, seed)) in agents.iter().enumerate() {
             learner.initialise(agent, settings, *seed);
         }
@@ -179,14 +194,22 @@ impl Learner {
     /// # Panics
     /// If the source is not a task.
     pub fn evaluate(&mut self) -> Result<Vec<Evaluation>, LearnerError> {
-        for (sweep, stream) in
-            self.plan.evaluation.as_ref().expect("only a task can be played").iter().zip(Stream::EVALUATION)
-        {
-            self.backend.sweep(sweep, stream.arguments());
+        let (plan, names) = self.plan.evaluation.as_ref().zip(self.value_names).expect("only a task can be played");
+        self.backend.sweep(&plan.start, Stream::EVALUATION_STARTS.arguments());
+        let [low, high, _] = Stream::EVALUATION_STEPS.arguments();
+        for played in (0..plan.time_limit).step_by(plan.leg.steps) {
+            self.backend.sweep(&plan.leg, [low, high, played as u32]);
+            if let Some(ended) = self.layout.evaluation.score.read(self.backend.as_mut(), plan.leg.lanes, names)? {
+                return Ok(ended);
+            }
         }
-        let (places, episodes) = (&self.layout.evaluation.envs, self.settings.evaluation_episodes);
-        let [returns, lengths] = [places.episode_return, places.length]
-            .map(|place| self.backend.read(place.offset..place.offset + episodes));
-        Ok(returns()?.into_iter().zip(lengths()?).map(|(returns, lengths)| Evaluation { returns, lengths }).collect())
+        Err(LearnerError::Gpu("an episode ran past its time limit".into()))
+    }
+
+    /// A value that blew up in an agent's latest rollout of a task, in words, if any did.
+    pub fn blown_value(&mut self, agent: usize) -> Result<Option<String>, LearnerError> {
+        let first = self.layout.endings.blown_value.offset;
+        let numbers = self.backend.read(first..first + self.settings.envs)()?.swap_remove(agent);
+        Ok(self.value_names.and_then(|names| numbers.into_iter().find_map(|number| names.name(number as usize))))
     }
 }

@@ -1,3 +1,5 @@
+use crate::evaluation::BlowUps;
+
 /// How many bins the histogram of the weights has.
 pub const WEIGHT_BINS: usize = 32;
 
@@ -9,6 +11,8 @@ pub struct Metrics {
     pub episode: Option<(f64, f64)>,
     /// How many episodes have blown up since the start.
     pub diverged: u64,
+    /// Among the episodes that ended in this iteration.
+    pub blow_ups: BlowUps,
     pub actor_loss: f64,
     pub critic_loss: f64,
     /// The mean of r − 1 − ln r, which estimates KL(π₀ ‖ π).
@@ -37,25 +41,4 @@ pub struct DualMetrics {
     pub weight_square_sum: f64,
     /// Each bin's upper edge, and how many weights fell in it.
     pub weight_histogram: Vec<(f64, f64)>,
-}
-
-/// Whole episodes under the mean action.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Evaluation {
-    pub returns: Vec<f32>,
-    pub lengths: Vec<f32>,
-}
-
-impl Evaluation {
-    pub fn mean_return(&self) -> f64 {
-        mean(&self.returns)
-    }
-
-    pub fn mean_length(&self) -> f64 {
-        mean(&self.lengths)
-    }
-}
-
-fn mean(values: &[f32]) -> f64 {
-    values.iter().copied().map(f64::from).sum::<f64>() / values.len() as f64
 }

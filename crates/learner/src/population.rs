@@ -1,14 +1,14 @@
 //! Open-loop plans, each played for one episode from the same start.
 
-use fdual_envs::{Episode, Task};
+use fdual_envs::{Episode, Task, ValueNames};
 use fdual_model::bounded_action;
 use fdual_scalar::{Expr, State};
 
 use crate::device::Device;
 use crate::error::LearnerError;
+use crate::evaluation::Evaluation;
 use crate::memory::{Allocator, Place};
-use crate::metrics::Evaluation;
-use crate::plan::{Stream, fields, play_step, random, seed_words};
+use crate::plan::{Score, Stream, fields, random, seed_words};
 use crate::routine::Keyed;
 use crate::settings::{Settings, within};
 use crate::work::{Backend, Stage, Sweep};
@@ -18,8 +18,10 @@ pub struct Population {
     backend: Box<dyn Backend>,
     sweep: Keyed<Sweep>,
     actions: Place,
-    /// The episode, and then its return, its length and whether it is running, with their first values.
-    columns: Vec<(Place, f32)>,
+    /// Puts every lane at the start.
+    start: Keyed<Sweep>,
+    score: Score<Place>,
+    value_names: ValueNames,
 }
 
 impl Population {
@@ -31,19 +33,33 @@ impl Population {
         within("the size of the start", start.len(), task.state_size(), task.state_size())?;
         let mut memory = Allocator::default();
         let (key, actions) = (memory.list(2), memory.rows(steps, size, bounds.len()));
-        let (episode, totals) = (memory.columns(start.len() + 1, size), [(); 3].map(|()| memory.column(size)));
+        let (episode, score) = (memory.columns(start.len() + 1, size), Score::new(&mut memory, size));
+        let first_state = memory.list(start.len()).at(0);
+        let begin = Stage::routine(|io, _| {
+            let state = io.load_all(fields(first_state, start.len()));
+            io.store_all(episode.clone(), Episode { state, elapsed: 0.0.into() }.scalars());
+            score.store(io, Score::at_start());
+        });
         let step = Stage::routine(|io, position| {
             let action = io.load_all(fields(actions, bounds.len()));
             let action: Vec<Expr> =
                 action.into_iter().zip(bounds).map(|(action, bounds)| bounded_action(action, bounds)).collect();
-            let mut state = (Episode::from_scalars(io.load_all(episode.clone())), totals.map(|place| io.load(place)));
-            play_step(task, &mut state, &action, &mut random(io, key, &position));
-            io.store_all(episode.iter().copied().chain(totals), state.scalars());
+            let before = Episode::from_scalars(io.load_all(episode.clone()));
+            let (after, earned) = score.load(io).play_step(task, before, &action, &mut random(io, key, &position));
+            io.store_all(episode.clone(), after.scalars());
+            score.store(io, earned);
         });
         let mut backend = device.backend(memory, 1, None)?;
         backend.write(0, key.offset, &seed_words(seed));
-        let columns = episode.into_iter().chain(totals).zip([start, &[0.0, 0.0, 0.0, 1.0]].concat()).collect();
-        Ok(Self { backend, sweep: Sweep::new(size, steps, vec![step]), actions, columns })
+        backend.write(0, first_state.offset, start);
+        Ok(Self {
+            backend,
+            sweep: Sweep::new(size, steps, vec![step]),
+            actions,
+            start: Sweep::new(size, 1, vec![begin]),
+            score,
+            value_names: ValueNames::of(task),
+        })
     }
 
     /// `actions` is `[time limit][size][action]`, with ±1 for the bounds.
@@ -54,12 +70,9 @@ impl Population {
         let size = self.sweep.lanes;
         assert_eq!(actions.len(), self.sweep.steps * size * self.actions.lane_stride);
         self.backend.write(0, self.actions.offset, actions);
-        self.columns.iter().for_each(|&(place, first)| self.backend.write(0, place.offset, &vec![first; size]));
+        self.backend.sweep(&self.start, [0; 3]);
         self.backend.sweep(&self.sweep, Stream(generation).arguments());
-        let [returns, lengths] = [3, 2].map(|back| {
-            let offset = self.columns[self.columns.len() - back].0.offset;
-            self.backend.read(offset..offset + size)
-        });
-        Ok(Evaluation { returns: returns()?.swap_remove(0), lengths: lengths()?.swap_remove(0) })
+        let ended = self.score.read(self.backend.as_mut(), size, self.value_names)?;
+        Ok(ended.ok_or_else(|| LearnerError::Gpu("an episode ran past its time limit".into()))?.swap_remove(0))
     }
 }

@@ -107,8 +107,9 @@ impl Learner {
         }
         for (name, columns) in [
             ("state", &layout.envs.episode[..]),
-            ("return", &[layout.envs.episode_return]),
-            ("length", &[layout.envs.length]),
+            ("return", &[layout.envs.earnings.recent]),
+            ("settled_return", &[layout.envs.earnings.settled]),
+            ("length", &[layout.envs.earnings.length]),
             ("discounted_return", &[tally.discounted_return]),
             ("unstaggered", &[tally.unstaggered]),
             ("whole", &[tally.whole]),
@@ -126,6 +127,11 @@ impl Learner {
 
     /// For each agent, all that [`Learner::restore`] needs but the number of iterations. It fails if any is not finite.
     pub fn snapshots(&mut self) -> Result<Vec<TensorFile>, LearnerError> {
+        self.snapshots_of_each()?.into_iter().collect()
+    }
+
+    /// As [`Learner::snapshots`], but an agent that is not finite fails alone.
+    pub fn snapshots_of_each(&mut self) -> Result<Vec<Result<TensorFile, LearnerError>>, LearnerError> {
         let (parts, memories) = (self.lasting(), self.backend.read(0..self.layout.lasting)()?);
         let snapshot = |memory: Vec<f32>| {
             let mut file = TensorFile::default();
@@ -138,7 +144,7 @@ impl Learner {
             }
             Ok(file)
         };
-        memories.into_iter().map(snapshot).collect()
+        Ok(memories.into_iter().map(snapshot).collect())
     }
 
     /// Carries on from snapshots, one for each agent, of a learner with the same task, settings and seeds on any device.
@@ -151,6 +157,10 @@ impl Learner {
     pub fn restore_agent(&mut self, agent: usize, snapshot: &TensorFile, iterations: u64) -> Result<(), String> {
         let (start, mut memory) = (self.layout.parameters.offset, vec![0.0; self.layout.lasting]);
         for (name, addresses) in self.lasting() {
+            // A snapshot without it has all of each return in `envs.return`.
+            if name == "envs.settled_return" && snapshot.shape(&name).is_none() {
+                continue;
+            }
             let values = snapshot.get(&name, &[addresses.len()])?;
             addresses.iter().zip(values).for_each(|(&address, &value)| memory[address] = value);
         }

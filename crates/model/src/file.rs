@@ -8,7 +8,6 @@ use fdual_scalar::tensor::to_vec;
 use crate::tensor_file::{FileError, TensorFile};
 use crate::{Actor, Critic, GaussianPolicy, Layer, Mlp, Moments, Normaliser, ValueNetwork};
 
-const ACTOR_FORMAT: &str = "policy 1";
 const CRITIC_FORMAT: &str = "value 1";
 
 impl TensorFile {
@@ -59,19 +58,27 @@ impl TensorFile {
 }
 
 impl Actor {
+    /// The kind and the version of its files.
+    pub const FORMAT: &'static str = "policy 1";
+
     /// Replaces the file in one step, so a crash leaves the old one or the new.
     pub fn save(&self, path: &Path) -> Result<(), FileError> {
+        self.to_tensors().save(path, Self::FORMAT)
+    }
+
+    /// What its file holds.
+    pub fn to_tensors(&self) -> TensorFile {
         let mut tensors = TensorFile::default();
         tensors.put_network(&self.policy.mean);
         tensors.put("log_std", to_vec(self.policy.log_std.val()).into_iter().map(f64::from));
         tensors.put_normaliser("observation", &self.normaliser);
         tensors.put("action.low", self.action_bounds.iter().map(|bounds| bounds[0]));
         tensors.put("action.high", self.action_bounds.iter().map(|bounds| bounds[1]));
-        tensors.save(path, ACTOR_FORMAT)
+        tensors
     }
 
     pub fn load(path: &Path, device: &Device) -> Result<Self, FileError> {
-        TensorFile::load(path, ACTOR_FORMAT, |tensors| {
+        TensorFile::load(path, Self::FORMAT, |tensors| {
             let (mean, observations, actions) = tensors.get_network(device)?;
             Ok(Self {
                 policy: GaussianPolicy::from_parts(mean, tensors.get("log_std", &[actions])?, device),

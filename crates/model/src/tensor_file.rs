@@ -55,6 +55,18 @@ impl TensorFile {
         self.tensors.iter().map(|(name, (_, values))| (name.as_str(), &values[..]))
     }
 
+    /// Adds all of another file's tensors, with a prefix before their names.
+    pub fn nest(&mut self, prefix: &str, other: &Self) {
+        self.tensors.extend(other.tensors.iter().map(|(name, tensor)| (format!("{prefix}{name}"), tensor.clone())));
+    }
+
+    /// The inverse of [`TensorFile::nest`]. There is none if no name has the prefix.
+    pub fn nested(&self, prefix: &str) -> Option<Self> {
+        let inner =
+            self.tensors.iter().filter_map(|(name, tensor)| Some((name.strip_prefix(prefix)?.into(), tensor.clone())));
+        Some(Self { tensors: inner.collect(), note: None }).filter(|file| !file.tensors.is_empty())
+    }
+
     /// The error is a reason for [`TensorFile::load`].
     pub fn get(&self, name: &str, shape: &[usize]) -> Result<&[f32], String> {
         match self.tensors.get(name) {

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{Array, array, values};
 use crate::errors::{invalid, raised};
+use crate::threads::detach;
 
 /// `auto` chooses the device as if the environments were going to be stepped so many times.
 const ASSUMED_STEPS: u64 = 100_000;
@@ -59,7 +60,7 @@ impl Envs {
         if !(1..=Settings::MAX_COUNT).contains(&count) {
             return Err(invalid(format!("num_envs must be from 1 to {}, but is {count}", Settings::MAX_COUNT)));
         }
-        py.detach(|| {
+        detach(py, || {
             let task = fdual_envs::make_with(name, &mut options.parse().map_err(invalid)?).map_err(invalid)?;
             let choice = device.parse::<DeviceChoice>().map_err(|reason| invalid(format!("device {reason}")))?;
             let workload = || Workload::simulation(task.as_ref(), count, ASSUMED_STEPS, ASSUMED_STEPS);
@@ -86,7 +87,7 @@ impl Envs {
     }
 
     fn reset<'py>(&self, py: Python<'py>, seed: u64) -> PyResult<Array<'py>> {
-        let observations = py.detach(|| {
+        let observations = detach(py, || {
             let State { simulator, waiting } = &mut *self.state()?;
             *waiting = vec![false; self.count];
             match simulator {
@@ -100,7 +101,7 @@ impl Envs {
     /// The next observations, or None where resets come late; then the final ones, the rewards and the two flags.
     fn step<'py>(&self, py: Python<'py>, actions: &Array) -> PyResult<(Option<Array<'py>>, [Array<'py>; 4])> {
         let actions = values(actions)?;
-        let step = py.detach(|| {
+        let step = detach(py, || {
             let State { simulator, waiting } = &mut *self.state()?;
             let step = match simulator {
                 _ if waiting.is_empty() => return Err(invalid(EnvError::NeedsReset)),
@@ -141,6 +142,6 @@ impl Envs {
         let [start, now] =
             [start, state].map(|state| self.task.scene(&state).ok_or_else(|| invalid("this task cannot be drawn")));
         let (start, now) = (start?, now?);
-        Ok((fdual_render::HEIGHT, fdual_render::WIDTH, py.detach(|| fdual_render::frame(&start, &now))))
+        Ok((fdual_render::HEIGHT, fdual_render::WIDTH, detach(py, || fdual_render::frame(&start, &now))))
     }
 }

@@ -21,7 +21,8 @@ pub fn raised(error: impl Into<TrainError>) -> PyErr {
         TrainError::File(FileError::Read { .. } | FileError::Write { .. })
         | TrainError::Config(ConfigError::Read { .. }) => PyOSError::new_err(message),
         TrainError::Learner(LearnerError::Gpu(_) | LearnerError::NotFinite(_))
-        | TrainError::UnsoundReset
+        | TrainError::UnsoundReset(_)
+        | TrainError::BlownUp(_)
         | TrainError::NoGpu
         | TrainError::FaultyGpu { .. }
         | TrainError::FaultyMatrixUnits { .. }

@@ -26,6 +26,8 @@ impl Host for PythonHost {
                 observations: object.getattr("observations")?.extract()?,
                 action_space: BoxSpace { bounds: object.getattr("action_bounds")?.extract()? },
                 max_episode_steps: object.getattr("max_episode_steps")?.extract()?,
+                restarts_some: object.getattr("resets_some")?.extract()?,
+                entries: object.getattr("entries")?.extract()?,
                 resets_late: object.getattr("resets_late")?.extract()?,
                 shared: object.getattr("shared")?.extract()?,
                 spaces: object.getattr("spaces")?.extract()?,

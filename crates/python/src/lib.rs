@@ -7,6 +7,7 @@ mod host;
 mod policy;
 mod runs;
 mod solvers;
+mod threads;
 
 #[pyo3::pymodule]
 mod _native {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use fdual_learner::Controller;
+use fdual_train::cli::{OutputKind, write_output};
 use fdual_train::load_policy;
 use pyo3::prelude::*;
 use rand::SeedableRng;
@@ -38,11 +39,14 @@ impl Policy {
 
     fn act<'py>(&mut self, observations: &Array<'py>, deterministic: bool) -> PyResult<Array<'py>> {
         let (Self { controller, rng, .. }, rows) = (self, values(observations)?);
+        if let Some(index) = rows.iter().position(|value: &f32| value.is_nan()) {
+            return Err(invalid(format!("observation[{}] is not a number", index % controller.sizes()[0])));
+        }
         let actions = if deterministic { controller.means(&rows) } else { controller.sample(&rows, rng) };
         array(observations.py(), &controller.bounded(&actions))
     }
 
     fn export(&self, path: PathBuf) -> PyResult<()> {
-        fdual_train::cli::write_output(&path, &self.onnx).map_err(invalid)
+        write_output(&path, OutputKind::Onnx, &self.onnx).map_err(invalid)
     }
 }

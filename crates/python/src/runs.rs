@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 
 use crate::errors::{invalid, raised};
 use crate::host::PythonHost;
+use crate::threads::detach;
 
 fn shared(host: Py<PyAny>) -> Option<Arc<dyn Host>> {
     Some(Arc::new(PythonHost(host)))
@@ -24,7 +25,7 @@ pub fn which(best: bool) -> Which {
 
 #[pyfunction]
 pub fn main(py: Python, arguments: Vec<OsString>, host: Py<PyAny>) -> u8 {
-    py.detach(|| fdual_train::cli::main(arguments, shared(host)))
+    detach(py, || fdual_train::cli::main(arguments, shared(host)))
 }
 
 /// Every key, as TOML.
@@ -33,23 +34,38 @@ pub fn config(target: PathBuf, assignments: Vec<String>, host: Py<PyAny>) -> PyR
     Ok(Config::for_target(&target, &assignments, Some(&PythonHost(host))).map_err(raised)?.to_toml())
 }
 
-/// Each episode's return, and each one's length.
+/// Each episode's return. `env` names an environment to play in place of the run's own.
 #[pyfunction]
 pub fn evaluate(
     py: Python,
     run: PathBuf,
+    env: Option<String>,
     assignments: Vec<String>,
     best: bool,
     host: Py<PyAny>,
-) -> PyResult<[Vec<f32>; 2]> {
-    let evaluation = py.detach(|| SavedRun::open_hosted(&run, &assignments, shared(host))?.evaluate(which(best)));
-    evaluation.map(|evaluation| [evaluation.returns, evaluation.lengths]).map_err(raised)
+) -> PyResult<Vec<f32>> {
+    let host = Arc::new(PythonHost(host));
+    let open = || match env {
+        Some(name) => SavedRun::open_elsewhere(&run, &assignments, &name, host),
+        None => SavedRun::open_hosted(&run, &assignments, Some(host)),
+    };
+    let evaluation = detach(py, || open()?.evaluate(which(best))).map_err(raised)?;
+    if evaluation.blow_ups.blown > 0 {
+        warn(py, &evaluation.blow_ups.to_string())?;
+    }
+    Ok(evaluation.returns)
+}
+
+fn warn(py: Python, message: &str) -> PyResult<()> {
+    PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), &CString::new(message)?, 1)
 }
 
 /// The index and the PCI address of each hardware GPU.
 #[pyfunction]
 pub fn gpus(py: Python) -> Vec<(usize, Option<String>)> {
-    py.detach(|| Gpu::all().iter().filter(|gpu| !gpu.is_software()).map(|gpu| (gpu.index, gpu.pci_address())).collect())
+    detach(py, || {
+        Gpu::all().iter().filter(|gpu| !gpu.is_software()).map(|gpu| (gpu.index, gpu.pci_address())).collect()
+    })
 }
 
 /// It holds the run's folder until it is summarised or closed.
@@ -62,9 +78,9 @@ pub struct Trainer {
 
 impl Trainer {
     fn make(py: Python, make: impl FnOnce() -> Result<fdual_train::Trainer, TrainError> + Send) -> PyResult<Self> {
-        let trainer = py.detach(make).map_err(raised)?;
+        let trainer = detach(py, make).map_err(raised)?;
         for fault in &trainer.placement().faults {
-            PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), &CString::new(fault.as_str())?, 1)?;
+            warn(py, fault)?;
         }
         Ok(Self { folder: trainer.folder().into(), inner: Mutex::new(Some(trainer)) })
     }
@@ -74,7 +90,7 @@ impl Trainer {
         py: Python,
         act: impl FnOnce(&mut fdual_train::Trainer) -> Result<T, TrainError> + Send,
     ) -> PyResult<T> {
-        py.detach(|| act(self.inner.lock().map_err(invalid)?.as_mut().ok_or_else(closed)?).map_err(raised))
+        detach(py, || act(self.inner.lock().map_err(invalid)?.as_mut().ok_or_else(closed)?).map_err(raised))
     }
 
     fn take(&self) -> Option<fdual_train::Trainer> {
@@ -140,11 +156,12 @@ impl Trainer {
 
     /// As JSON.
     fn summarise(&self, py: Python) -> PyResult<String> {
-        let summary = py.detach(|| self.take().ok_or_else(closed)?.summarise().map_err(raised))?;
+        let summary = detach(py, || self.take().ok_or_else(closed)?.summarise().map_err(raised))?;
+        summary.blow_up_note().map_or(Ok(()), |note| warn(py, &note))?;
         serde_json::to_string(&summary).map_err(invalid)
     }
 
     fn close(&self, py: Python) {
-        py.detach(|| drop(self.take()));
+        detach(py, || drop(self.take()));
     }
 }

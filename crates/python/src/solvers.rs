@@ -9,6 +9,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 
 use crate::arrays::{Array, array, values};
 use crate::errors::invalid;
+use crate::threads::detach;
 
 /// The weights, the temperature and the baseline.
 type Solved<'py> = (Array<'py>, f64, f64);
@@ -41,7 +42,7 @@ impl Problem {
         if advantages.is_empty() || !advantages.iter().all(|advantage| advantage.is_finite()) {
             return Err(invalid("there must be at least one advantage, and all must be finite"));
         }
-        solved(py, py.detach(|| self.0.solve(&advantages)))
+        solved(py, detach(py, || self.0.solve(&advantages)))
     }
 }
 
@@ -92,7 +93,7 @@ impl Mdp {
     /// The gain, the values and the stationary distribution.
     fn evaluate<'py>(&self, py: Python<'py>, policy: &Array) -> PyResult<(f64, Array<'py>, Array<'py>)> {
         let policy = values(policy)?;
-        let evaluated = py.detach(|| self.0.evaluate(&policy)).map_err(invalid)?;
+        let evaluated = detach(py, || self.0.evaluate(&policy)).map_err(invalid)?;
         Ok((evaluated.gain, array(py, &evaluated.values)?, array(py, &evaluated.distribution)?))
     }
 
@@ -105,14 +106,14 @@ impl Mdp {
         beta: Option<f64>,
     ) -> PyResult<([Array<'py>; 3], [f64; 3])> {
         let (policy, geometry) = (values(policy)?, beta.map_or(Geometry::Csiszar, Geometry::Bregman));
-        let step = py.detach(|| reps(&self.0, &self.0.evaluate(&policy)?, &problem.0, geometry)).map_err(invalid)?;
+        let step = detach(py, || reps(&self.0, &self.0.evaluate(&policy)?, &problem.0, geometry)).map_err(invalid)?;
         let arrays = [array(py, &step.policy)?, array(py, &step.weights)?, array(py, &step.values)?];
         Ok((arrays, [step.temperature, step.baseline, step.divergence]))
     }
 
     fn natural_gradient<'py>(&self, py: Python<'py>, policy: &Array, joint: bool) -> PyResult<Array<'py>> {
         let (policy, fisher) = (values(policy)?, if joint { Fisher::Joint } else { Fisher::Kakade });
-        let gradient = py.detach(|| self.0.evaluate(&policy).map(|old| natural_gradient(&self.0, &old, fisher)));
+        let gradient = detach(py, || self.0.evaluate(&policy).map(|old| natural_gradient(&self.0, &old, fisher)));
         array(py, &gradient.map_err(invalid)?)
     }
 }

@@ -28,7 +28,8 @@ impl Word {
         Self(with_tracer(|tracer| tracer.define(op, args)))
     }
 
-    fn plus(self, other: Self) -> Self {
+    /// The sum, wrapping around.
+    pub fn plus(self, other: Self) -> Self {
         Self::apply(Op::WordAdd, &[self.0, other.0])
     }
 

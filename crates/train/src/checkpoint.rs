@@ -1,7 +1,9 @@
 //! The file from which a run carries on: the method's snapshot, with a ledger as its note.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use fdual_learner::BlowUps;
 use fdual_model::TensorFile;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +13,8 @@ use crate::folder;
 use crate::method::Method;
 
 const FORMAT: &str = "checkpoint 1";
+/// Before the names of the best policy's tensors. A copy of it goes with the ledger that names it.
+const BEST_PREFIX: &str = "best.";
 
 /// What a run has done besides learning. Schedules and random streams follow from the seed and the iterations.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -32,6 +36,15 @@ pub(crate) struct Ledger {
     /// The highest mean return of any evaluation, and the steps taken by then.
     pub best: Option<(f64, u64)>,
     pub events: Vec<Extent>,
+    /// How many episodes of the latest evaluation blew up.
+    #[serde(default)]
+    pub evaluation_diverged: u64,
+    /// Among the training episodes that have been logged since these were last judged.
+    #[serde(default)]
+    pub blow_ups: BlowUps,
+    /// The value of each key that may not change once the run has started.
+    #[serde(default)]
+    pub fixed_keys: BTreeMap<String, String>,
     /// Where the latest iterations ran.
     #[serde(default)]
     pub device: Option<DeviceRecord>,
@@ -44,7 +57,13 @@ pub(crate) struct DeviceRecord {
     pub hardware: String,
 }
 
-pub(crate) fn save(path: &Path, mut snapshot: TensorFile, ledger: &Ledger) -> Result<(), TrainError> {
+pub(crate) fn save(
+    path: &Path,
+    mut snapshot: TensorFile,
+    ledger: &Ledger,
+    best_policy: Option<&TensorFile>,
+) -> Result<(), TrainError> {
+    best_policy.into_iter().for_each(|policy| snapshot.nest(BEST_PREFIX, policy));
     snapshot.note = Some(serde_json::to_string(ledger).expect("a ledger is plain data"));
     Ok(snapshot.save(path, FORMAT)?)
 }
@@ -59,19 +78,26 @@ pub(crate) fn ledger_of(run: &Path) -> Result<Ledger, TrainError> {
     Ok(if path.exists() { TensorFile::load(&path, FORMAT, note)? } else { Ledger::default() })
 }
 
+/// What a checkpoint holds besides the method's snapshot.
+pub(crate) struct Restored {
+    pub ledger: Ledger,
+    pub best_policy: Option<TensorFile>,
+}
+
 /// `fresh` is the ledger of the same run before its first iteration.
 pub(crate) fn restore(
     path: &Path,
     method: &mut dyn Method,
     agent: usize,
     fresh: &Ledger,
-) -> Result<Ledger, TrainError> {
+) -> Result<Restored, TrainError> {
     Ok(TensorFile::load(path, FORMAT, |snapshot| {
-        let ledger = note(snapshot)?;
+        let mut ledger = note(snapshot)?;
         if (&ledger.env, ledger.seed) != (&fresh.env, fresh.seed) {
             return Err(format!("it belongs to another run, of {} with seed {}", ledger.env, ledger.seed));
         }
         method.restore(agent, snapshot, ledger.iterations).map_err(|reason| format!("{reason} for this config"))?;
-        Ok(ledger)
+        ledger.fixed_keys = fresh.fixed_keys.clone();
+        Ok(Restored { ledger, best_policy: snapshot.nested(BEST_PREFIX) })
     })?)
 }

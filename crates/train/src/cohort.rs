@@ -3,12 +3,13 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
+use fdual_learner::BlowUps;
 use rayon::prelude::*;
 
 use crate::checkpoint::DeviceRecord;
 use crate::error::TrainError;
 use crate::member::{Member, Progress};
-use crate::method::{Method, PendingPoints};
+use crate::method::{ForEach, Method, PendingPoints};
 use crate::placement::Placement;
 use crate::summary::Summary;
 
@@ -16,7 +17,8 @@ use crate::summary::Summary;
 const LOG_POINTS: u64 = 1000;
 const MAX_LOG_GAP: u64 = 32;
 
-/// Its members are at the same iteration, and have the same schedule.
+/// Its members are at the same iteration, and have the same schedule. One that fails leaves the others to go on, and an
+/// error is returned only once all have failed.
 pub(crate) struct Cohort {
     pub members: Vec<Member>,
     pub placement: Placement,
@@ -35,36 +37,67 @@ impl Cohort {
         Self { members, placement, method, clocks: (created, None), saved: Instant::now(), pending: None }
     }
 
-    pub fn finished(&self) -> bool {
-        self.members[0].finished()
+    /// A member that has not failed, or else the first.
+    fn leader(&self) -> &Member {
+        self.members.iter().find(|member| member.failure.is_none()).unwrap_or(&self.members[0])
     }
 
-    /// Calls `observe` after each iteration. If that breaks before the end, the runs stop at a checkpoint with no summary.
+    pub fn finished(&self) -> bool {
+        self.leader().finished()
+    }
+
+    /// Calls `observe` after each iteration, for the runs that have not failed. If that breaks before the end, the runs
+    /// stop at a checkpoint with no summary.
     pub fn run_with(
         mut self,
         mut observe: impl FnMut(&[Progress]) -> ControlFlow<()>,
-    ) -> Result<Option<Vec<Summary>>, TrainError> {
-        while !self.finished() {
-            self.advance()?;
-            let progress: Vec<Progress> = self.members.iter().map(|member| member.progress).collect();
-            if observe(&progress).is_break() && !self.finished() {
-                return self.checkpoint().map(|()| None);
+    ) -> Result<Option<Vec<Result<Summary, TrainError>>>, TrainError> {
+        while !self.finished() && self.leader().failure.is_none() {
+            self.step()?;
+            let sound = self.members.iter().filter(|member| member.failure.is_none());
+            let progress: Vec<Progress> = sound.map(|member| member.progress).collect();
+            if !progress.is_empty() && observe(&progress).is_break() && !self.finished() {
+                self.save()?;
+                if self.leader().failure.is_none() {
+                    return Ok(None);
+                }
             }
         }
         self.summarise().map(Some)
     }
 
+    /// For a cohort of one, whose failure is then the result. It can be tried again.
+    fn alone(&mut self, work: fn(&mut Self) -> Result<(), TrainError>) -> Result<(), TrainError> {
+        work(self)?;
+        self.members[0].failure.take().map_or(Ok(()), Err)
+    }
+
+    /// One iteration of a cohort of one.
+    pub fn advance(&mut self) -> Result<(), TrainError> {
+        self.alone(Self::step)
+    }
+
+    /// Saves a cohort of one.
+    pub fn checkpoint(&mut self) -> Result<(), TrainError> {
+        self.alone(Self::save)
+    }
+
+    /// Waits for the metrics of a cohort of one.
+    pub fn await_metrics(&mut self) -> Result<(), TrainError> {
+        self.alone(Self::log_pending)
+    }
+
     /// One iteration, with whatever logging, evaluation and checkpoint fall on it. An environment's error leaves the
     /// learner whole, so that is saved.
-    pub fn advance(&mut self) -> Result<(), TrainError> {
+    fn step(&mut self) -> Result<(), TrainError> {
         self.clocks.1.get_or_insert_with(Instant::now);
-        let mut result = if self.members[0].ledger.evaluation_due { Ok(()) } else { self.iterate() };
-        if result.is_ok() && self.members[0].ledger.evaluation_due {
+        let mut result = if self.leader().ledger.evaluation_due { Ok(()) } else { self.iterate() };
+        if result.is_ok() && self.leader().ledger.evaluation_due {
             result = self.evaluate();
         }
         let due = self.finished() || self.saved.elapsed().as_secs_f64() >= self.members[0].config.checkpoint.seconds;
         if matches!(result, Err(TrainError::Host(_))) || (result.is_ok() && due) {
-            self.checkpoint()?;
+            self.save()?;
         }
         result
     }
@@ -97,48 +130,61 @@ impl Cohort {
         self.clocks = (now, self.clocks.1.and(Some(now)));
     }
 
-    pub fn log_pending(&mut self) -> Result<(), TrainError> {
+    fn log_pending(&mut self) -> Result<(), TrainError> {
         let Some((iterations, points)) = self.pending.take() else { return Ok(()) };
         let points = points()?;
         self.tick();
-        self.members.par_iter_mut().zip(points).try_for_each(|(member, point)| member.log(iterations, point))
+        let members = self.members.par_iter_mut().zip(points);
+        members.for_each(|(member, point)| member.attempt(|member| member.log(iterations, point?)));
+        for (agent, member) in self.members.iter_mut().enumerate() {
+            if let Some(TrainError::BlownUp(blow_ups @ BlowUps { value: None, .. })) = &mut member.failure {
+                blow_ups.value = self.method.blown_value(agent)?;
+            }
+        }
+        Ok(())
     }
 
     fn evaluate(&mut self) -> Result<(), TrainError> {
         self.log_pending()?;
+        if self.leader().failure.is_some() {
+            return Ok(());
+        }
         let results = self.method.evaluate()?.into_par_iter().zip(self.method.learnt()?);
-        results
-            .zip(&mut self.members)
-            .try_for_each(|((evaluation, learnt), member)| member.log_evaluation(&evaluation, &learnt))
+        results.zip(&mut self.members).for_each(|((evaluation, learnt), member)| {
+            member.attempt(|member| member.log_evaluation(evaluation, &learnt));
+        });
+        Ok(())
     }
 
-    /// A snapshot that is not finite fails before any file is replaced.
-    pub fn checkpoint(&mut self) -> Result<(), TrainError> {
+    /// A snapshot that is not finite fails before any of its run's files is replaced.
+    fn save(&mut self) -> Result<(), TrainError> {
         self.log_pending()?;
         let states = self.method.snapshots()?.into_par_iter().zip(self.method.learnt()?);
         self.tick();
-        states
-            .zip(&mut self.members)
-            .try_for_each(|((snapshot, learnt), member)| member.checkpoint(snapshot, &learnt))?;
+        states.zip(&mut self.members).for_each(|((snapshot, learnt), member)| {
+            member.attempt(|member| member.checkpoint(snapshot?, &learnt));
+        });
         self.saved = Instant::now();
         Ok(())
     }
 
     /// Runs that have not finished are first saved, and evaluated off the record.
-    pub fn summarise(mut self) -> Result<Vec<Summary>, TrainError> {
-        if !self.finished() {
-            self.checkpoint()?;
+    pub fn summarise(mut self) -> ForEach<Summary> {
+        if !self.finished() && self.leader().failure.is_none() {
+            self.save()?;
             for (member, evaluation) in self.members.iter_mut().zip(self.method.evaluate()?) {
-                member.ledger.evaluation = Some((evaluation.mean_return(), evaluation.mean_length()));
+                member.attempt(|member| member.set_score(evaluation).map(drop));
             }
-        } else if self.clocks.1.is_none() {
-            // This process trained nothing. The one before may have been killed between its last checkpoint and here.
-            if let Some(summaries) = self.members.iter().map(|member| Summary::read(&member.folder.path)).collect() {
-                return Ok(summaries);
-            }
-            self.members.iter().zip(self.method.learnt()?).try_for_each(|(member, learnt)| member.save(&learnt))?;
         }
+        let has_trained = self.clocks.1.is_some();
         self.tick();
-        self.members.par_iter().map(|member| member.summarise(&self.placement.device)).collect()
+        let device = &self.placement.device;
+        let summary = |mut member: Member| {
+            member.failure.take().map_or(Ok(()), Err)?;
+            // The process before may have been killed between its last checkpoint and its summary.
+            let earlier = Summary::read(&member.folder.path).filter(|_| member.finished() && !has_trained);
+            earlier.map_or_else(|| member.summarise(device), Ok)
+        };
+        Ok(self.members.into_par_iter().map(summary).collect())
     }
 }

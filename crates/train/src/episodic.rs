@@ -4,25 +4,25 @@ use std::path::Path;
 
 use fdual_envs::{Task, VectorEnv};
 use fdual_exact::EpisodicReps;
-use fdual_learner::{Device, Evaluation, Population};
+use fdual_learner::{Device, Evaluation, PlayedEpisode, Population};
 use fdual_model::{TensorFile, bounded_action};
 use fdual_objectives::DualProblem;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use crate::config::{Config, ConfigError};
-use crate::error::TrainError;
+use crate::error::{TrainError, scored};
 use crate::logger::Point;
-use crate::method::{Learnt, Method, PendingPoints};
-
-const FORMAT: &str = "plan 1";
+use crate::method::{ForEach, Learnt, Method, PendingPoints};
 
 /// An action for each step, in the task's units.
 pub(crate) struct Plan(pub Vec<Vec<f32>>);
 
 impl Plan {
+    pub const FORMAT: &'static str = "plan 1";
+
     pub fn load(path: &Path) -> Result<Self, TrainError> {
-        Ok(TensorFile::load(path, FORMAT, |file| match file.shape("actions") {
+        Ok(TensorFile::load(path, Self::FORMAT, |file| match file.shape("actions") {
             Some(shape @ &[steps, width]) if steps * width > 0 => {
                 Ok(Self(file.get("actions", shape)?.chunks(width).map(Vec::from).collect()))
             }
@@ -30,24 +30,26 @@ impl Plan {
         })?)
     }
 
-    pub fn save(&self, path: &Path) -> Result<(), TrainError> {
+    pub fn to_tensors(&self) -> TensorFile {
         let mut file = TensorFile::default();
         file.insert("actions", vec![self.0.len(), self.0[0].len()], self.0.concat());
-        Ok(file.save(path, FORMAT)?)
+        file
     }
 
     /// One episode.
     pub fn evaluate(&self, env: &mut VectorEnv, seed: u64) -> Result<Evaluation, TrainError> {
         env.reset(Some(seed));
-        let (mut earned, mut length) = (0.0, 0.0);
+        let mut episode = PlayedEpisode::default();
         for action in &self.0 {
             let step = env.step(action)?;
-            (earned, length) = (earned + step.rewards[0], length + 1.0);
+            episode.earned += f64::from(step.rewards[0]);
+            episode.length += 1;
+            episode.blown_value = step.diverged[0].then(|| "the plan's state, observation or reward".into());
             if step.terminated[0] || step.truncated[0] {
                 break;
             }
         }
-        Ok(Evaluation { returns: vec![earned], lengths: vec![length] })
+        Ok(Evaluation::new(&[episode]))
     }
 }
 
@@ -61,6 +63,8 @@ pub(crate) struct Episodic {
     steps: usize,
     seed: u64,
     iterations: u64,
+    /// How many episodes have blown up since the start.
+    diverged: u64,
     latest: Point,
 }
 
@@ -92,6 +96,7 @@ impl Episodic {
             steps: task.max_episode_steps() as usize,
             seed,
             iterations: 0,
+            diverged: 0,
             latest: Point::default(),
         })
     }
@@ -104,6 +109,14 @@ impl Episodic {
         let knot = (position as usize).min(last - 1);
         let (before, after) = (&knots[knot * width..][..width], &knots[(knot + 1) * width..]);
         before.iter().zip(after).map(move |(before, after)| before + (after - before) * (position - knot as f64))
+    }
+
+    fn snapshot(&self) -> TensorFile {
+        let (mut file, size) = (TensorFile::default(), self.search.mean().len());
+        file.insert("search.mean", vec![size], singles(self.search.mean()));
+        file.insert("search.factor", vec![size, size], singles(self.search.factor()));
+        file.insert("diverged", vec![1], vec![self.diverged as f32]);
+        file
     }
 
     fn plan(&self) -> Plan {
@@ -123,21 +136,24 @@ impl Method for Episodic {
             samples.iter().for_each(|knots| actions.extend(self.action(knots, step).map(|action| action as f32)));
         }
         let played = self.population.play(&actions, self.iterations)?;
+        // Every episode of a generation has a part in its update, so each generation is judged alone.
+        let played = scored(played)?;
+        self.diverged += played.blow_ups.blown;
         let solution =
             self.search.tell(&samples, &played.returns.iter().map(|&value| value.into()).collect::<Vec<_>>())?;
         let total = |term: &dyn Fn(f64) -> f64| solution.weights.iter().map(|&weight| term(weight)).sum::<f64>();
         let scalars = vec![
+            ("rollout/diverged", self.diverged as f64),
             ("train/std", self.search.deviation()),
             ("dual/temperature", solution.dual.temperature),
             ("dual/baseline", solution.dual.baseline),
             ("dual/divergence", total(&|weight| self.problem.divergence.generator(weight)) / self.size as f64),
             ("dual/effective_sample_size", (self.size as f64).powi(2) / total(&|weight| weight * weight)),
         ];
-        self.latest =
-            Point { episode: Some((played.mean_return(), played.mean_length())), scalars, ..Point::default() };
+        let episode = Some((played.mean_return(), played.mean_length()));
+        self.latest = Point { episode, diverged: self.diverged, scalars, ..Point::default() };
         // Going on from what a checkpoint would hold makes a resume exact.
-        let snapshots = self.snapshots()?;
-        self.restore(0, &snapshots[0], self.iterations + 1)
+        self.restore(0, &self.snapshot(), self.iterations + 1)
             .map_err(|_| fdual_learner::LearnerError::NotFinite("the search".into()).into())
     }
 
@@ -147,7 +163,7 @@ impl Method for Episodic {
 
     fn points(&mut self, _: Vec<f64>) -> PendingPoints {
         let point = std::mem::take(&mut self.latest);
-        Box::new(|| Ok(vec![point]))
+        Box::new(|| Ok(vec![Ok(point)]))
     }
 
     fn evaluate(&mut self) -> Result<Vec<Evaluation>, TrainError> {
@@ -158,11 +174,12 @@ impl Method for Episodic {
         Ok(vec![Learnt::Plan(self.plan())])
     }
 
-    fn snapshots(&mut self) -> Result<Vec<TensorFile>, TrainError> {
-        let (mut file, size) = (TensorFile::default(), self.search.mean().len());
-        file.insert("search.mean", vec![size], singles(self.search.mean()));
-        file.insert("search.factor", vec![size, size], singles(self.search.factor()));
-        Ok(vec![file])
+    fn snapshots(&mut self) -> ForEach<TensorFile> {
+        Ok(vec![Ok(self.snapshot())])
+    }
+
+    fn blown_value(&mut self, _: usize) -> Result<Option<String>, TrainError> {
+        Ok(None)
     }
 
     fn restore(&mut self, _: usize, snapshot: &TensorFile, iterations: u64) -> Result<(), String> {
@@ -173,6 +190,7 @@ impl Method for Episodic {
         let (mean, factor) = (doubles("search.mean", &[size])?, doubles("search.factor", &[size, size])?);
         self.search = EpisodicReps::with_factor(self.problem, &mean, &factor).map_err(|error| error.to_string())?;
         self.iterations = iterations;
+        self.diverged = snapshot.get("diverged", &[1]).map_or(0, |count| count[0] as u64);
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use fdual_envs::EnvError;
-use fdual_learner::LearnerError;
+use fdual_learner::{BlowUps, Evaluation, LearnerError};
 use fdual_model::FileError;
 
 use crate::config::ConfigError;
@@ -20,8 +20,14 @@ pub enum TrainError {
     Exact(#[from] fdual_exact::ExactError),
     #[error("the environment failed: {0}")]
     Host(HostError),
-    #[error("after a reset, the environment gave an observation that is not a number or is past 1e10")]
-    UnsoundReset,
+    #[error("after a reset, the environment's {0} was not a number or passed 1e10")]
+    UnsoundReset(String),
+    #[error("{0}; mend the environment, or give a robot a shorter timestep, more armature or weaker actuators")]
+    BlownUp(BlowUps),
+    #[error("an episode of the evaluation had not ended after {0} steps; give the environment a `TimeLimit`")]
+    Endless(u64),
+    #[error("every run of the search's final check failed; train its config alone to see why")]
+    NothingFound,
     #[error("`{0}` is not built in, so its run needs the program that has it; the Python package has Gymnasium's ids")]
     Foreign(String),
     #[error("no GPU was found; install a Vulkan driver, or use `--device cpu`")]
@@ -38,6 +44,10 @@ pub enum TrainError {
     Occupied(PathBuf),
     #[error("{} holds a run with another `{key}`, and a run never overwrites; choose another folder", path.display())]
     OtherRun { path: PathBuf, key: String },
+    #[error("`{key}` is not what the run in {} was trained with; put it back, or start from this run with `--init`", path.display())]
+    ChangedKey { path: PathBuf, key: String },
+    #[error("the environment's spaces are {found}, but the run in {} was trained on {expected}", path.display())]
+    OtherSpaces { path: PathBuf, found: String, expected: String },
     #[error("another process is training in {}", .0.display())]
     Busy(PathBuf),
     #[error("{} is not a run folder: it has no config.toml", .0.display())]
@@ -50,6 +60,13 @@ pub enum TrainError {
     OpenLoop,
     #[error("{0} cannot be drawn")]
     NoScene(String),
+}
+
+impl TrainError {
+    /// Whether a run's own settings have led it here, so that other runs have no reason to stop.
+    pub(crate) fn is_of_the_run_alone(&self) -> bool {
+        matches!(self, Self::BlownUp(_) | Self::Learner(LearnerError::NotFinite(_)))
+    }
 }
 
 impl From<EnvError> for TrainError {
@@ -77,4 +94,9 @@ fn advice(error: &LearnerError) -> &'static str {
 /// For `map_err`.
 pub(crate) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> TrainError {
     move |cause| FileError::Write { path: path.into(), cause }.into()
+}
+
+/// An evaluation in which many episodes blew up has no score.
+pub(crate) fn scored(evaluation: Evaluation) -> Result<Evaluation, TrainError> {
+    if evaluation.blow_ups.are_many() { Err(TrainError::BlownUp(evaluation.blow_ups)) } else { Ok(evaluation) }
 }

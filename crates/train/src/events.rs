@@ -9,7 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use fdual_model::FileError;
 use protobuf::Message;
 use serde::{Deserialize, Serialize};
-use tensorboard_proto::event::Event;
+use tensorboard_proto::event::{Event, SessionLog_SessionStatus};
 use tensorboard_proto::summary::Summary;
 use tensorboard_rs::record_writer::RecordWriter;
 
@@ -93,6 +93,13 @@ impl EventFile {
         let mut header = Event::new();
         header.set_file_version("brain.Event:2".into());
         events.record(header)?;
+        if first_step > 0 {
+            // A TensorBoard that is already running then drops the steps that it has read past the checkpoint.
+            let mut restart = Event::new();
+            restart.set_step(first_step as i64 + 1);
+            restart.mut_session_log().set_status(SessionLog_SessionStatus::START);
+            events.record(restart)?;
+        }
         Ok(events)
     }
 

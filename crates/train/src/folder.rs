@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use fdual_envs::EnvError;
-use fdual_model::replace_file;
+use fdual_model::{FileError, replace_file};
 use fdual_physics::Mjcf;
 
 use crate::config::{Algo, Config, is_built_in};
@@ -18,12 +18,22 @@ pub(crate) const POLICY: &str = "policy.safetensors";
 pub(crate) const BEST_POLICY: &str = "best_policy.safetensors";
 pub(crate) const VALUE: &str = "value.safetensors";
 pub(crate) const SUMMARY: &str = "summary.json";
+/// A folder with the networks that the run started from.
+const INIT: &str = "init";
 const LOCK: &str = ".lock";
 
 pub(crate) struct RunFolder {
+    /// Absolute, so that a change of the working directory does not move the run.
     pub path: PathBuf,
     /// The system releases it however the process ends.
-    _lock: File,
+    lock: File,
+}
+
+impl Drop for RunFolder {
+    /// Closing the file would not release the lock while a forked child still has it open.
+    fn drop(&mut self) {
+        self.lock.unlock().ok();
+    }
 }
 
 /// Whether this is a file that a killed process was about to put in place.
@@ -79,27 +89,32 @@ impl RunFolder {
 
     /// It looks before the lock so as to write nothing among other files, and after it in case another process won.
     fn claim(path: &Path) -> Result<Self, TrainError> {
-        let vacant = || match names(path)?.iter().all(|name| name == LOCK || is_unfinished(name)) {
+        fs::create_dir_all(path).map_err(writing(path))?;
+        // A run that was killed before it had written its config may have left what goes first.
+        let was_claimed = path.join(LOCK).exists();
+        let is_leftover = |name: &String| was_claimed && [ROBOT, SPACES, INIT].contains(&name.as_str());
+        let vacant = || match names(path)?.iter().all(|name| name == LOCK || is_unfinished(name) || is_leftover(name)) {
             true => Ok(()),
             false => Err(TrainError::Occupied(path.into())),
         };
-        fs::create_dir_all(path).map_err(writing(path))?;
         vacant()?;
         let folder = Self::lock(path)?;
         vacant().map(|()| folder)
     }
 
     pub fn lock(path: &Path) -> Result<Self, TrainError> {
-        let lock = File::options().create(true).append(true).open(path.join(LOCK)).map_err(writing(path))?;
+        // Windows locks only a file that is open to be read or written, not one that is only appended to.
+        let mut options = File::options();
+        let lock = options.create(true).write(true).truncate(false).open(path.join(LOCK)).map_err(writing(path))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => return Err(TrainError::Busy(path.into())),
-            Err(TryLockError::Error(error)) => return Err(writing(path)(error)),
-            Ok(()) => {}
+            // Some network file systems have no locks. A run that cannot be guarded is better than none.
+            Err(TryLockError::Error(_)) | Ok(()) => {}
         }
         for name in names(path)?.iter().filter(|name| is_unfinished(name)) {
             fs::remove_file(path.join(name)).map_err(writing(path))?;
         }
-        Ok(Self { path: path.into(), _lock: lock })
+        Ok(Self { path: std::path::absolute(path).map_err(writing(path))?, lock })
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -107,13 +122,22 @@ impl RunFolder {
     }
 
     pub fn save_config(&self, config: &Config) -> Result<(), TrainError> {
+        if let Some(run) = &config.init {
+            fs::create_dir_all(self.file(INIT)).map_err(writing(&self.path))?;
+            for name in [POLICY, VALUE] {
+                let path = run.join(name);
+                let bytes = fs::read(&path).map_err(|cause| FileError::Read { path, cause })?;
+                replace_file(&self.file(INIT).join(name), &bytes)?;
+            }
+        }
         let (config, robot) = stored(config)?;
         robot.map_or(Ok(()), |text| replace_file(&self.file(ROBOT), text.as_bytes()))?;
         Ok(replace_file(&self.file(CONFIG), config.to_toml().as_bytes())?)
     }
 }
 
-/// A user's robot goes in as one file beside the config, so that the run outlives the original and can be moved.
+/// A user's robot goes in as one file beside the config, and the networks that the run starts from in a folder there, so
+/// that the run outlives the originals and can be moved.
 fn stored(config: &Config) -> Result<(Config, Option<String>), TrainError> {
     let (mut config, built_in, mut text) = (config.clone(), is_built_in(&config.env.name), None);
     if let Some(toml::Value::String(robot)) =
@@ -122,6 +146,7 @@ fn stored(config: &Config) -> Result<(Config, Option<String>), TrainError> {
         text = Some(Mjcf::read(Path::new(robot)).map_err(EnvError::from)?.to_xml());
         *robot = ROBOT.into();
     }
+    config.init = config.init.map(|_| INIT.into());
     Ok((config, text))
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use fdual_learner::{DualMetrics, Evaluation, Metrics};
+use fdual_learner::{BlowUps, DualMetrics, Evaluation, Metrics};
 use tensorboard_proto::summary::Summary;
 use tensorboard_rs::summary::{histogram_raw, scalar};
 
@@ -21,6 +21,8 @@ pub(crate) struct Point {
     /// The mean return and length.
     pub episode: Option<(f64, f64)>,
     pub diverged: u64,
+    /// Among the episodes that ended in this iteration.
+    pub blow_ups: BlowUps,
     pub scalars: Vec<(&'static str, f64)>,
     pub histogram: Option<Summary>,
 }
@@ -46,7 +48,8 @@ impl Point {
             ("dual/effective_sample_size", dual.map(|dual| dual.effective_sample_size)),
         ];
         let scalars = scalars.into_iter().filter_map(|(tag, value)| Some((tag, value?))).collect();
-        Self { episode: metrics.episode, diverged: metrics.diverged, scalars, histogram: dual.map(weight_histogram) }
+        let histogram = dual.map(weight_histogram);
+        Self { episode: metrics.episode, diverged: metrics.diverged, blow_ups: metrics.blow_ups, scalars, histogram }
     }
 }
 
@@ -85,10 +88,12 @@ impl Logger {
     }
 
     pub fn evaluation(&mut self, steps: u64, evaluation: &Evaluation) -> Result<(), TrainError> {
-        self.scalars(
-            steps,
-            [("eval/mean_reward", evaluation.mean_return()), ("eval/mean_ep_length", evaluation.mean_length())],
-        )
+        let scalars = [
+            ("eval/mean_reward", evaluation.mean_return()),
+            ("eval/mean_ep_length", evaluation.mean_length()),
+            ("eval/diverged", evaluation.blow_ups.blown as f64),
+        ];
+        self.scalars(steps, scalars)
     }
 
     pub fn scalars(

@@ -7,10 +7,14 @@ use fdual_model::{Actor, Critic, TensorFile};
 
 use crate::episodic::Plan;
 use crate::error::TrainError;
+use crate::folder::{self, RunFolder};
 use crate::logger::Point;
 
 /// An iteration's points of the curves, which may still be on their way from the device.
-pub(crate) type PendingPoints = Box<dyn FnOnce() -> Result<Vec<Point>, TrainError> + Send>;
+pub(crate) type PendingPoints = Box<dyn FnOnce() -> ForEach<Point> + Send>;
+
+/// A result for each agent, which may fail alone. The outer error is one that they all share.
+pub(crate) type ForEach<T> = Result<Vec<Result<T, TrainError>>, TrainError>;
 
 pub(crate) trait Method: Send {
     /// `schedule` is the share of its learning rate that each agent uses.
@@ -20,7 +24,9 @@ pub(crate) trait Method: Send {
     fn points(&mut self, learning_rates: Vec<f64>) -> PendingPoints;
     fn evaluate(&mut self) -> Result<Vec<Evaluation>, TrainError>;
     fn learnt(&mut self) -> Result<Vec<Learnt>, TrainError>;
-    fn snapshots(&mut self) -> Result<Vec<TensorFile>, TrainError>;
+    fn snapshots(&mut self) -> ForEach<TensorFile>;
+    /// A value that has lately blown up in an agent's training, in words.
+    fn blown_value(&mut self, agent: usize) -> Result<Option<String>, TrainError>;
     /// The error says which tensor does not fit.
     fn restore(&mut self, agent: usize, snapshot: &TensorFile, iterations: u64) -> Result<(), String>;
 
@@ -37,15 +43,32 @@ pub(crate) enum Learnt {
 }
 
 impl Learnt {
-    /// The value network too, if there is one and a file for it.
-    pub fn save(&self, policy: &Path, value: Option<&Path>) -> Result<(), TrainError> {
+    /// The contents of its policy's file, and their format.
+    pub fn policy(&self) -> PolicyFile {
         match self {
-            Self::Networks(networks) => {
-                value.map_or(Ok(()), |path| networks.1.save(path))?;
-                Ok(networks.0.save(policy)?)
-            }
-            Self::Plan(plan) => plan.save(policy),
+            Self::Networks(networks) => PolicyFile { tensors: networks.0.to_tensors(), format: Actor::FORMAT },
+            Self::Plan(plan) => PolicyFile { tensors: plan.to_tensors(), format: Plan::FORMAT },
         }
+    }
+
+    /// Writes the policy's file into a run's folder, and the value network's if there is one.
+    pub fn save(&self, folder: &RunFolder) -> Result<(), TrainError> {
+        if let Self::Networks(networks) = self {
+            networks.1.save(&folder.file(folder::VALUE))?;
+        }
+        self.policy().save(&folder.file(folder::POLICY))
+    }
+}
+
+/// A policy of either kind, as its file has it.
+pub(crate) struct PolicyFile {
+    pub tensors: TensorFile,
+    pub format: &'static str,
+}
+
+impl PolicyFile {
+    pub fn save(&self, path: &Path) -> Result<(), TrainError> {
+        Ok(self.tensors.save(path, self.format)?)
     }
 }
 
@@ -64,12 +87,8 @@ impl Method for ActorCritic {
     fn points(&mut self, learning_rates: Vec<f64>) -> PendingPoints {
         let pending = self.0.metrics();
         Box::new(move || {
-            Ok(pending
-                .wait()?
-                .into_iter()
-                .zip(learning_rates)
-                .map(|(metrics, rate)| Point::of(metrics, rate))
-                .collect())
+            let point = |(metrics, rate): (Result<_, _>, f64)| Ok(Point::of(metrics?, rate));
+            Ok(pending.wait_for_each()?.into_iter().zip(learning_rates).map(point).collect())
         })
     }
 
@@ -86,8 +105,12 @@ impl Method for ActorCritic {
             .collect())
     }
 
-    fn snapshots(&mut self) -> Result<Vec<TensorFile>, TrainError> {
-        Ok(self.0.snapshots()?)
+    fn snapshots(&mut self) -> ForEach<TensorFile> {
+        Ok(self.0.snapshots_of_each()?.into_iter().map(|snapshot| Ok(snapshot?)).collect())
+    }
+
+    fn blown_value(&mut self, agent: usize) -> Result<Option<String>, TrainError> {
+        Ok(self.0.blown_value(agent)?)
     }
 
     fn restore(&mut self, agent: usize, snapshot: &TensorFile, iterations: u64) -> Result<(), String> {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use burn::tensor::Device;
 use fdual_envs::{Scene, Task, VectorEnv};
-use fdual_learner::{Controller, Evaluation, Learner, LearnerError, Settings, Source, Workload};
+use fdual_learner::{BlowUps, Controller, Evaluation, Learner, LearnerError, Settings, Source, Workload};
 use fdual_model::Actor;
 
-use crate::config::{Algo, Config, is_built_in};
+use crate::config::{Algo, Config, Env, is_built_in, key_of};
 use crate::episodic::Plan;
-use crate::error::TrainError;
+use crate::error::{TrainError, scored};
 use crate::folder;
 use crate::host::{self, Host};
 
@@ -39,6 +39,13 @@ pub fn load_policy(run: &Path, which: Which) -> Result<Actor, TrainError> {
         .map_err(|error| Plan::load(&path).map_or(error.into(), |_| TrainError::OpenLoop))
 }
 
+/// Whether the files of both policies can be read.
+pub(crate) fn has_whole_policies(run: &Path) -> bool {
+    [Which::Last, Which::Best]
+        .into_iter()
+        .all(|which| matches!(load_policy(run, which), Ok(_) | Err(TrainError::OpenLoop)))
+}
+
 /// From a step's number and observation to its action.
 type Act = Box<dyn Fn(usize, &[f32]) -> Vec<f32>>;
 
@@ -54,8 +61,7 @@ pub struct SavedRun {
 
 /// Whether any of these `key=value` assignments names the device.
 pub(crate) fn names_device(assignments: &[impl AsRef<str>]) -> bool {
-    let key_is_device = |text: &str| text.split_once('=').is_some_and(|(key, _)| key.trim() == "device");
-    assignments.iter().any(|assignment| key_is_device(assignment.as_ref()))
+    assignments.iter().any(|assignment| key_of(assignment.as_ref()) == "device")
 }
 
 impl SavedRun {
@@ -87,10 +93,23 @@ impl SavedRun {
         task: Option<Box<dyn Task>>,
         host: Option<Arc<dyn Host>>,
     ) -> Result<Self, TrainError> {
+        let run = Self::of_config(path, Self::config_of(path, assignments)?, task, host)?;
+        Ok(Self { device_given: names_device(assignments), ..run })
+    }
+
+    fn config_of(path: &Path, assignments: &[impl AsRef<str>]) -> Result<Config, TrainError> {
         if !path.join(folder::CONFIG).exists() {
             return Err(TrainError::NotARun(path.into()));
         }
-        let mut config = Config::from_file(&path.join(folder::CONFIG), assignments)?;
+        Ok(Config::from_file(&path.join(folder::CONFIG), assignments)?)
+    }
+
+    fn of_config(
+        path: &Path,
+        mut config: Config,
+        task: Option<Box<dyn Task>>,
+        host: Option<Arc<dyn Host>>,
+    ) -> Result<Self, TrainError> {
         let host = host.filter(|host| config.is_hosted_by(host.as_ref()));
         let task = match task {
             None if is_built_in(&config.env.name) => {
@@ -99,7 +118,22 @@ impl SavedRun {
             None if host.is_none() => return Err(TrainError::Foreign(config.env.name)),
             task => task,
         };
-        Ok(Self { path: path.into(), config, task, host, device_given: names_device(assignments) })
+        Ok(Self { path: path.into(), config, task, host, device_given: false })
+    }
+
+    /// The run's config with another environment in place of its own, to evaluate its policy there. The environment is a
+    /// built-in task or the host's, and takes the run's options only if it has the same name.
+    pub fn open_elsewhere(
+        path: &Path,
+        assignments: &[impl AsRef<str>],
+        name: &str,
+        host: Arc<dyn Host>,
+    ) -> Result<Self, TrainError> {
+        let mut config = Self::config_of(path, assignments)?;
+        if config.env.name != name {
+            config.env = Env { name: name.into(), options: toml::Table::new() };
+        }
+        Self::of_config(path, config, None, Some(host))
     }
 
     fn task(&self) -> Result<&dyn Task, TrainError> {
@@ -107,9 +141,19 @@ impl SavedRun {
     }
 
     /// Plays `eval.episodes` episodes under the mean action. The seed gives the same starts as in the run's evaluations.
+    /// It fails if many of them blow up.
     pub fn evaluate(&self, which: Which) -> Result<Evaluation, TrainError> {
+        scored(self.play_episodes(which)?)
+    }
+
+    fn play_episodes(&self, which: Which) -> Result<Evaluation, TrainError> {
         if let Some(host) = &self.host {
-            return host::evaluate(host.as_ref(), &self.config, &mut Controller::new(&load_policy(&self.path, which)?));
+            return host::evaluate(
+                host.as_ref(),
+                &self.path,
+                &self.config,
+                &mut Controller::new(&load_policy(&self.path, which)?),
+            );
         } else if self.config.algo == Algo::EpisodicReps {
             let plan = Plan::load(&policy_file(&self.path, which)?)?;
             return plan.evaluate(&mut VectorEnv::new(self.task()?, 1), self.config.seed);
@@ -149,6 +193,9 @@ impl SavedRun {
             let state: Vec<f64> = envs.states().into_iter().map(f64::from).collect();
             scenes.push(self.task()?.scene(&state).ok_or_else(|| TrainError::NoScene(self.config.env.name.clone()))?);
             let step = envs.step(&act(scenes.len() - 1, &observation))?;
+            if step.diverged[0] {
+                return Err(TrainError::BlownUp(BlowUps { episodes: 1, blown: 1, value: None }));
+            }
             (observation, earned) = (step.observations, earned + f64::from(step.rewards[0]));
             if step.terminated[0] || step.truncated[0] {
                 break;

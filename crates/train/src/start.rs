@@ -11,13 +11,13 @@ use fdual_learner::{Device, Learner, LearnerError, Source, Workload};
 use fdual_model::{Critic, replace_file};
 use rayon::prelude::*;
 
-use crate::checkpoint::{self, Ledger};
+use crate::checkpoint::{self, Ledger, Restored};
 use crate::cohort::Cohort;
-use crate::config::{Algo, Config, ConfigError, Count, DeviceChoice};
+use crate::config::{Algo, Config, ConfigError, Count, DeviceChoice, is_built_in};
 use crate::episodic::Episodic;
 use crate::error::{TrainError, writing};
 use crate::folder::{self, RunFolder};
-use crate::host::{Host, Hosted};
+use crate::host::{Host, Hosted, check_spaces};
 use crate::member::Member;
 use crate::method::{ActorCritic, Method};
 use crate::placement::Placement;
@@ -39,22 +39,21 @@ impl<'a> World<'a> {
     }
 }
 
-/// Finds what is wrong with a run's task or device before anything is written, and adds the task's default options.
+/// Finds whatever would keep a run from starting, by making all that it needs and writing nothing. It adds the task's default
+/// options.
 pub(crate) fn check(config: &mut Config, host: Option<&dyn Host>) -> Result<(), TrainError> {
-    if !host.is_some_and(|host| config.is_hosted_by(host)) {
-        fdual_envs::make_with(&config.env.name, &mut config.env.options)?;
-    }
-    if let DeviceChoice::Gpu(_) = config.device {
-        config.device.place(config.model.precision, Workload::default)?;
-    }
+    let host = host.filter(|host| config.is_hosted_by(*host));
+    let mut trial = [config.clone()];
+    method(World::of(None, host), &mut trial, Origin::default())?;
+    let [Config { env, eval, .. }] = trial;
+    config.env = env;
+    config.eval.times = eval.times;
     Ok(())
 }
 
 /// How a group of runs begins, besides their configs.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Origin<'a> {
-    /// A run whose last networks and normalisers to start from.
-    pub init: Option<&'a Path>,
     /// For a resume, the first run's ledger.
     pub ledger: Option<&'a Ledger>,
     /// Whether the resume was given a device, in place of the run's own.
@@ -125,7 +124,7 @@ pub(crate) fn method(
         let agents = configs.iter().map(Config::agent).collect::<Result<Vec<_>, _>>()?;
         let build = |device: &Device| Ok(Learner::with_agents(source, &agents, device)?);
         let (placement, mut learner) = build_placed(source, configs, origin, build)?;
-        if let Some(run) = origin.init {
+        if let Some(run) = &configs[0].init {
             let actor = load_policy(run, Which::Last)?;
             let critic = Critic::load(&run.join(folder::VALUE), &Device::Cpu.for_tensors())?;
             for agent in 0..agents.len() {
@@ -137,7 +136,7 @@ pub(crate) fn method(
     };
     match (world, configs) {
         (World::Task(task), [config]) if config.algo == Algo::EpisodicReps => {
-            origin.init.map_or(Ok(()), |_| Err(TrainError::OpenLoop))?;
+            config.init.as_ref().map_or(Ok(()), |_| Err(TrainError::OpenLoop))?;
             (config.rollout.steps, config.eval.episodes) = (Count(task.max_episode_steps().into()), Count(1));
             config.update.minibatches = Count(1);
             let build = |device: &Device| Episodic::new(task, config, device);
@@ -151,6 +150,7 @@ pub(crate) fn method(
         (World::Host(host), [config]) if config.algo != Algo::EpisodicReps => {
             let envs = host.open(&config.env, config.rollout.envs.into()).map_err(TrainError::Host)?;
             let shape = envs.shape();
+            config.init.as_deref().map_or(Ok(()), |run| check_spaces(run, Some(&shape.spaces)))?;
             // A host may have a fixed number of environments.
             config.rollout.envs = Count(shape.count as u64);
             let source = Source::Recordings { observations: shape.observations, action_space: &shape.action_space };
@@ -171,29 +171,35 @@ impl Config {
 }
 
 fn new_ledger(config: &Config) -> Ledger {
-    Ledger { env: config.env.name.clone(), seed: config.seed, ..Ledger::default() }
+    Ledger { env: config.env.name.clone(), seed: config.seed, fixed_keys: config.fixed_keys(), ..Ledger::default() }
+}
+
+/// Refuses a config that has been changed in a key that the run's checkpoint depends on.
+fn check_fixed_keys(config: &Config, ledger: &Ledger, run: &Path) -> Result<(), TrainError> {
+    let (now, then) = (config.fixed_keys(), &ledger.fixed_keys);
+    // A built-in task may have gained options since, and an earlier checkpoint may have no record at all.
+    let is_added = |key: &&String| !then.is_empty() && !then.contains_key(*key) && !is_built_in(&config.env.name);
+    let changed = then.keys().find(|&key| now.get(key) != then.get(key)).or_else(|| now.keys().find(is_added));
+    changed.map_or(Ok(()), |key| Err(TrainError::ChangedKey { path: run.into(), key: key.clone() }))
 }
 
 /// Each run has its own folder, in place of the setup's. Nothing is written unless all can start.
 pub(crate) fn afresh(runs: Vec<(Config, Option<PathBuf>)>, setup: Setup) -> Result<Cohort, TrainError> {
     let (created, (mut configs, paths)): (_, (Vec<_>, Vec<_>)) = (Instant::now(), runs.into_iter().unzip());
     let host = setup.host.filter(|host| configs[0].is_hosted_by(*host));
-    let origin = Origin { init: setup.init, ..Origin::default() };
-    let (placement, mut method) = method(World::of(setup.task, host), &mut configs, origin)?;
-    let snapshots = setup.init.map(|_| method.snapshots()).transpose()?;
+    if let Some(run) = setup.init {
+        configs.iter_mut().for_each(|config| config.init = Some(run.into()));
+    }
+    let (placement, method) = method(World::of(setup.task, host), &mut configs, Origin::default())?;
     let spaces = method.spaces();
-    let member = |(agent, (config, out)): (usize, (Config, Option<PathBuf>))| {
-        let (folder, ledger) =
-            (RunFolder::create(out.as_deref(), &config.env.name, config.algo.name())?, new_ledger(&config));
-        if let Some(snapshots) = &snapshots {
-            // The config alone could not start this run again, so this goes first.
-            checkpoint::save(&folder.file(folder::CHECKPOINT), snapshots[agent].clone(), &ledger)?;
-        }
+    let member = |(config, out): (Config, Option<PathBuf>)| {
+        let folder = RunFolder::create(out.as_deref(), &config.env.name, config.algo.name())?;
+        let ledger = new_ledger(&config);
         spaces.map_or(Ok(()), |text| replace_file(&folder.file(folder::SPACES), text.as_bytes()))?;
         folder.save_config(&config)?;
         Member::new(config, folder, ledger)
     };
-    let members = configs.into_par_iter().zip(paths).enumerate().map(member).collect::<Result<_, _>>()?;
+    let members = configs.into_par_iter().zip(paths).map(member).collect::<Result<_, _>>()?;
     Ok(Cohort::new(members, placement, method, created))
 }
 
@@ -202,26 +208,35 @@ pub(crate) fn resume(runs: Vec<(Config, PathBuf)>, world: World, device_given: b
     let (created, (mut configs, paths)): (_, (Vec<_>, Vec<_>)) = (Instant::now(), runs.into_iter().unzip());
     let folders = paths.iter().map(|path| RunFolder::lock(path)).collect::<Result<Vec<_>, _>>()?;
     let first_ledger = checkpoint::ledger_of(&paths[0])?;
-    let origin = Origin { init: None, ledger: Some(&first_ledger), device_given };
+    let origin = Origin { ledger: Some(&first_ledger), device_given };
     let (placement, mut method) = method(world, &mut configs, origin)?;
     let mut members = Vec::new();
-    for (agent, (config, folder)) in configs.into_iter().zip(folders).enumerate() {
-        let mut ledger = new_ledger(&config);
+    for (agent, ((config, folder), path)) in configs.into_iter().zip(folders).zip(&paths).enumerate() {
+        check_fixed_keys(&config, &checkpoint::ledger_of(path)?, path)?;
+        check_spaces(path, method.spaces())?;
+        let (mut ledger, mut best_policy) = (new_ledger(&config), None);
         // A policy is saved only after a checkpoint, so one with no checkpoint means that was removed.
         if [folder::CHECKPOINT, folder::POLICY].iter().any(|name| folder.file(name).exists()) {
-            ledger = checkpoint::restore(&folder.file(folder::CHECKPOINT), method.as_mut(), agent, &ledger)?;
+            Restored { ledger, best_policy } =
+                checkpoint::restore(&path.join(folder::CHECKPOINT), method.as_mut(), agent, &ledger)?;
         }
         // A run ends with an evaluation, so it cannot end at a checkpoint that it only passed through.
         if config.iterations() < ledger.iterations + u64::from(!ledger.finished && !ledger.evaluation_due) {
             return Err(TrainError::Shortened { taken: ledger.iterations * config.batch(), wanted: config.steps.0 });
         }
-        if config.iterations() > ledger.iterations {
-            if folder.file(folder::SUMMARY).exists() {
-                std::fs::remove_file(folder.file(folder::SUMMARY)).map_err(writing(&folder.path))?;
-            }
+        let summary = folder.file(folder::SUMMARY);
+        if config.iterations() > ledger.iterations && summary.exists() {
+            std::fs::remove_file(&summary).map_err(writing(&folder.path))?;
+        }
+        if !summary.exists() {
             folder.save_config(&config)?;
         }
-        members.push(Member::new(config, folder, ledger)?);
+        let mut member = Member::new(config, folder, ledger)?;
+        member.best_policy = best_policy;
+        members.push(member);
+    }
+    for (member, learnt) in members.iter_mut().zip(method.learnt()?) {
+        member.mend_policies(&learnt)?;
     }
     Ok(Cohort::new(members, placement, method, created))
 }

@@ -19,9 +19,18 @@ pub struct Summary {
     pub best_eval_return: f64,
     pub best_eval_steps: u64,
     pub diverged_episodes: u64,
+    #[serde(default)]
+    pub eval_diverged_episodes: u64,
 }
 
 impl Summary {
+    /// A clause on the episodes that blew up, to stand beside the score, if any did.
+    pub fn blow_up_note(&self) -> Option<String> {
+        let Self { eval_diverged_episodes: evaluated, diverged_episodes: trained, .. } = self;
+        (evaluated + trained > 0)
+            .then(|| format!("episodes that blew up: {evaluated} in the evaluation, {trained} in training"))
+    }
+
     /// That of a finished run.
     pub(crate) fn read(run: &Path) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(run.join(crate::folder::SUMMARY)).ok()?).ok()

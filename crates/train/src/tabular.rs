@@ -81,6 +81,6 @@ impl Tabular {
             "policy": current.policy.chunks(mdp.actions().len()).collect::<Vec<_>>(),
         });
         replace_file(&folder.file(folder::SUMMARY), format!("{summary:#}\n").as_bytes())?;
-        Ok((folder.path, current))
+        Ok((folder.path.clone(), current))
     }
 }

@@ -83,7 +83,7 @@ impl Trainer {
         self,
         mut observe: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Option<Summary>, TrainError> {
-        Ok(self.0.run_with(|progress| observe(&progress[0]))?.map(|mut summaries| summaries.swap_remove(0)))
+        self.0.run_with(|progress| observe(&progress[0]))?.map(|mut summaries| summaries.swap_remove(0)).transpose()
     }
 
     pub fn finished(&self) -> bool {
@@ -97,7 +97,7 @@ impl Trainer {
 
     /// The latest value under each of the curves' tags. This waits for the device.
     pub fn metrics(&mut self) -> Result<&BTreeMap<&'static str, f64>, TrainError> {
-        self.0.log_pending()?;
+        self.0.await_metrics()?;
         Ok(self.0.members[0].latest_scalars())
     }
 
@@ -107,6 +107,6 @@ impl Trainer {
 
     /// Ends a loop of your own. A run that has not finished is saved and evaluated, and gets no `summary.json`.
     pub fn summarise(self) -> Result<Summary, TrainError> {
-        Ok(self.0.summarise()?.swap_remove(0))
+        self.0.summarise()?.swap_remove(0)
     }
 }

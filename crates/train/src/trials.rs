@@ -10,8 +10,8 @@ use crate::host::Host;
 use crate::method::Learnt;
 use crate::start::{self, Origin, World};
 
-/// The mean return of each config's last evaluation, or nothing where its weights stopped being finite. Configs that can
-/// share launches do, and each gets the return that its own run would have.
+/// The mean return of each config's last evaluation, or nothing where its weights stopped being finite or many of
+/// its episodes blew up. Configs that can share launches do, and each gets the return that its own run would have.
 pub fn final_returns(configs: &[Config], host: Option<&dyn Host>) -> Result<Vec<Option<f64>>, TrainError> {
     let host_of = |config: &Config| host.filter(|host| config.is_hosted_by(*host));
     let mut groups: Vec<Vec<usize>> = Vec::new();
@@ -61,11 +61,18 @@ fn train_group(world: World, configs: &mut [Config]) -> Result<Vec<Option<f64>>,
         }
         started => started?.1,
     };
-    (0..configs[0].iterations()).try_for_each(|iteration| method.iterate(configs[0].schedule(iteration)))?;
+    match (0..configs[0].iterations()).try_for_each(|iteration| method.iterate(configs[0].schedule(iteration))) {
+        Err(TrainError::BlownUp(_)) => return Ok(vec![None; configs.len()]),
+        trained => trained?,
+    }
     let sound = |learnt: &Learnt| match learnt {
         Learnt::Networks(networks) => to_vec(networks.0.policy.log_std.val()).iter().all(|value| value.is_finite()),
         Learnt::Plan(_) => true,
     };
     let results = method.evaluate()?.into_iter().zip(method.learnt()?);
-    Ok(results.map(|(evaluation, learnt)| sound(&learnt).then(|| evaluation.mean_return())).collect())
+    Ok(results
+        .map(|(evaluation, learnt)| {
+            (sound(&learnt) && !evaluation.blow_ups.are_many()).then(|| evaluation.mean_return())
+        })
+        .collect())
 }

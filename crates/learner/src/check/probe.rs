@@ -36,7 +36,7 @@ impl Task for Probe {
         let mut motion = [state[0], state[1]];
         repeat(3, &mut motion, |_: Expr, [position, speed]| {
             *speed = *speed * 0.9 + (push - position.sin_cos().0) * 0.1;
-            *position = *position + *speed * 0.1;
+            *position += *speed * 0.1;
         });
         let chance = random.uniform(0.0, 1.0);
         let bounces = chance.between(0.5, 0.6);

@@ -1,5 +1,7 @@
 //! A sweep as one kernel. A unit owns a lane, and the units of a cube share the work of their networks.
 
+#![expect(clippy::needless_range_loop, reason = "a kernel has no iterators")]
+
 use cubecl::ir::FloatKind;
 use cubecl::prelude::*;
 

@@ -4,7 +4,8 @@ use fdual_model::Moments;
 use fdual_objectives::{DualProblem, Search};
 use fdual_scalar::{Expr, State};
 
-use super::{Report, Source};
+use super::score::Earnings;
+use super::{Report, Score, Source};
 use crate::memory::{Allocator, Place};
 use crate::network::{INPUT_ALIGN, Network};
 use crate::recording::Recording;
@@ -32,6 +33,7 @@ pub(crate) struct Layout {
 
     /// For each quantity of the normaliser and each environment, sums of differences from the mean, and of their squares.
     pub shift_sums: [Place; 2],
+    pub endings: EndingPlaces,
     pub mean_actions: Place,
     /// What each step led to, normalised. Only a residual critic keeps those of every step.
     pub final_observations: Place,
@@ -59,8 +61,7 @@ pub(crate) struct NormaliserPlaces {
 pub(crate) struct EpisodePlaces {
     /// The scalars of an [`Episode`](fdual_envs::Episode).
     pub episode: Vec<Place>,
-    pub episode_return: Place,
-    pub length: Place,
+    pub earnings: Earnings<Place>,
 }
 
 /// Columns over the training environments.
@@ -74,6 +75,15 @@ pub(crate) struct TallyPlaces {
     pub last_return: Place,
     pub last_length: Place,
     pub diverged: Place,
+}
+
+/// Columns over the training environments, of the latest rollout alone.
+pub(crate) struct EndingPlaces {
+    /// How many episodes ended, and how many of those blew up.
+    pub ended: Place,
+    pub blown: Place,
+    /// As in a [`Transition`](fdual_envs::Transition), of one that blew up.
+    pub blown_value: Place,
 }
 
 /// `[steps][envs]`. The first five are fields of one row, so that the fit fetches a sample from one place.
@@ -96,17 +106,11 @@ pub(crate) struct BatchPlaces {
 }
 
 pub(crate) struct EvaluationPlaces {
-    pub envs: EpisodePlaces,
-    pub running: Place,
+    /// The scalars of an [`Episode`](fdual_envs::Episode).
+    pub episode: Vec<Place>,
+    pub score: Score<Place>,
     pub observations: Place,
     pub mean_actions: Place,
-}
-
-impl EpisodePlaces {
-    fn new(memory: &mut Allocator, state_size: usize, lanes: usize) -> Self {
-        let episode = memory.columns(state_size + 1, lanes);
-        Self { episode, episode_return: memory.column(lanes), length: memory.column(lanes) }
-    }
 }
 
 impl BatchPlaces {
@@ -162,7 +166,10 @@ impl Layout {
             parameters,
             normaliser: NormaliserPlaces { mean, variance, batches },
             adam_moments: [(); 2].map(|()| memory.table(2, width)),
-            envs: EpisodePlaces::new(memory, state_size, envs),
+            envs: EpisodePlaces {
+                episode: memory.columns(state_size + 1, envs),
+                earnings: Earnings::new(memory, envs),
+            },
             tally: TallyPlaces {
                 discounted_return: memory.column(envs),
                 unstaggered: memory.column(envs),
@@ -173,6 +180,11 @@ impl Layout {
             },
             lasting: memory.size,
             shift_sums: [(); 2].map(|()| memory.table(observations + 1, envs)),
+            endings: EndingPlaces {
+                ended: memory.column(envs),
+                blown: memory.column(envs),
+                blown_value: memory.column(envs),
+            },
             mean_actions: memory.rows(1, envs, actions).at(0),
             final_observations: match settings.critic {
                 CriticForm::FixedTargets => memory.rows(1, envs, inputs).at(0),
@@ -185,8 +197,8 @@ impl Layout {
             search: fields(memory.list(search_size).at(0), search_size).collect(),
             report: memory.list(Report::SIZE),
             evaluation: EvaluationPlaces {
-                envs: EpisodePlaces::new(memory, state_size, episodes),
-                running: memory.column(episodes),
+                episode: memory.columns(state_size + 1, episodes),
+                score: Score::new(memory, episodes),
                 observations: memory.rows(1, episodes, inputs).at(0),
                 mean_actions: memory.rows(1, episodes, actions).at(0),
             },

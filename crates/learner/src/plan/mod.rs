@@ -6,13 +6,15 @@ mod layout;
 mod losses;
 mod report;
 mod rollout;
+mod score;
 
 use fdual_envs::{BoxSpace, Task};
 use fdual_scalar::{Key, Random, Word};
 
-pub(crate) use self::evaluation::play_step;
+use self::evaluation::EvaluationPlan;
 pub(crate) use self::layout::{Layout, fields};
 pub(crate) use self::report::Report;
+pub(crate) use self::score::Score;
 use crate::memory::Place;
 use crate::routine::{Io, Keyed};
 use crate::settings::Settings;
@@ -58,7 +60,7 @@ pub(crate) struct Plan {
     pub weigh: Keyed<Sweep>,
     pub fit: Fit,
     pub report: Report,
-    pub evaluation: Option<[Keyed<Sweep>; 2]>,
+    pub evaluation: Option<EvaluationPlan>,
 }
 
 /// What the parts of a plan are built from.
@@ -96,8 +98,9 @@ pub(crate) struct Stream(pub u64);
 
 impl Stream {
     pub const FIRST_EPISODES: Self = Self(u64::MAX);
-    /// The same at every evaluation, so that a curve's changes are the policy's.
-    pub const EVALUATION: [Self; 2] = [Self(u64::MAX - 1), Self(u64::MAX - 2)];
+    /// These two are the same at every evaluation, so that a curve's changes are the policy's.
+    pub const EVALUATION_STARTS: Self = Self(u64::MAX - 1);
+    pub const EVALUATION_STEPS: Self = Self(u64::MAX - 2);
 
     pub fn arguments(self) -> Arguments {
         [self.0 as u32, (self.0 >> 32) as u32, 0]

@@ -6,6 +6,7 @@ use fdual_scalar::{Expr, Mask, Scalar, sum};
 use super::Planner;
 use super::layout::fields;
 use crate::error::LearnerError;
+use crate::evaluation::BlowUps;
 use crate::metrics::{DualMetrics, Metrics, WEIGHT_BINS};
 use crate::routine::{Io, Keyed};
 use crate::settings::{Algorithm, Setting, Settings};
@@ -13,7 +14,9 @@ use crate::work::{Fit, Fold};
 
 // Where each part starts, after the fit's own summary.
 const EPISODES: usize = 2 * Fit::SUMMARY_WIDTH;
-const BATCH: usize = EPISODES + 10;
+const ENDINGS: usize = EPISODES + 8;
+const POLICY: usize = ENDINGS + 2;
+const BATCH: usize = POLICY + 2;
 const DUAL: usize = BATCH + 3;
 const HISTOGRAM: usize = DUAL + 5;
 
@@ -42,7 +45,8 @@ impl Planner<'_> {
             let tally = &layout.tally;
             let (first, length) = (Mask(io.load(tally.unstaggered)), io.load(tally.last_length));
             let terms = [(!length.above(0.0)).0, io.load(tally.last_return), length];
-            [&terms[..], &terms.map(|term| first.0 * term), &[first.0, io.load(tally.diverged)]].concat()
+            let endings = io.load_all([layout.endings.ended, layout.endings.blown]);
+            [&terms[..], &terms.map(|term| first.0 * term), &[first.0, io.load(tally.diverged)], &endings].concat()
         };
         let episodes = Fold::once([self.settings.envs, 1], episode_terms, |io, mut sums| {
             let log_std = layout.load_log_std(io);
@@ -98,7 +102,9 @@ impl Report {
         }
         let (samples, visits) = (settings.batch() as f64, (settings.batch() * settings.epochs) as f64);
         // A group of environments counts once none of it is still waiting for an episode to end.
-        let [unstaggered, diverged, entropy, mean_std] = part(values, EPISODES + 6);
+        let [unstaggered, diverged] = part(values, EPISODES + 6);
+        let [ended, blown] = part(values, ENDINGS);
+        let [entropy, mean_std] = part(values, POLICY);
         let group = |start, count: f64| match part(values, start) {
             [0.0, returns, lengths] => Some((returns / count, lengths / count)),
             _ => None,
@@ -126,6 +132,7 @@ impl Report {
         Ok(Metrics {
             episode: group(EPISODES, settings.envs as f64).or_else(|| group(EPISODES + 3, unstaggered)),
             diverged: diverged as u64,
+            blow_ups: BlowUps { episodes: ended as u64, blown: blown as u64, value: None },
             actor_loss: actor_loss / visits,
             critic_loss: critic_loss / visits,
             approximate_kl: kl / visits,

@@ -5,6 +5,7 @@ use fdual_model::{Moments, bounded_action, discounted_return, log_density};
 use fdual_scalar::{Expr, Mask, Scalar, State, sum};
 
 use super::layout::{Layout, NormaliserPlaces, fields};
+use super::score::Earnings;
 use super::{Planner, Source, random};
 use crate::routine::{Io, Keyed};
 use crate::settings::Setting;
@@ -39,6 +40,8 @@ impl Planner<'_> {
             for quantity in 0..=layout.observations {
                 layout.shift_sums.iter().for_each(|sums| io.store(sums.at(quantity), 0.0));
             }
+            let endings = &layout.endings;
+            io.store_all([endings.ended, endings.blown, endings.blown_value], [0.0.into(); 3]);
         });
         Sweep::new(self.settings.envs, 1, vec![stage])
     }
@@ -81,7 +84,9 @@ impl Planner<'_> {
         let [final_observation, action, outcome] =
             [observations, actions, 4].map(|size| io.load_all(row.by_ref().take(size)));
         let [terminated, truncated, diverged] = [1, 2, 3].map(|flag| Mask(outcome[flag]));
-        let transition = Transition { final_observation, reward: outcome[0], terminated, truncated, diverged };
+        // The host knows which value blew up.
+        let (reward, blown_value) = (outcome[0], 0.0.into());
+        let transition = Transition { final_observation, reward, terminated, truncated, diverged, blown_value };
         (action, transition, io.load_all(fields(recording.later(1), observations)))
     }
 
@@ -127,15 +132,20 @@ impl Planner<'_> {
         let (envs, tally, ended) = (&self.layout.envs, &self.layout.tally, transition.ended());
         let whole = Mask(io.load(tally.whole));
         let counts = ended & whole & !transition.diverged;
-        for (running, last, gain) in
-            [(envs.episode_return, tally.last_return, transition.reward), (envs.length, tally.last_length, 1.0.into())]
-        {
-            let (total, previous) = (io.load(running) + gain, io.load(last));
+        let earnings = envs.earnings.load(io).after_step(transition.reward);
+        for (last, total) in [(tally.last_return, earnings.total()), (tally.last_length, earnings.length)] {
+            let previous = io.load(last);
             io.store(last, counts.select(total, previous));
-            io.store(running, ended.select(0.0, total));
         }
+        envs.earnings.store(io, ended.choose(&Earnings::none(), &earnings));
         io.store(tally.whole, (whole | ended).0);
         io.add(tally.diverged, transition.diverged.0);
+
+        let endings = &self.layout.endings;
+        io.add(endings.ended, ended.0);
+        io.add(endings.blown, transition.diverged.0);
+        let earlier_value = io.load(endings.blown_value);
+        io.store(endings.blown_value, transition.diverged.select(transition.blown_value, earlier_value));
 
         let (carried, discount) = (io.load(tally.discounted_return), io.load(self.layout.scalars.discount));
         let (total, carried) = discounted_return(carried, transition.reward, discount, ended);

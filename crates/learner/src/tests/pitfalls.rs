@@ -6,7 +6,7 @@ use fdual_scalar::Scalar;
 use fdual_scalar::tensor::to_vec;
 
 use super::{Toy, assert_close, devices, going_on, small};
-use crate::{Algorithm, Device, Learner, LearnerError, Settings};
+use crate::{Algorithm, Device, Evaluation, Learner, LearnerError, Settings};
 
 fn both_algorithms(settings: Settings) -> [Settings; 2] {
     [settings.clone(), Settings { algorithm: Algorithm::Ppo { clip: 0.2 }, ..settings }]
@@ -165,4 +165,51 @@ fn a_non_finite_update_is_an_error() {
         learner.iterate(1e-3);
         assert!(matches!(learner.metrics().wait(), Err(LearnerError::NotFinite(_))), "{device}");
     }
+}
+
+/// Each step costs 1, so an episode that is cut short would otherwise beat every whole one.
+#[test]
+fn an_episode_that_blows_up_never_raises_the_score_and_its_value_is_named() {
+    let task = Toy {
+        reset: |random| vec![0.0.into(), random.uniform(0.0, 1.0).below(0.1).select(1e3, 1.0)],
+        step: |state, _, _| going_on(&[state[0], state[1] * state[1]], -1.0),
+        ..Toy::still()
+    };
+    for device in devices() {
+        let mut learner = Learner::single(&task, &Settings { envs: 100, evaluation_episodes: 100, ..small() }, &device);
+        let Evaluation { returns, lengths, blow_ups } = learner.evaluate().unwrap().swap_remove(0);
+        assert_eq!(returns, [-10.0; 100]);
+        assert_eq!(blow_ups.blown, lengths.iter().filter(|&&length| length == 2.0).count() as u64);
+        assert!(blow_ups.blown > 1 && !blow_ups.are_many() && blow_ups.value.as_deref() == Some("state[1]"));
+
+        learner.iterate(1e-3);
+        let metrics = learner.latest();
+        assert!(metrics.blow_ups.blown == metrics.diverged && metrics.blow_ups.episodes > 4 * metrics.diverged);
+        assert_eq!(learner.blown_value(0).unwrap().as_deref(), Some("state[1]"));
+    }
+}
+
+#[test]
+fn a_million_small_rewards_add_up() {
+    let task = Toy { limit: 1_000_000, step: |state, _, _| going_on(state, 0.1), ..Toy::still() };
+    let settings = Settings { envs: 1, steps: 1_000_000, epochs: 1, hidden: vec![], ..small() };
+    let mut learner = Learner::single(&task, &settings, &Device::Cpu);
+    learner.iterate(0.0);
+    for earned in [learner.latest().episode.unwrap().0, learner.evaluate().unwrap()[0].mean_return()] {
+        assert!((earned - 100_000.0).abs() < 2.0, "{earned}");
+    }
+}
+
+/// The noise that it earns is drawn anew in each step, so a leg that repeated the first one's would earn just twice that.
+#[test]
+fn a_long_evaluation_draws_new_noise_in_each_leg() {
+    let earned = |limit| {
+        let task = Toy { limit, step: |state, _, random| going_on(state, random.normal()), ..Toy::still() };
+        let [mut on_cpu, mut on_last] =
+            [Device::Cpu, devices().last().unwrap()].map(|device| Learner::single(&task, &small(), &device));
+        let returns = on_cpu.evaluate().unwrap().swap_remove(0).returns;
+        assert_close(&on_last.evaluate().unwrap()[0].returns, &returns, 1e-4, "the returns");
+        returns[0]
+    };
+    assert!((earned(2048) - 2.0 * earned(1024)).abs() > 0.1);
 }

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use super::studies::{Compare, Tune};
 use super::tabular::TabularRun;
 use crate::Which;
+use crate::config::in_home;
 
 /// Trains a continuous-control policy with the f-dual actor-critic or PPO.
 #[derive(Parser)]
@@ -35,10 +37,10 @@ pub struct NewRun {
     #[arg(long, value_name = "K", value_parser = seed_count)]
     pub seeds: Option<u64>,
     /// The run folder, which must be new or empty [default: a new one under runs/]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = path())]
     pub out: Option<PathBuf>,
     /// Start from the last policy of this run
-    #[arg(long, value_name = "RUN")]
+    #[arg(long, value_name = "RUN", value_parser = path())]
     pub init: Option<PathBuf>,
 }
 
@@ -99,14 +101,14 @@ pub enum Command {
     Export {
         #[command(flatten)]
         policy: Policy,
-        #[arg(long, value_name = "FILE")]
+        #[arg(long, value_name = "FILE", value_parser = path())]
         onnx: PathBuf,
     },
     /// Draw an episode of a run's policy
     Render {
         #[command(flatten)]
         policy: Policy,
-        #[arg(long, value_name = "FILE")]
+        #[arg(long, value_name = "FILE", value_parser = path())]
         gif: PathBuf,
         /// Of the episode's start [default: the run's]
         #[arg(long, value_name = "S", allow_hyphen_values = true)]
@@ -143,6 +145,11 @@ impl Policy {
     pub fn which(&self) -> Which {
         if self.best { Which::Best } else { Which::Last }
     }
+}
+
+/// A shell leaves the `~` of `--out=~/run` as it is.
+pub fn path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().map(|path| in_home(&path))
 }
 
 pub fn seed_count(text: &str) -> Result<u64, &'static str> {

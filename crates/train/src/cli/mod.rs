@@ -2,6 +2,7 @@
 
 mod arguments;
 mod devices;
+mod output;
 mod studies;
 mod tabular;
 mod terminal;
@@ -9,15 +10,15 @@ mod training;
 
 use std::ffi::OsString;
 use std::io::{self, Write, stdout};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Parser;
-use fdual_model::replace_file;
 
 use self::arguments::{Cli, Command, Policy, assignments};
+pub use self::output::{OutputKind, write_output};
+use self::terminal::say;
 use crate::{Host, SavedRun, confidence_interval, load_policy};
 
 type MaybeHost = Option<Arc<dyn Host>>;
@@ -28,11 +29,11 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, host: MaybeHost) -> u
         Ok(()) => 0,
         Err(error) if error.downcast_ref().is_some_and(|io: &io::Error| io.kind() == io::ErrorKind::BrokenPipe) => 0,
         Err(error) if error.is::<terminal::Interrupted>() => {
-            eprintln!("{error}");
+            say(error);
             terminal::Interrupted::STATUS
         }
         Err(error) => {
-            eprintln!("error: {}", error.to_string().trim_end());
+            say(format_args!("error: {}", error.to_string().trim_end()));
             1
         }
     }
@@ -51,13 +52,13 @@ fn dispatch(started: Instant, cli: Cli, host: MaybeHost) -> Result<()> {
             evaluate(&SavedRun::open_hosted(&policy.run, &changes, host)?, &policy, json)
         }
         Command::Export { policy, onnx } => {
-            write_output(&onnx, &load_policy(&policy.run, policy.which())?.to_onnx())?;
+            write_output(&onnx, OutputKind::Onnx, &load_policy(&policy.run, policy.which())?.to_onnx())?;
             Ok(writeln!(stdout(), "Saved {}", onnx.display())?)
         }
         Command::Render { policy, gif, seed, seconds } => {
             let run = SavedRun::open_hosted(&policy.run, &assignments([("seed", &seed)]), host)?;
             let (scenes, earned) = run.play(policy.which(), seconds)?;
-            write_output(&gif, &fdual_render::gif(&scenes))?;
+            write_output(&gif, OutputKind::Gif, &fdual_render::gif(&scenes))?;
             Ok(writeln!(stdout(), "Saved {}: {} steps with a return of {earned:.1}", gif.display(), scenes.len())?)
         }
         Command::Compare(flags) => studies::compare(flags, host),
@@ -67,19 +68,6 @@ fn dispatch(started: Instant, cli: Cli, host: MaybeHost) -> Result<()> {
         Command::Devices { check: false } => devices::list(),
         Command::Devices { check: true } => devices::check(),
     }
-}
-
-/// An earlier export or picture is replaced, but a slip of the shell's completion must not cost a file of a run.
-pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
-    let precious = path
-        .extension()
-        .is_some_and(|extension| ["safetensors", "toml", "json", "xml"].iter().any(|kind| extension == *kind));
-    ensure!(
-        !(precious && path.exists()),
-        "{} exists and is not an earlier output; choose another name",
-        path.display()
-    );
-    Ok(replace_file(path, bytes)?)
 }
 
 fn evaluate(run: &SavedRun, policy: &Policy, json: bool) -> Result<()> {
@@ -94,6 +82,7 @@ fn evaluate(run: &SavedRun, policy: &Policy, json: bool) -> Result<()> {
             "mean_return": mean_return,
             "confidence_interval": interval,
             "mean_length": mean_length,
+            "diverged_episodes": evaluation.blow_ups.blown,
         });
         writeln!(stdout(), "{report}")?;
     } else {
@@ -103,6 +92,9 @@ fn evaluate(run: &SavedRun, policy: &Policy, json: bool) -> Result<()> {
             stdout(),
             "Mean return {mean_return:.2}{interval} over {episodes} episodes of {mean_length:.1} steps on average"
         )?;
+        if evaluation.blow_ups.blown > 0 {
+            writeln!(stdout(), "{}", evaluation.blow_ups)?;
+        }
     }
     Ok(())
 }

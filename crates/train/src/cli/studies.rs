@@ -3,12 +3,12 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::MaybeHost;
-use super::arguments::{Changes, assignments, seed_count};
-use super::terminal::{Interrupted, Terminal};
+use super::arguments::{Changes, assignments, path, seed_count};
+use super::terminal::{Interrupted, Terminal, say};
 use crate::{Comparison, Tuning};
 
 #[derive(Args)]
@@ -25,7 +25,7 @@ pub struct Compare {
     #[arg(long, value_name = "S", allow_hyphen_values = true)]
     seed: Option<String>,
     /// A new or empty folder, or that of an earlier comparison
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = path())]
     out: PathBuf,
     #[command(flatten)]
     changes: Changes,
@@ -49,10 +49,10 @@ pub struct Tune {
     #[arg(long, value_name = "S", default_value_t = 101)]
     seed: u64,
     /// The keys to search and their ranges [default: as in configs/search.toml]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = path())]
     space: Option<PathBuf>,
     /// A new or empty folder, or that of the same search [default: a new one under runs/]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = path())]
     out: Option<PathBuf>,
     #[command(flatten)]
     changes: Changes,
@@ -65,7 +65,9 @@ pub fn compare(Compare { tasks, algos, seeds, seed, out, changes }: Compare, hos
         (Comparison { tasks, algos, seeds, assignments, out, host }, Terminal::open(false)?);
     let results = comparison.run(move |event| terminal.show(event))?;
     let results = results.ok_or_else(|| Interrupted("give the same command again".into()))?;
-    Ok(writeln!(stdout(), "{results}\n\nSaved in {}", comparison.out.join("report.html").display())?)
+    writeln!(stdout(), "{results}\n\nSaved in {}", comparison.out.join("report.html").display())?;
+    ensure!(!results.all_failed(), "every run failed");
+    Ok(())
 }
 
 pub fn tune(Tune { target, algo, trials, seeds, seed, space, out, changes }: Tune, host: MaybeHost) -> Result<()> {
@@ -78,7 +80,7 @@ pub fn tune(Tune { target, algo, trials, seeds, seed, space, out, changes }: Tun
         sorted.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
         done += sorted.len();
         let [median, best] = [sorted.len() / 2, sorted.len() - 1].map(|index| words(sorted[index]));
-        eprintln!("{done} of {trials} trials: median return {median}, best {best}");
+        say(format_args!("{done} of {trials} trials: median return {median}, best {best}"));
     })?;
     let kept =
         if tuned.found_return > tuned.start_return { "what was found" } else { "the start, which was no worse," };

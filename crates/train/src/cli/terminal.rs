@@ -1,5 +1,7 @@
 //! Training in a terminal: the progress bar, and stopping on a signal.
 
+use std::fmt::Display;
+use std::io::{Write, stderr};
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -20,6 +22,29 @@ impl Interrupted {
     pub const STATUS: u8 = 130;
 }
 
+/// Prints a line of progress. Nobody may be reading them any more, which is no reason to stop.
+pub fn say(line: impl Display) {
+    writeln!(stderr(), "{line}").ok();
+}
+
+/// Runs `install`, which takes SIGHUP too, but leaves that signal ignored where `nohup` has made it so.
+#[cfg(unix)]
+fn sparing_nohup<T>(install: impl FnOnce() -> T) -> T {
+    // SAFETY: ignoring a signal runs no code.
+    let ignore = || unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
+    let was_ignored = ignore() == libc::SIG_IGN;
+    let installed = install();
+    if was_ignored {
+        ignore();
+    }
+    installed
+}
+
+#[cfg(not(unix))]
+fn sparing_nohup<T>(install: impl FnOnce() -> T) -> T {
+    install()
+}
+
 pub struct Terminal {
     bar: ProgressBar,
     /// Whether each evaluation gets a line.
@@ -29,11 +54,12 @@ pub struct Terminal {
 impl Terminal {
     /// From here on, a first signal stops training at a checkpoint, and a second stops it at once.
     pub fn open(verbose: bool) -> Result<Self> {
-        ctrlc::set_handler(|| {
+        let on_signal = || {
             if STOP.swap(true, Ordering::Relaxed) {
                 std::process::exit(Interrupted::STATUS.into())
             }
-        })?;
+        };
+        sparing_nohup(|| ctrlc::set_handler(on_signal))?;
         Ok(Self { bar: ProgressBar::hidden(), verbose })
     }
 
@@ -54,9 +80,9 @@ impl Terminal {
                     false => "",
                 };
                 match progress.steps {
-                    0 => eprintln!("Training {title}, on {placement}{hint}"),
-                    steps if steps == progress.total_steps => eprintln!("This run has finished; `--steps` extends it"),
-                    steps => eprintln!("Resuming {title}, from {} steps, on {placement}", HumanCount(steps)),
+                    0 => say(format_args!("Training {title}, on {placement}{hint}")),
+                    steps if steps == progress.total_steps => say("This run has finished; `--steps` extends it"),
+                    steps => say(format_args!("Resuming {title}, from {} steps, on {placement}", HumanCount(steps))),
                 }
                 let style = ProgressStyle::with_template("{bar:30.cyan/blue} {percent:>3}%  {msg}  eta {eta}");
                 self.bar = ProgressBar::new(progress.total_steps)
@@ -76,7 +102,7 @@ impl Terminal {
         };
         if let Some(eval_return) = mean(|run| run.eval_return).filter(|_| self.verbose) {
             let steps = HumanCount(runs[0].steps).to_string();
-            self.bar.suspend(|| eprintln!("{steps:>13} steps: evaluation return {eval_return:.1}"));
+            self.bar.suspend(|| say(format_args!("{steps:>13} steps: evaluation return {eval_return:.1}")));
         }
         let episode_return = mean(|run| run.episode_return).map_or("-".into(), |mean| format!("{mean:.0}"));
         let speed = HumanCount((runs[0].steps_per_second * runs.len() as f64) as u64);

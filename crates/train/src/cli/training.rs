@@ -4,7 +4,7 @@ use std::io::{Write, stdout};
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::HumanCount;
 
 use super::MaybeHost;
@@ -15,13 +15,13 @@ use crate::{Config, Grid, GridEvent, SavedRun, Setup, TrainError, Trainer, confi
 pub fn begin(run: &NewRun, flags: &Changes, host: MaybeHost, started: Instant) -> Result<()> {
     let (terminal, mut changes) = (Terminal::open(true)?, Config::inherited(run.init.as_deref())?);
     changes.extend(flags.assignments().into_iter().chain(assignments([("algo", &run.algo), ("seed", &run.seed)])));
+    changes.extend(run.init.iter().map(|run| format!("init={}", toml::Value::from(run.display().to_string()))));
     let config = Config::for_target(&run.target, &changes, host.as_deref())?;
     let Some(seeds) = run.seeds else {
-        let setup = Setup { out: run.out.as_deref(), init: run.init.as_deref(), task: None, host: host.as_deref() };
+        let setup = Setup { out: run.out.as_deref(), host: host.as_deref(), ..Setup::default() };
         return train_one(Trainer::new(config, setup)?.timed_from(started), terminal);
     };
-    let (mut grid, parent) =
-        (Grid { init: run.init.clone(), host, ..Grid::default() }, Grid::new_parent(run.out.as_deref(), &config)?);
+    let (mut grid, parent) = (Grid { host, ..Grid::default() }, Grid::new_parent(run.out.as_deref(), &config)?);
     grid.add_seeds(&config, seeds, &parent);
     train_seeds(&grid, &parent, terminal, started)
 }
@@ -38,6 +38,10 @@ fn interrupted(folder: &Path) -> Interrupted {
     Interrupted(format!("train resume {folder:?}"))
 }
 
+fn in_brackets(note: Option<String>) -> String {
+    note.map(|note| format!(" ({note})")).unwrap_or_default()
+}
+
 fn train_one(trainer: Trainer, mut terminal: Terminal) -> Result<()> {
     let folder = trainer.folder().to_owned();
     let starting = GridEvent::Starting {
@@ -51,9 +55,10 @@ fn train_one(trainer: Trainer, mut terminal: Terminal) -> Result<()> {
     let summary = ended.ok_or_else(|| interrupted(&folder))?;
     Ok(writeln!(
         stdout(),
-        "Return {:.1} over {} episodes, after {} steps in {:.1} s ({} steps/s)\nSaved in {}",
+        "Return {:.1} over {} episodes{}, after {} steps in {:.1} s ({} steps/s)\nSaved in {}",
         summary.eval_return,
         summary.eval_episodes,
+        in_brackets(summary.blow_up_note()),
         HumanCount(summary.steps),
         summary.seconds,
         HumanCount(summary.steps_per_second as u64),
@@ -62,10 +67,17 @@ fn train_one(trainer: Trainer, mut terminal: Terminal) -> Result<()> {
 }
 
 fn train_seeds(grid: &Grid, parent: &Path, mut terminal: Terminal, started: Instant) -> Result<()> {
-    let summaries = grid.run(move |event| terminal.show(event))?.ok_or_else(|| interrupted(parent))?;
-    for summary in &summaries {
-        writeln!(stdout(), "Seed {}: return {:.1}", summary.seed, summary.eval_return)?;
+    let outcomes = grid.run_each(move |event| terminal.show(event))?.ok_or_else(|| interrupted(parent))?;
+    for ((config, _), outcome) in grid.runs.iter().zip(&outcomes) {
+        let result = match outcome {
+            Ok(summary) => format!("return {:.1}{}", summary.eval_return, in_brackets(summary.blow_up_note())),
+            Err(error) => format!("failed: {error}"),
+        };
+        writeln!(stdout(), "Seed {}: {result}", config.seed)?;
     }
+    let summaries: Vec<_> = outcomes.into_iter().flatten().collect();
+    let failed = grid.runs.len() - summaries.len();
+    ensure!(failed == 0, "{failed} of {} seeds failed, so there is no mean; see {}", grid.runs.len(), parent.display());
     let returns: Vec<f64> = summaries.iter().map(|summary| summary.eval_return).collect();
     let interval = confidence_interval(&returns).map(|[low, high]| format!(" (95% confidence: {low:.1} to {high:.1})"));
     Ok(writeln!(

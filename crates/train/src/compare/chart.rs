@@ -32,11 +32,10 @@ pub(super) fn draw(curves: &[&[CurvePoint]], axis: &str, across: fn(&CurvePoint)
     curves.iter().find(|curve| curve.len() > 1)?;
     let points = || curves.iter().copied().flatten();
     let end = points().map(across).fold(0.0, f64::max);
-    // Few seeds give bands so wide that they would flatten the curves, so bands may leave the chart.
-    let low = points().map(|point| point.mean_return).fold(f64::INFINITY, f64::min);
-    let high = points().map(|point| point.mean_return).fold(f64::NEG_INFINITY, f64::max);
-    let spare = ((high - low) * 0.15).max(high.abs() * 1e-3).max(1e-6);
-    let (low, high) = (low - spare / 3.0, high + spare);
+    let low = points().map(|point| point.mean_return - point.margin).fold(f64::INFINITY, f64::min);
+    let high = points().map(|point| point.mean_return + point.margin).fold(f64::NEG_INFINITY, f64::max);
+    let spare = ((high - low) * 0.03).max(high.abs() * 1e-3).max(1e-6);
+    let (low, high) = (low - spare, high + spare);
 
     let mut svg = String::new();
     let area = SVGBackend::with_string(&mut svg, SIZE).into_drawing_area();
@@ -47,9 +46,7 @@ pub(super) fn draw(curves: &[&[CurvePoint]], axis: &str, across: fn(&CurvePoint)
     mesh.x_desc(axis).y_desc("return").x_labels(6).y_labels(7).x_label_formatter(&short).y_label_formatter(&short);
     mesh.label_style(("sans-serif", 15)).max_light_lines(0).bold_line_style(BLACK.mix(0.1)).draw().ok()?;
     for (algo, curve) in curves.iter().enumerate() {
-        let edge = |side: f64| {
-            curve.iter().map(move |point| (across(point), (point.mean_return + side * point.margin).clamp(low, high)))
-        };
+        let edge = |side: f64| curve.iter().map(move |point| (across(point), point.mean_return + side * point.margin));
         let band: Vec<_> = edge(1.0).chain(edge(-1.0).rev()).collect();
         chart.draw_series([Polygon::new(band, colour(algo).mix(0.18))]).ok()?;
         chart.draw_series(LineSeries::new(edge(0.0), colour(algo).stroke_width(2))).ok()?;

@@ -33,7 +33,7 @@ pub(super) fn read(runs: &[PathBuf]) -> Result<Vec<CurvePoint>, TrainError> {
         let (mean_return, error) = mean_and_error(&returns);
         Some(CurvePoint { steps: *steps, seconds: mean_and_error(&seconds).0, mean_return, margin: factor * error })
     };
-    let points: Vec<CurvePoint> = logs[0].keys().filter_map(point).collect();
+    let points: Vec<CurvePoint> = logs.first().into_iter().flat_map(|log| log.keys()).filter_map(point).collect();
     let count = points.len().min(MAX_POINTS);
     Ok((0..count).map(|index| points[index * (points.len() - 1) / (count - 1).max(1)]).collect())
 }

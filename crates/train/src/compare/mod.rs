@@ -14,14 +14,13 @@ use std::sync::Arc;
 use fdual_model::replace_file;
 
 pub use self::results::Results;
-use self::results::{Cell, TaskResult};
-use crate::config::{Config, ConfigError, Count, is_path};
+use self::results::{Cell, FailedRun, TaskResult};
+use crate::config::{Config, ConfigError, Count, check_heeded, is_path};
 use crate::error::{TrainError, writing};
 use crate::folder::{self, RunFolder, safe_name};
 use crate::grid::{Grid, GridEvent};
 use crate::host::Host;
 use crate::start;
-use crate::statistics::confidence_interval;
 
 /// Tells a comparison's folder from one whose files are someone else's.
 const MARK: &str = ".comparison";
@@ -30,10 +29,10 @@ const MARK: &str = ".comparison";
 pub struct Comparison {
     /// Names or config files. `@STEPS` after one overrides the assignments' steps.
     pub tasks: Vec<String>,
-    /// Names or config files, whose own task is ignored.
+    /// Names or config files. A file that names another task is taken without that task and its options.
     pub algos: Vec<String>,
     pub seeds: u64,
-    /// They apply to every run. `seed` is the first seed, which is otherwise 1.
+    /// They apply to every run. `seed` is the first seed, as it is in a config file.
     pub assignments: Vec<String>,
     pub out: PathBuf,
     pub host: Option<Arc<dyn Host>>,
@@ -79,6 +78,8 @@ impl Comparison {
                 self.algos.iter().zip(&algos).map(|(own, algo)| self.grid(entry, own, &self.out.join(task).join(algo)));
             grids.push(row.collect::<Result<Vec<_>, _>>()?);
         }
+        let configs: Vec<&Config> = grids.iter().flatten().map(|grid| &grid.runs[0].0).collect();
+        check_heeded(&configs, &self.assignments)?;
         if !self.out.join(MARK).exists() {
             RunFolder::vacant(Some(&self.out), "", "")?;
             std::fs::create_dir_all(&self.out)
@@ -92,16 +93,20 @@ impl Comparison {
             let mut cells = Vec::new();
             // Each cell trains apart, so that its seconds are its own.
             for (algo, grid) in algos.iter().zip(row) {
-                let Some(runs) = grid.run(&mut observe)? else { return Ok(None) };
-                let returns: Vec<f64> = runs.iter().map(|run| run.eval_return).collect();
-                cells.push(Cell {
-                    algo: algo.clone(),
-                    mean_return: scores::mean(&returns),
-                    confidence_interval: confidence_interval(&returns),
-                    config: grid.runs[0].0.to_toml(),
-                    curve: curve::read(&grid.runs.into_iter().map(|(_, path)| path).collect::<Vec<_>>())?,
-                    runs,
-                });
+                let Some(outcomes) = grid.run_each(&mut observe)? else { return Ok(None) };
+                let mut cell = Cell { algo: algo.clone(), config: grid.runs[0].0.to_toml(), ..Cell::default() };
+                let mut finished = Vec::new();
+                for ((config, path), outcome) in grid.runs.into_iter().zip(outcomes) {
+                    match outcome {
+                        Ok(summary) => {
+                            cell.runs.push(summary);
+                            finished.push(path);
+                        }
+                        Err(error) => cell.failed.push(FailedRun { seed: config.seed, reason: error.to_string() }),
+                    }
+                }
+                cell.curve = curve::read(&finished)?;
+                cells.push(cell);
             }
             results.push(TaskResult::new(task, cells));
         }
@@ -116,8 +121,7 @@ impl Comparison {
     fn grid(&self, task: &str, algo: &str, folder: &Path) -> Result<Grid, TrainError> {
         let ((task, steps), file) = (split_steps(task), Some(Path::new(algo)).filter(|path| is_path(path)));
         let choice = file.is_none().then(|| format!("algo={algo}"));
-        let changes: Vec<String> =
-            ["seed=1".into()].into_iter().chain(self.assignments.clone()).chain(choice).chain(steps).collect();
+        let changes: Vec<String> = self.assignments.iter().cloned().chain(choice).chain(steps).collect();
         let mut config = Config::for_entry(Path::new(task), file, &changes, self.host.as_deref())?;
         start::check(&mut config, self.host.as_deref())?;
         let mut grid = Grid { host: self.host.clone(), ..Grid::default() };

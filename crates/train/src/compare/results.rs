@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::curve::CurvePoint;
 use super::scores::{Estimate, bootstrap, interquartile_mean, mean, p_value, probability_of_improvement};
+use crate::statistics::confidence_interval;
 use crate::summary::Summary;
 
 /// A difference counts when chance alone gives it less often than this.
@@ -28,15 +29,25 @@ pub struct TaskResult {
 }
 
 /// One algorithm on one task.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Cell {
     pub algo: String,
     pub mean_return: f64,
     pub confidence_interval: Option<[f64; 2]>,
     /// That of the first seed.
     pub config: String,
+    /// Those that finished. The curve is of these alone.
     pub runs: Vec<Summary>,
+    /// In the mean and in the statistics, each counts as the task's lowest return.
+    pub failed: Vec<FailedRun>,
     pub curve: Vec<CurvePoint>,
+}
+
+/// A run whose update stopped being finite, or whose episodes blew up.
+#[derive(Debug, Serialize)]
+pub struct FailedRun {
+    pub seed: u64,
+    pub reason: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -61,6 +72,11 @@ impl Cell {
     pub fn returns(&self) -> Vec<f64> {
         self.runs.iter().map(|run| run.eval_return).collect()
     }
+
+    /// The returns, and then `lowest` for each run that failed.
+    fn returns_of_all(&self, lowest: f64) -> Vec<f64> {
+        [self.returns(), vec![lowest; self.failed.len()]].concat()
+    }
 }
 
 fn pairs(algos: &[(&str, Vec<Vec<f64>>)], statistic: impl Fn(&[Vec<f64>]) -> f64) -> Vec<Pair> {
@@ -82,19 +98,26 @@ fn pairs(algos: &[(&str, Vec<Vec<f64>>)], statistic: impl Fn(&[Vec<f64>]) -> f64
 }
 
 impl TaskResult {
-    pub(super) fn new(task: String, cells: Vec<Cell>) -> Self {
+    /// It fills in the cells' means.
+    pub(super) fn new(task: String, mut cells: Vec<Cell>) -> Self {
         let finals = cells.iter().flat_map(Cell::returns);
         let curves = cells.iter().flat_map(|cell| &cell.curve).map(|point| point.mean_return);
-        let scale =
-            [finals.clone().chain(curves).fold(f64::INFINITY, f64::min), finals.fold(f64::NEG_INFINITY, f64::max)];
-        let returns: Vec<_> = cells.iter().map(|cell| (cell.algo.as_str(), vec![cell.returns()])).collect();
-        Self { task, scale, pairs: pairs(&returns, |returns| mean(&returns[0])), cells }
+        let low = finals.clone().chain(curves).reduce(f64::min).unwrap_or(0.0);
+        let high = finals.reduce(f64::max).unwrap_or(0.0);
+        for cell in &mut cells {
+            let returns = cell.returns_of_all(low);
+            cell.mean_return = mean(&returns);
+            cell.confidence_interval = confidence_interval(&returns);
+        }
+        let returns: Vec<_> = cells.iter().map(|cell| (cell.algo.as_str(), vec![cell.returns_of_all(low)])).collect();
+        Self { task, scale: [low, high], pairs: pairs(&returns, |returns| mean(&returns[0])), cells }
     }
 
+    /// Those of the runs that finished, and then a 0 for each that failed.
     fn scores(&self, algo: usize) -> Vec<f64> {
-        let [low, high] = self.scale;
+        let ([low, high], cell) = (self.scale, &self.cells[algo]);
         let score = |earned: f64| if high > low { (earned - low) / (high - low) } else { 1.0 };
-        self.cells[algo].returns().into_iter().map(score).collect()
+        cell.returns().into_iter().map(score).chain(cell.failed.iter().map(|_| 0.0)).collect()
     }
 }
 
@@ -111,23 +134,35 @@ impl Results {
             interquartile_mean: bootstrap([scores], |[scores]| interquartile_mean(scores)),
             scores: scores.clone(),
         };
-        let (algos, pairs) = (scores.iter().map(result).collect(), pairs(&scores, interquartile_mean));
+        let algos = scores.iter().map(result).collect();
+        // One task has one verdict, which is that of its row.
+        let pairs = match tasks.len() {
+            1 => pairs(&scores, |scores| mean(&scores[0])),
+            _ => pairs(&scores, interquartile_mean),
+        };
         Self { version: env!("CARGO_PKG_VERSION"), tasks, algos, pairs }
+    }
+
+    /// Whether no run at all has finished.
+    pub fn all_failed(&self) -> bool {
+        self.tasks.iter().flat_map(|task| &task.cells).all(|cell| cell.runs.is_empty())
     }
 
     /// A row for each run.
     pub(super) fn to_csv(&self) -> Vec<u8> {
-        const HEADER: [&str; 8] =
-            ["task", "algo", "seed", "steps", "seconds", "eval_return", "best_eval_return", "score"];
+        const HEADER: &str = "task,algo,seed,steps,seconds,eval_return,best_eval_return,score,eval_diverged,failed";
         const IN_MEMORY: &str = "writing to memory cannot fail";
         let mut writer = csv::Writer::from_writer(Vec::new());
-        writer.write_record(HEADER).expect(IN_MEMORY);
+        writer.write_record(HEADER.split(',')).expect(IN_MEMORY);
         for task in &self.tasks {
             for (index, cell) in task.cells.iter().enumerate() {
                 for (run, score) in cell.runs.iter().zip(task.scores(index)) {
                     let Summary { seed, steps, seconds, eval_return, best_eval_return, .. } = run;
                     let row = (&task.task, &cell.algo, seed, steps, seconds, eval_return, best_eval_return, score);
-                    writer.serialize(row).expect(IN_MEMORY);
+                    writer.serialize((row, run.eval_diverged_episodes, false)).expect(IN_MEMORY);
+                }
+                for run in &cell.failed {
+                    writer.serialize((&task.task, &cell.algo, run.seed, [""; 4], 0.0, "", true)).expect(IN_MEMORY);
                 }
             }
         }

@@ -9,15 +9,23 @@ use super::scores::Estimate;
 
 impl fmt::Display for Estimate {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{:.3} ({:.3} to {:.3})", self.value, self.low, self.high)
+        write!(formatter, "{:.3}", self.value)?;
+        // One seed gives no interval.
+        if self.low < self.high { write!(formatter, " ({:.3} to {:.3})", self.low, self.high) } else { Ok(()) }
     }
 }
 
-/// With about four digits.
+/// With about four digits, and with whatever went wrong.
 fn final_return(cell: &Cell) -> String {
+    if cell.runs.is_empty() {
+        return "failed".into();
+    }
+    let blown: u64 = cell.runs.iter().map(|run| run.eval_diverged_episodes).sum();
+    let notes = [(cell.failed.len() as u64, "runs failed"), (blown, "episodes blown up")];
+    let notes = notes.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(" ({what}: {count})"));
     let decimals = (3.0 - cell.mean_return.abs().log10().floor()).clamp(0.0, 3.0) as usize;
     let margin = cell.confidence_interval.map(|[low, high]| format!(" ± {:.decimals$}", (high - low) / 2.0));
-    format!("{:.decimals$}{}", cell.mean_return, margin.unwrap_or_default())
+    format!("{:.decimals$}{}{}", cell.mean_return, margin.unwrap_or_default(), notes.collect::<String>())
 }
 
 /// The distinct values, in order.
@@ -51,7 +59,8 @@ impl Results {
         let mut rows =
             vec![["Task".into(), "Steps".into()].into_iter().chain(algos).chain(verdict("Verdict".into())).collect()];
         for task in &self.tasks {
-            let steps = listed(task.cells.iter().map(|cell| HumanCount(cell.runs[0].steps).to_string()));
+            let steps =
+                listed(task.cells.iter().filter_map(|cell| Some(HumanCount(cell.runs.first()?.steps).to_string())));
             let verdicts: Vec<String> = task.pairs.iter().map(|pair| pair.verdict(self.pairs.len() == 1)).collect();
             let returns = task.cells.iter().map(final_return);
             rows.push(
@@ -62,7 +71,8 @@ impl Results {
     }
 
     pub(super) fn caption(&self) -> String {
-        match self.tasks[0].cells[0].runs.len() {
+        let cell = &self.tasks[0].cells[0];
+        match cell.runs.len() + cell.failed.len() {
             1 => "The final return of one seed, which cannot tell a difference from noise.".into(),
             seeds => format!("Final returns: the mean of {seeds} seeds ± its 95% interval."),
         }
@@ -79,7 +89,13 @@ impl Results {
             let verdict = pair.verdict(false);
             format!("A run of {first} beats one of {second} with probability {chance}. Overall, {verdict} (p = {p_value:.4}).")
         });
-        means.chain(pairs).collect()
+        let cells = self.tasks.iter().flat_map(|task| task.cells.iter().map(move |cell| (&task.task, cell)));
+        let failures = cells.filter_map(|(task, cell)| {
+            let seeds: Vec<String> = cell.failed.iter().map(|run| run.seed.to_string()).collect();
+            let (algo, reason) = (&cell.algo, &cell.failed.first()?.reason);
+            Some(format!("Runs of {algo} on {task} failed, and score 0 (seeds: {}): {reason}.", seeds.join(", ")))
+        });
+        failures.chain(means).chain(pairs).collect()
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::{Algo, Config, ConfigError, DivergenceChoice, is_built_in};
+use super::{Algo, Config, ConfigError, DivergenceChoice, in_home, invalid, is_built_in};
 use crate::host::Host;
 
 macro_rules! config_file {
@@ -42,6 +42,7 @@ const PRESETS: &[(&str, [&str; 2])] = presets![
 
 const TASK: &str = "env.name";
 const PRESET: &str = "preset";
+const INIT: &str = "init";
 const DIVERGENCE: &str = "objective.divergence";
 /// These may be written in any case, as in `PPO` or `KL`.
 const CHOICES: [&str; 4] = ["algo", "device", PRESET, DIVERGENCE];
@@ -103,11 +104,12 @@ impl Layer {
         Ok(layer)
     }
 
-    /// Takes the robot's file from `folder` if its path is relative.
+    /// Takes the robot's file, and the run to start from, from `folder` if their paths are relative.
     pub fn within(mut self, folder: &Path) -> Self {
-        if let Some(Value::String(file)) = self.0.get_mut("env.xml_file").filter(|file| file.as_str() != Some("")) {
-            let in_home = file.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-            *file = in_home.unwrap_or_else(|| folder.join(&file)).display().to_string();
+        for key in ["env.xml_file", INIT] {
+            if let Some(Value::String(path)) = self.0.get_mut(key).filter(|path| path.as_str() != Some("")) {
+                *path = folder.join(in_home(Path::new(path))).display().to_string();
+            }
         }
         self
     }
@@ -116,27 +118,31 @@ impl Layer {
         self.0.keys().chain(other.0.keys()).find(|&key| self.0.get(key) != other.0.get(key)).cloned()
     }
 
-    pub fn without_task(mut self) -> Self {
-        self.0.retain(|key, _| !split_section(key).1.starts_with("env."));
+    /// This layer for the task that another names. Options that it has for a task of its own are dropped with that.
+    pub fn under_task_of(mut self, other: &Self) -> Self {
+        if self.0.remove(TASK).is_some_and(|own| other.0.get(TASK) != Some(&own)) {
+            self.0.retain(|key, _| !split_section(key).1.starts_with("env."));
+        }
         self
     }
 
     fn insert(&mut self, key: String, value: Value) {
+        let plain_key = split_section(&key).1;
         match value {
+            // A task's options go to it as they are.
+            value if plain_key.starts_with("env.") => drop(self.0.insert(key, value)),
             Value::Table(table) => {
                 table.into_iter().for_each(|(inner, value)| self.insert(format!("{key}.{inner}"), value))
             }
-            Value::String(name)
-                if name != name.to_lowercase() && CHOICES.iter().any(|choice| key.ends_with(choice)) =>
-            {
+            Value::String(name) if name != name.to_lowercase() && CHOICES.contains(&plain_key) => {
                 self.insert(key, name.to_lowercase().into())
             }
             // An α that has a name is known by it, and so takes its section.
-            value if key.ends_with(DIVERGENCE) => {
+            value if plain_key == DIVERGENCE => {
                 self.0.insert(key, DivergenceChoice::try_from(value.clone()).map_or(value, Value::from));
             }
             value if key == "env" => self.insert(TASK.into(), value),
-            Value::Integer(width) if key.ends_with("model.hidden") => self.insert(key, vec![width].into()),
+            Value::Integer(width) if plain_key == "model.hidden" => self.insert(key, vec![width].into()),
             value => drop(self.0.insert(key, value)),
         }
     }
@@ -196,11 +202,12 @@ pub(super) fn resolve(
     host: Option<&dyn Host>,
 ) -> Result<Config, ConfigError> {
     let mut layers: Vec<Layer> = [Layer::parse(DEFAULTS, "the defaults")?].into_iter().chain(files).collect();
+    let first_assignment = layers.len();
     for assignment in assignments {
         layers.push(Layer::assignment(assignment.as_ref())?.within(Path::new("")));
     }
     let known: Vec<&str> =
-        layers[0].0.keys().map(|key| split_section(key).1).chain(ALTERNATIVES).chain([TASK]).collect();
+        layers[0].0.keys().map(|key| split_section(key).1).chain(ALTERNATIVES).chain([TASK, INIT]).collect();
     // The task checks its own options.
     let is_known = |key: &str| known.contains(&key) || key.starts_with("env.");
     if let Some(key) = layers.iter().flat_map(|layer| layer.0.keys()).find(|key| !is_known(split_section(key).1)) {
@@ -213,6 +220,15 @@ pub(super) fn resolve(
     let latest =
         |key| layers.iter().rev().find_map(|layer| layer.0.get(key)).map(|value| value.as_str().unwrap_or_default());
     let task = latest(TASK).ok_or(ConfigError::NoTask)?;
+    // A run's own `config.toml` has every key, and so leaves nothing for another preset to set.
+    let is_whole = |file: &&Layer| {
+        layers[0].section(None).all(|(key, _)| file.0.contains_key(&key) || ALTERNATIVES.contains(&key.as_str()))
+    };
+    if let Some(file) = layers[1..first_assignment].iter().find(is_whole)
+        && file.0.get(PRESET).and_then(Value::as_str) != latest(PRESET)
+    {
+        return Err(invalid(PRESET, "it would have no effect, since the config file sets every key"));
+    }
     let hosted = !is_built_in(task) && host.is_some_and(|host| host.has(task));
     let built_in: Vec<Layer> = [Ok(layers[0].clone())]
         .into_iter()
@@ -235,10 +251,12 @@ pub(super) fn resolve(
     };
     // An algorithm's section may itself make a choice.
     let merged = merge(&chosen(merge(&chosen(merge(&[])))));
-    let config: Config = serde_path_to_error::deserialize(merged.into_table()).map_err(|error| ConfigError::Value {
-        key: error.path().to_string(),
-        reason: error.inner().message().into(),
+    let mut config: Config = serde_path_to_error::deserialize(merged.into_table()).map_err(|error| {
+        ConfigError::Value { key: error.path().to_string(), reason: error.inner().message().into() }
     })?;
+    // A run's own `config.toml` has the key whether or not anybody asked for it.
+    let names_times = |layer: &&Layer| layer.0.keys().any(|key| split_section(key).1 == "eval.times");
+    config.eval.times_given = layers[1..].iter().filter(names_times).any(|layer| !is_whole(&layer));
     config.check()?;
     Ok(config)
 }

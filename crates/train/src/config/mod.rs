@@ -1,17 +1,21 @@
 //! Everything that decides a run. `configs/default.toml` gives each key's default and meaning.
 
 mod check;
+mod effect;
 mod layers;
 mod values;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use fdual_learner::{Algorithm, CriticForm, Precision, Setting, Settings};
 use fdual_objectives::{Constraint, Divergence, DualProblem, Gae};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::effect::{check_heeded, key_of};
 use self::layers::Layer;
 pub use self::values::{Count, DeviceChoice, DivergenceChoice};
+use crate::folder;
 use crate::host::Host;
 
 #[derive(Debug, thiserror::Error)]
@@ -40,6 +44,9 @@ pub struct Config {
     pub seed: u64,
     pub device: DeviceChoice,
     pub preset: Preset,
+    /// A run whose last networks and normalisers to start from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub init: Option<PathBuf>,
     pub env: Env,
     pub rollout: Rollout,
     pub update: Update,
@@ -139,6 +146,9 @@ pub struct Plan {
 pub struct Eval {
     pub episodes: Count,
     pub times: Count,
+    /// Whether `times` was asked for, and does not come from the defaults, a preset or a run's own config.
+    #[serde(skip)]
+    pub times_given: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -170,6 +180,16 @@ pub(crate) fn is_path(entry: &Path) -> bool {
     entry.extension().is_some() || entry.components().count() > 1
 }
 
+/// What tells one start from another. Each seed's folder has its own copy, so the path does not.
+fn init_identity(run: &Path) -> [Option<Vec<u8>>; 2] {
+    [folder::POLICY, folder::VALUE].map(|name| std::fs::read(run.join(name)).ok())
+}
+
+/// A path as a shell would complete it, where it starts with `~`.
+pub(crate) fn in_home(path: &Path) -> PathBuf {
+    path.strip_prefix("~").ok().zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
 fn invalid(key: &str, reason: impl ToString) -> ConfigError {
     ConfigError::Value { key: key.into(), reason: reason.to_string() }
 }
@@ -177,12 +197,12 @@ fn invalid(key: &str, reason: impl ToString) -> ConfigError {
 impl Config {
     /// A built-in task's preset, changed by `key=value` assignments.
     pub fn for_task(name: &str, assignments: &[impl AsRef<str>]) -> Result<Self, ConfigError> {
-        layers::resolve([Layer::naming(name)], assignments, None)
+        layers::resolve([Layer::naming(name)], assignments, None)?.heeding(assignments)
     }
 
     /// A TOML file on top of the preset of the task that it names, changed by `key=value` assignments.
     pub fn from_file(path: &Path, assignments: &[impl AsRef<str>]) -> Result<Self, ConfigError> {
-        layers::resolve([Layer::read(path)?], assignments, None)
+        layers::resolve([Layer::read(path)?], assignments, None)?.heeding(assignments)
     }
 
     /// Either of those, as the target looks like a name or a file. A host's environments get the `python` section.
@@ -191,10 +211,11 @@ impl Config {
         assignments: &[impl AsRef<str>],
         host: Option<&dyn Host>,
     ) -> Result<Self, ConfigError> {
-        Self::for_entry(target, None, assignments, host)
+        Self::for_entry(target, None, assignments, host)?.heeding(assignments)
     }
 
-    /// The same, with all of a further file but its task on top of the target.
+    /// The same, with a further file on top of the target, though not its task. It does not ask whether the assignments
+    /// have any effect, since in a comparison they may have one elsewhere.
     pub(crate) fn for_entry(
         target: &Path,
         file: Option<&Path>,
@@ -204,7 +225,7 @@ impl Config {
         let is_name = |name: &&str| !is_path(target) || host.is_some_and(|host| host.has(name));
         let first =
             target.to_str().filter(is_name).map_or_else(|| Layer::read(target), |name| Ok(Layer::naming(name)))?;
-        let second = file.map(Layer::read).transpose()?.map(Layer::without_task);
+        let second = file.map(Layer::read).transpose()?.map(|layer| layer.under_task_of(&first));
         layers::resolve([first].into_iter().chain(second), assignments, host)
     }
 
@@ -215,7 +236,8 @@ impl Config {
     /// Whether two runs of native tasks can train as one group.
     pub(crate) fn shares_launches_with(&self, other: &Self) -> bool {
         let frame = |config: &Self| {
-            (config.env.clone(), config.iterations(), config.device, config.update.schedule, config.eval.times)
+            let start = (config.env.clone(), config.init.as_deref().map(init_identity));
+            (start, config.iterations(), config.device, config.update.schedule, config.eval.times)
         };
         let alike =
             matches!((self.settings(), other.settings()), (Ok(own), Ok(other)) if own.shares_launches_with(&other));
@@ -225,6 +247,18 @@ impl Config {
     /// Every key with its value, so that the text alone repeats the run.
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("a checked config has only what TOML can hold")
+    }
+
+    /// The values of the keys that a checkpoint's counts, episodes and moments depend on.
+    pub(crate) fn fixed_keys(&self) -> BTreeMap<String, String> {
+        let shape = [
+            ("algo".into(), self.algo.name().into()),
+            ("rollout.envs".into(), self.rollout.envs.0.to_string()),
+            ("rollout.steps".into(), self.rollout.steps.0.to_string()),
+        ];
+        // The robot's file moves with the run.
+        let options = self.env.options.iter().filter(|(key, _)| *key != "xml_file");
+        shape.into_iter().chain(options.map(|(key, value)| (format!("env.{key}"), value.to_string()))).collect()
     }
 
     /// The first key whose values differ.

@@ -1,9 +1,10 @@
 //! Plays a policy in a host's environments and records a batch.
 
-use fdual_learner::{Controller, RecordedStep, Recording};
+use fdual_learner::{Controller, PlayedEpisode, RecordedStep, Recording};
 use rand::Rng;
 
-use super::{HostEnvs, HostShape, sound};
+use super::stagger::{Stagger, is_unstaggered};
+use super::{HostEnvs, HostShape};
 use crate::error::TrainError;
 
 pub(super) struct Collector {
@@ -13,6 +14,10 @@ pub(super) struct Collector {
     /// None until the environments have been reset, and again once something else has stepped them.
     observations: Option<Vec<f32>>,
     lanes: Vec<Lane>,
+    /// There is none until the environments have been reset.
+    stagger: Option<Stagger>,
+    /// The value that blew up last, in words.
+    pub blown_value: Option<String>,
 }
 
 /// One environment's accounts.
@@ -22,33 +27,40 @@ struct Lane {
     resetting: bool,
     /// Of this batch.
     steps: usize,
-    /// The return and length of the episode in progress, and of the latest whole one.
-    running: (f64, f64),
-    last: Option<(f64, f64)>,
+    /// The episode in progress, and the latest whole one.
+    running: PlayedEpisode,
+    last: Option<PlayedEpisode>,
 }
 
 impl Collector {
     pub fn new(envs: Box<dyn HostEnvs>, steps: usize) -> Self {
         let shape = envs.shape();
         let recording = Recording::new(steps, shape.count, shape.observations, shape.action_space.size());
-        Self { lanes: vec![Lane::default(); shape.count], envs, steps, recording, observations: None }
+        let lanes = vec![Lane::default(); shape.count];
+        Self { lanes, envs, steps, recording, observations: None, stagger: None, blown_value: None }
     }
 
     pub fn shape(&self) -> &HostShape {
         self.envs.shape()
     }
 
-    pub fn forget_episodes(&mut self) {
+    /// Lends the environments to something else, after which they start new episodes.
+    pub fn lend_envs(&mut self) -> &mut (dyn HostEnvs + 'static) {
         self.observations = None;
+        self.envs.as_mut()
     }
 
-    /// The mean return and length, once each environment has finished an episode: the first to end are the worst.
+    /// The mean return and length, once each environment of a fixed group has finished a whole episode: the first to
+    /// end are the worst.
     pub fn episode(&self) -> Option<(f64, f64)> {
-        let total = self
-            .lanes
-            .iter()
-            .try_fold((0.0, 0.0), |total, lane| lane.last.map(|last| (total.0 + last.0, total.1 + last.1)))?;
-        Some((total.0 / self.lanes.len() as f64, total.1 / self.lanes.len() as f64))
+        let mean = |belongs: fn(usize) -> bool| {
+            let group = self.lanes.iter().enumerate().filter(|(env, _)| belongs(*env));
+            let episodes: Vec<&PlayedEpisode> = group.map(|(_, lane)| lane.last.as_ref()).collect::<Option<_>>()?;
+            let earned: f64 = episodes.iter().map(|episode| episode.earned).sum();
+            let steps: u64 = episodes.iter().map(|episode| episode.length).sum();
+            Some((earned / episodes.len() as f64, steps as f64 / episodes.len() as f64))
+        };
+        mean(|_| true).or_else(|| mean(is_unstaggered))
     }
 
     /// Environments that reset late fall behind. The others then go on stepping, unrecorded, until those have caught up.
@@ -57,7 +69,9 @@ impl Collector {
         let mut observations = match self.observations.take() {
             Some(observations) => observations,
             None => {
-                self.lanes.iter_mut().for_each(|lane| *lane = Lane { last: lane.last, ..Lane::default() });
+                self.lanes.iter_mut().for_each(|lane| *lane = Lane { last: lane.last.take(), ..Lane::default() });
+                let HostShape { count, restarts_some, max_episode_steps, .. } = *self.envs.shape();
+                self.stagger = Some(Stagger::new(count, restarts_some, max_episode_steps, rng));
                 self.envs.reset(seed).map_err(TrainError::Host)?
             }
         };
@@ -65,8 +79,8 @@ impl Collector {
         loop {
             let rows = observations.chunks_exact(self.shape().observations);
             for (env, (lane, row)) in self.lanes.iter().zip(rows).enumerate().filter(|(_, (lane, _))| !lane.resetting) {
-                if !sound(row) {
-                    return Err(TrainError::UnsoundReset);
+                if let Some(entry) = self.envs.shape().blown_value(row, 0.0) {
+                    return Err(TrainError::UnsoundReset(entry));
                 } else if lane.steps <= self.steps {
                     self.recording.set_observation(lane.steps, env, row);
                 }
@@ -88,14 +102,19 @@ impl Collector {
     ) -> Result<Vec<f32>, TrainError> {
         let ([width, action_width], actions) = (controller.sizes(), controller.sample(before, rng));
         let mut step = self.envs.step(&controller.bounded(&actions)).map_err(TrainError::Host)?;
-        let blew_up =
-            |(env, row): (usize, &[f32])| !(self.lanes[env].resetting || sound(row) && sound(&step.rewards[env..=env]));
-        let diverged: Vec<bool> = step.final_observations.chunks_exact(width).enumerate().map(blew_up).collect();
-        let mut restarted = diverged.clone();
-        if diverged.contains(&true) {
+        let stagger = self.stagger.as_mut().expect("the environments have been reset");
+        let (mut diverged, mut restarted) = (Vec::new(), Vec::new());
+        for (env, (lane, row)) in self.lanes.iter().zip(step.final_observations.chunks_exact(width)).enumerate() {
+            let blown_value = self.envs.shape().blown_value(row, step.rewards[env]).filter(|_| !lane.resetting);
+            let ended = step.terminated[env] || step.truncated[env];
+            diverged.push(blown_value.is_some());
+            restarted.push(blown_value.is_some() || (!ended && stagger.cuts(env, lane.running.length + 1)));
+            self.blown_value = blown_value.or(self.blown_value.take());
+        }
+        if restarted.contains(&true) {
             step.observations = self.envs.restart(&mut restarted).map_err(TrainError::Host)?;
         }
-        let resets_late = self.envs.shape().resets_late;
+        let (resets_late, mut ends) = (self.envs.shape().resets_late, Vec::new());
         for (env, lane) in self.lanes.iter_mut().enumerate() {
             if std::mem::take(&mut lane.resetting) {
                 continue;
@@ -109,15 +128,19 @@ impl Collector {
                 truncated: step.truncated[env] || restarted[env],
                 diverged,
             };
-            lane.running = (lane.running.0 + f64::from(taken.reward), lane.running.1 + 1.0);
+            lane.running.earned += f64::from(taken.reward);
+            lane.running.length += 1;
             if ended || restarted[env] {
-                lane.last = Some(std::mem::take(&mut lane.running)).filter(|_| ended && !diverged).or(lane.last);
+                let whole = Some(std::mem::take(&mut lane.running)).filter(|_| ended && !diverged);
+                ends.push((env, whole.as_ref().map(|episode| episode.length)));
+                lane.last = whole.or(lane.last.take());
             }
             if lane.steps < self.steps {
                 self.recording.set_step(lane.steps, env, taken);
             }
             (lane.steps, lane.resetting) = (lane.steps + 1, resets_late && ended && !restarted[env]);
         }
+        stagger.note_ends(&ends, rng);
         Ok(step.observations)
     }
 }

@@ -1,27 +1,37 @@
 //! Whole episodes under the mean action, in a host's environments.
 
-use fdual_learner::{Controller, Evaluation};
+use std::path::Path;
+
+use fdual_learner::{Controller, Evaluation, PlayedEpisode};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 
-use super::{Host, HostEnvs, sound};
+use super::{Host, HostEnvs, check_spaces};
 use crate::config::Config;
 use crate::error::TrainError;
 
 /// More episodes than this are played in rounds.
 const MOST_ENVS: usize = 16;
 
+/// An episode that has no declared time limit, and has not ended after so many steps, is taken to have no end.
+const LONGEST_EPISODE: u64 = 100_000;
+
+/// It opens no more environments than training had, since the simulator may not allow more.
 pub(super) fn open(host: &dyn Host, config: &Config) -> Result<Box<dyn HostEnvs>, TrainError> {
-    let episodes = usize::from(config.eval.episodes);
-    host.open(&config.env, episodes.div_ceil(episodes.div_ceil(MOST_ENVS))).map_err(TrainError::Host)
+    let (episodes, most) = (usize::from(config.eval.episodes), MOST_ENVS.min(config.rollout.envs.into()));
+    host.open(&config.env, episodes.div_ceil(episodes.div_ceil(most))).map_err(TrainError::Host)
 }
 
+/// Of the policy of the run in that folder.
 pub(crate) fn evaluate(
     host: &dyn Host,
+    run: &Path,
     config: &Config,
     controller: &mut Controller,
 ) -> Result<Evaluation, TrainError> {
-    play(open(host, config)?.as_mut(), controller, config.eval.episodes.into(), config.seed)
+    let mut envs = open(host, config)?;
+    check_spaces(run, Some(&envs.shape().spaces))?;
+    play(envs.as_mut(), controller, config.eval.episodes.into(), config.seed)
 }
 
 /// Only each environment's first episode of a round counts, since taking the first to finish would favour short ones.
@@ -41,25 +51,29 @@ pub(super) fn play(
         }
         .into());
     }
-    let (mut returns, mut lengths) = (vec![0.0; episodes], vec![0.0; episodes]);
-    for (returns, lengths) in returns.chunks_mut(shape.count).zip(lengths.chunks_mut(shape.count)) {
+    let mut played = vec![PlayedEpisode::default(); episodes];
+    for round in played.chunks_mut(shape.count) {
         let mut observations = envs.reset(seeds.next_u32().into()).map_err(TrainError::Host)?;
-        let mut running: Vec<usize> = (0..returns.len()).collect();
-        for _ in 0..shape.max_episode_steps {
+        let mut running: Vec<usize> = (0..round.len()).collect();
+        let row = |env: usize| env * shape.observations..(env + 1) * shape.observations;
+        if let Some(entry) = running.iter().find_map(|&env| shape.blown_value(&observations[row(env)], 0.0)) {
+            return Err(TrainError::UnsoundReset(entry));
+        }
+        while let Some(&first) = running.first() {
+            if round[first].length >= LONGEST_EPISODE.max(shape.max_episode_steps.unwrap_or(0)) {
+                return Err(TrainError::Endless(round[first].length));
+            }
             let means = controller.means(&observations);
             let step = envs.step(&controller.bounded(&means)).map_err(TrainError::Host)?;
             running.retain(|&env| {
-                let row = &step.final_observations[env * shape.observations..][..shape.observations];
-                let counts = sound(row) && sound(&step.rewards[env..=env]);
-                returns[env] += if counts { step.rewards[env] } else { 0.0 };
-                lengths[env] += 1.0;
-                counts && !step.terminated[env] && !step.truncated[env]
+                let episode = &mut round[env];
+                episode.blown_value = shape.blown_value(&step.final_observations[row(env)], step.rewards[env]);
+                episode.earned += if episode.blown_value.is_none() { step.rewards[env].into() } else { 0.0 };
+                episode.length += 1;
+                episode.blown_value.is_none() && !step.terminated[env] && !step.truncated[env]
             });
-            if running.is_empty() {
-                break;
-            }
             observations = step.observations;
         }
     }
-    Ok(Evaluation { returns, lengths })
+    Ok(Evaluation::new(&played))
 }

@@ -7,32 +7,47 @@ use rand::rngs::Xoshiro256PlusPlus;
 
 use super::collector::Collector;
 use super::{Host, HostEnvs, evaluation};
-use crate::config::Config;
+use crate::config::{Config, ConfigError, Count};
 use crate::error::TrainError;
 use crate::logger::Point;
-use crate::method::{ActorCritic, Learnt, Method, PendingPoints};
+use crate::method::{ActorCritic, ForEach, Learnt, Method, PendingPoints};
 
 /// It has one agent.
 pub(crate) struct Hosted {
     inner: ActorCritic,
     collector: Collector,
-    evaluation_envs: Box<dyn HostEnvs>,
+    /// There are none where the host has no second set. The training environments then stand in, at the end alone.
+    evaluation_envs: Option<Box<dyn HostEnvs>>,
     episodes: usize,
     seed: u64,
 }
 
 impl Hosted {
-    /// `envs` are the host's for training, and `learner` takes recordings of their shape.
+    /// `envs` are the host's for training, and `learner` takes recordings of their shape. Where they are the only ones,
+    /// the config takes a single evaluation, since one along the way would disturb the training.
     pub fn new(
         host: &dyn Host,
         envs: Box<dyn HostEnvs>,
         learner: Learner,
-        config: &Config,
+        config: &mut Config,
     ) -> Result<Self, TrainError> {
+        let evaluation_envs = match envs.shape().shared {
+            true => None,
+            // A simulator that allows one instance refuses a second.
+            false if envs.shape().count == 1 => evaluation::open(host, config).ok(),
+            false => Some(evaluation::open(host, config)?),
+        };
+        if evaluation_envs.is_none() {
+            if config.eval.times_given && config.eval.times.0 > 1 {
+                let reason = "must be 1, since there is no second copy of the environment to evaluate on".into();
+                return Err(ConfigError::Value { key: "eval.times".into(), reason }.into());
+            }
+            config.eval.times = Count(1);
+        }
         Ok(Self {
             inner: ActorCritic(learner),
             collector: Collector::new(envs, config.rollout.steps.into()),
-            evaluation_envs: evaluation::open(host, config)?,
+            evaluation_envs,
             episodes: config.eval.episodes.into(),
             seed: config.seed,
         })
@@ -58,23 +73,28 @@ impl Method for Hosted {
 
     fn points(&mut self, learning_rates: Vec<f64>) -> PendingPoints {
         let (points, episode) = (self.inner.points(learning_rates), self.collector.episode());
-        Box::new(move || Ok(points()?.into_iter().map(|point| Point { episode, ..point }).collect()))
+        Box::new(move || Ok(points()?.into_iter().map(|point| Ok(Point { episode, ..point? })).collect()))
     }
 
     fn evaluate(&mut self) -> Result<Vec<Evaluation>, TrainError> {
-        if self.collector.shape().shared {
-            self.collector.forget_episodes();
-        }
         let mut controller = self.controller()?;
-        Ok(vec![evaluation::play(self.evaluation_envs.as_mut(), &mut controller, self.episodes, self.seed)?])
+        let envs = match &mut self.evaluation_envs {
+            Some(envs) => envs.as_mut(),
+            None => self.collector.lend_envs(),
+        };
+        Ok(vec![evaluation::play(envs, &mut controller, self.episodes, self.seed)?])
     }
 
     fn learnt(&mut self) -> Result<Vec<Learnt>, TrainError> {
         self.inner.learnt()
     }
 
-    fn snapshots(&mut self) -> Result<Vec<TensorFile>, TrainError> {
+    fn snapshots(&mut self) -> ForEach<TensorFile> {
         self.inner.snapshots()
+    }
+
+    fn blown_value(&mut self, _: usize) -> Result<Option<String>, TrainError> {
+        Ok(self.collector.blown_value.clone())
     }
 
     fn restore(&mut self, agent: usize, snapshot: &TensorFile, iterations: u64) -> Result<(), String> {

@@ -3,12 +3,17 @@
 mod collector;
 mod evaluation;
 mod method;
+mod stagger;
+
+use std::path::Path;
 
 use fdual_envs::BoxSpace;
 
 pub(crate) use self::evaluation::evaluate;
 pub(crate) use self::method::Hosted;
 use crate::config::Env;
+use crate::error::TrainError;
+use crate::folder;
 
 /// Whatever an environment raised. It comes back unchanged, in [`TrainError::Host`](crate::TrainError::Host).
 pub type HostError = Box<dyn std::error::Error + Send + Sync>;
@@ -26,14 +31,38 @@ pub struct HostShape {
     pub count: usize,
     pub observations: usize,
     pub action_space: BoxSpace,
-    /// An evaluation cuts an episode here.
-    pub max_episode_steps: u64,
+    /// The time limit, where the environment declares one.
+    pub max_episode_steps: Option<u64>,
+    /// Whether [`HostEnvs::restart`] leaves alone the environments that it is not asked for.
+    pub restarts_some: bool,
     /// Whether an environment spends the step after an episode's end on its reset, as in Gymnasium's `NEXT_STEP` mode.
     pub resets_late: bool,
     /// Whether every [`Host::open`] gives these same environments.
     pub shared: bool,
     /// What the host needs to turn flat rows back into its own shapes. A run keeps it as `spaces.json`.
     pub spaces: String,
+    /// The name of each entry of a flat observation, as in `observation["range"][2]`.
+    pub entries: Vec<String>,
+}
+
+impl HostShape {
+    /// The first value of a step that is not a number or is too large, in words. The bound is that of the built-in
+    /// tasks, within which the normaliser's squares stay finite.
+    fn blown_value(&self, observation: &[f32], reward: f32) -> Option<String> {
+        let is_sound = |value: &f32| f64::from(value.abs()) < fdual_envs::DIVERGED;
+        let entry = observation.iter().position(|value| !is_sound(value)).map(|index| self.entries[index].clone());
+        entry.or_else(|| (!is_sound(&reward)).then(|| "the reward".into()))
+    }
+}
+
+/// Refuses a host's spaces, if there are any, where they are not those that a run was trained on.
+pub(crate) fn check_spaces(run: &Path, spaces: Option<&str>) -> Result<(), TrainError> {
+    match (std::fs::read_to_string(run.join(folder::SPACES)), spaces) {
+        (Ok(expected), Some(found)) if expected != found => {
+            Err(TrainError::OtherSpaces { path: run.into(), found: found.into(), expected })
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Arrays hold a row for each environment.
@@ -59,9 +88,4 @@ pub trait HostEnvs: Send {
     /// Starts new episodes at least where `which` is true, marks any others that had to start too, and returns every
     /// environment's observation.
     fn restart(&mut self, which: &mut [bool]) -> Result<Vec<f32>, HostError>;
-}
-
-/// The bound is that of the built-in tasks, within which the normaliser's squares stay finite.
-fn sound(values: &[f32]) -> bool {
-    values.iter().all(|value| f64::from(value.abs()) < fdual_envs::DIVERGED)
 }

@@ -16,8 +16,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use toml::{Table, Value};
 
 use self::record::Record;
-use self::space::Space;
-use crate::config::{Config, ConfigError};
+use self::space::{Dimension, Space};
+use crate::config::{Config, ConfigError, key_of};
 use crate::error::TrainError;
 use crate::host::Host;
 
@@ -83,6 +83,9 @@ impl Tuning {
         let returns = record.returns(self, checks.into_iter().flatten().collect())?;
         let mean = |returns: &[Option<f64>]| Some(returns.iter().copied().sum::<Option<f64>>()? / returns.len() as f64);
         let (start_return, found_return) = (mean(&returns[..self.check_seeds]), mean(&returns[self.check_seeds..]));
+        if returns.iter().all(Option::is_none) {
+            return Err(TrainError::NothingFound);
+        }
         let config = if found_return > start_return { self.config(&found)? } else { start };
         Ok(Tuned { file: record.save_config(&config)?, config, found, start_return, found_return })
     }
@@ -94,15 +97,25 @@ impl Tuning {
     /// Those to search, each checked at its extremes, and the start's position along each.
     fn dimensions(&self, start: &Config) -> Result<(Space, Vec<f64>), ConfigError> {
         let table = Value::from(Table::try_from(start).expect("a config is a table"));
-        let assigned =
-            |key: &str| self.assignments.iter().any(|text| text.split('=').next().map(str::trim) == Some(key));
+        let assigned = |key: &str| self.assignments.iter().any(|text| key_of(text) == key);
         let (mut space, mut centre) = (Space::new(), Vec::new());
         for (key, dimension) in space::read(self.space.as_deref(), start.algo)? {
+            if self.space.is_none() && start.ignores(&key).is_some() {
+                continue;
+            } else if key == "seed" {
+                return Err(ConfigError::Value { key, reason: "each trial has a seed of its own".into() });
+            }
             for position in dimension.extremes().into_iter().filter(|_| !assigned(&key)) {
                 self.config(&[format!("{key}={}", dimension.at(position))])?;
             }
             // A run with a fixed temperature has no ε to search.
             let value = key.split('.').try_fold(&table, |table, part| table.get(part));
+            if matches!((&dimension, value), (Dimension::Range(_), Some(Value::Integer(_)))) {
+                return Err(ConfigError::Value {
+                    key,
+                    reason: "it is a whole number, so give it a list of choices".into(),
+                });
+            }
             if !assigned(&key) && (value.is_some() || self.space.is_some()) {
                 centre.push(value.map_or(0.5, |value| dimension.position(value)));
                 space.insert(key, dimension);

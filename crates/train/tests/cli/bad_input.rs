@@ -90,7 +90,7 @@ fn a_full_disk_leaves_the_last_checkpoint_whole() {
         let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" resume run --steps 8k");
         let mut command = std::process::Command::new("sh");
         command.current_dir(scratch.path("")).args(["-c", &script, env!("CARGO_BIN_EXE_train")]);
-        assert_one_error(command.output().unwrap(), "cannot write run");
+        assert_one_error(command.output().unwrap(), "/run");
     }
     scratch.succeeds("resume run");
     scratch.succeeds("resume spared --steps 8k");
