@@ -27,7 +27,7 @@ mod vector;
 pub use env::{Env, Step};
 pub use episode::{DIVERGED, Episode, Transition, ValueNames};
 pub use error::EnvError;
-pub use registry::{make, make_with, names, nearest};
+pub use registry::{make, make_stored, make_with, names, nearest};
 pub use scene::{Scene, Solid};
 pub use space::BoxSpace;
 pub use task::{Outcome, Task};

@@ -13,6 +13,8 @@ const MAX_STEPS: u32 = 1 << 24;
 pub(crate) struct Options<'a> {
     values: &'a mut Table,
     read: Vec<&'static str>,
+    /// Whether they are those of a stored run.
+    pub are_stored: bool,
 }
 
 fn as_number(value: &Value) -> Option<f64> {
@@ -20,8 +22,8 @@ fn as_number(value: &Value) -> Option<f64> {
 }
 
 impl<'a> Options<'a> {
-    pub fn new(values: &'a mut Table) -> Self {
-        Self { values, read: Vec::new() }
+    pub fn new(values: &'a mut Table, are_stored: bool) -> Self {
+        Self { values, read: Vec::new(), are_stored }
     }
 
     pub fn get<T>(

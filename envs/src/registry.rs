@@ -34,9 +34,17 @@ pub fn make(name: &str) -> Built {
 
 /// Takes Gymnasium's keyword arguments, and adds those that were not given, with their defaults.
 pub fn make_with(name: &str, arguments: &mut Table) -> Built {
+    build(name, Options::new(arguments, false))
+}
+
+/// The same for the arguments of a stored run. Its robot's file need not be one that a new task would accept.
+pub fn make_stored(name: &str, arguments: &mut Table) -> Built {
+    build(name, Options::new(arguments, true))
+}
+
+fn build(name: &str, mut options: Options) -> Built {
     let unknown = || EnvError::UnknownTask { name: name.into(), nearest: nearest(name, names()).unwrap_or_default() };
     let (_, construct) = TASKS.iter().find(|(known, _)| *known == name).ok_or_else(unknown)?;
-    let mut options = Options::new(arguments);
     let task = construct(&mut options)?;
     options.refuse_unread(name)?;
     Ok(task)

@@ -92,6 +92,7 @@ impl Robot {
         time_limit: u32,
     ) -> Result<Self, EnvError> {
         let description = match options.text("xml_file")? {
+            Some(path) if options.are_stored => Mjcf::read(Path::new(&path))?.stored_description()?,
             Some(path) => Mjcf::read(Path::new(&path))?.description()?,
             None => built_in(),
         };

@@ -113,7 +113,10 @@ impl SavedRun {
         let host = host.filter(|host| config.is_hosted_by(host.as_ref()));
         let task = match task {
             None if is_built_in(&config.env.name) => {
-                Some(fdual_envs::make_with(&config.env.name, &mut config.env.options)?)
+                let robot = config.env.options.get("xml_file").and_then(toml::Value::as_str);
+                let is_own = robot.is_some_and(|robot| Path::new(robot) == path.join(folder::ROBOT));
+                let make = if is_own { fdual_envs::make_stored } else { fdual_envs::make_with };
+                Some(make(&config.env.name, &mut config.env.options)?)
             }
             None if host.is_none() => return Err(TrainError::Foreign(config.env.name)),
             task => task,

@@ -115,7 +115,8 @@ pub(crate) fn method(
 ) -> Result<(Placement, Box<dyn Method>), TrainError> {
     if let World::BuiltIn = world {
         let mut env = configs[0].env.clone();
-        let task = fdual_envs::make_with(&env.name, &mut env.options)?;
+        let make = if origin.ledger.is_some() { fdual_envs::make_stored } else { fdual_envs::make_with };
+        let task = make(&env.name, &mut env.options)?;
         configs.iter_mut().for_each(|config| config.env = env.clone());
         return method(World::Task(task.as_ref()), configs, origin);
     }

@@ -1,7 +1,10 @@
 //! From a description to a model: links, masses and inverse weights.
 
+use std::collections::HashSet;
+
 use crate::algebra::{Mat3, Vec3};
-use crate::description::{Body, Description, Joint, JointKind, Shape, UPRIGHT};
+use crate::description::{Actuator, Body, Description, Joint, JointKind, Shape, UPRIGHT};
+use crate::dynamics::Factor;
 use crate::mass::Mass;
 use crate::model::{Link, LinkKind, Model, Placement};
 use crate::pairs::collision_pairs;
@@ -71,7 +74,7 @@ impl Model {
         self.sites.extend(body.sites.iter().map(|&site| (index, Vec3(site))));
         if index == Description::WORLD {
             let (position, rotation, mass) = (Vec3::zero(), Mat3::identity(), mass.scaled(0.0));
-            self.bodies.push(Placement { link: None, position, rotation, mass, root: index, weld: index });
+            self.bodies.push(Placement { link: None, position, rotation, mass, root: index });
             return if body.joints.is_empty() { Ok(()) } else { Err("the world cannot have joints".into()) };
         }
         let parent = *self.bodies.get(body.parent).ok_or("it must come after its parent")?;
@@ -82,18 +85,23 @@ impl Model {
             ..parent
         };
         check_joints(body)?;
+        let first_link = self.links.len();
         for joint in &body.joints {
             joint_links.push((self.links.len(), joint.kind.sizes().1));
             self.add_joint(body, joint, &mut here);
-            here.weld = index;
         }
+        let is_simple = is_simple(description, index);
+        self.links[first_link..].iter_mut().for_each(|link| link.is_simple = is_simple);
         mass.total = mass.total.max(description.min_mass);
         mass.moments = mass.moments.map(|moment| moment.max(description.min_inertia));
         let (sum, largest) = (mass.moments.iter().sum::<f64>(), mass.moments.into_iter().fold(0.0, f64::max));
+        if description.balances_inertia && 2.0 * largest > sum {
+            mass.moments = [sum / 3.0; 3];
+        } else if 2.0 * largest > sum * (1.0 + 1e-9) {
+            return Err("no real body has its inertia: one principal moment exceeds the sum of the others".into());
+        }
         self.bodies.push(Placement { mass: mass.moved(here.position, here.rotation), ..here });
-        if 2.0 * largest > sum * (1.0 + 1e-9) {
-            Err("no real body has its inertia: one principal moment exceeds the sum of the others".into())
-        } else if here.link.is_some() && body.geoms.iter().any(|geom| geom.shape == Shape::Plane) {
+        if here.link.is_some() && body.geoms.iter().any(|geom| geom.shape == Shape::Plane) {
             Err("it moves, and only a fixed body may have a plane".into())
         } else if self.links.len() > Self::MAX_DEGREES_OF_FREEDOM {
             Err(format!("it takes the model past the limit of {} degrees of freedom", Self::MAX_DEGREES_OF_FREEDOM))
@@ -122,6 +130,7 @@ impl Model {
                 coordinate,
                 joint,
                 inverse_weight: 0.0,
+                is_simple: false,
             });
             here.link = Some(model.links.len() - 1);
         };
@@ -148,12 +157,30 @@ impl Model {
         (here.position, here.rotation) = (-anchor, Mat3::identity());
     }
 
-    /// Sets each link's inverse weight and returns each body's.
-    fn set_inverse_weights(&mut self, description: &Description) -> Result<Vec<f64>, ModelError> {
+    /// The mass matrix at the pose as described, factored.
+    fn rest_inertia(&self) -> Factor<f64> {
         let frames = self.kinematics(&self.rest_state::<f64>());
         let mut matrix = self.assemble(&frames, self.inertial_loads(&frames, &self.no_variation())).matrix;
         self.links.iter().enumerate().for_each(|(index, link)| matrix.0[index][index] += link.joint.armature);
-        let factor = matrix.factor();
+        matrix.factor()
+    }
+
+    /// The inertia that each actuator meets at the pose as described, or 0 if it moves nothing.
+    pub(crate) fn actuator_inertias(&self) -> Vec<f64> {
+        let factor = self.rest_inertia();
+        let inertia = |(actuator, first, count): &(Actuator, usize, usize)| {
+            let mut force = vec![0.0; self.links.len()];
+            force[*first..first + count].copy_from_slice(&actuator.gear[..*count]);
+            let response = response(&factor, force);
+            if response > 0.0 { response.recip() } else { 0.0 }
+        };
+        self.actuators.iter().map(inertia).collect()
+    }
+
+    /// Sets each link's inverse weight and returns each body's.
+    fn set_inverse_weights(&mut self, description: &Description) -> Result<Vec<f64>, ModelError> {
+        let frames = self.kinematics(&self.rest_state::<f64>());
+        let factor = self.rest_inertia();
         if let Some(link) = factor.singular_row() {
             let body = self.bodies.iter().position(|body| self.carries(link, body.link)).unwrap_or_default();
             return Err(ModelError::new(
@@ -161,10 +188,9 @@ impl Model {
                 "a joint of it moves no mass; give it a geom or an inertial",
             ));
         }
-        let response = |force: Vec<f64>| factor.solve(force.clone()).iter().zip(force).map(|(a, f)| a * f).sum::<f64>();
         let count = self.links.len();
         let responses: Vec<f64> =
-            (0..count).map(|index| response((0..count).map(|i| f64::from(i == index)).collect())).collect();
+            (0..count).map(|index| response(&factor, (0..count).map(|i| f64::from(i == index)).collect())).collect();
         for (index, link) in self.links.iter_mut().enumerate() {
             let first_of_three = match (link.kind, link.joint.kind) {
                 (LinkKind::Ball(axis), _) => Some(index - axis),
@@ -179,7 +205,7 @@ impl Model {
             let frame = frames.of(body.link);
             let signs: Vec<f64> = (0..count).map(|link| f64::from(self.carries(link, body.link))).collect();
             let columns = frames.motions_at(frame.origin + frame.rotation * body.mass.centre, &signs);
-            let along = |axis: usize| response(columns.iter().map(|motion| motion.linear[axis]).collect());
+            let along = |axis: usize| response(&factor, columns.iter().map(|motion| motion.linear[axis]).collect());
             weights.push(if only_slides(description, index) {
                 body.mass.total.recip()
             } else {
@@ -195,6 +221,11 @@ impl Model {
         }
         Ok(weights)
     }
+}
+
+/// The acceleration along a force on the joints that it causes.
+fn response(inertia: &Factor<f64>, force: Vec<f64>) -> f64 {
+    inertia.solve(force.clone()).iter().zip(force).map(|(acceleration, force)| acceleration * force).sum()
 }
 
 impl Description {
@@ -233,19 +264,31 @@ fn check_joints(body: &Body) -> Result<(), String> {
     Ok(())
 }
 
-/// MuJoCo takes the inverse of the mass as every inverse weight of a lone body that slides along its principal axes.
-fn only_slides(description: &Description, index: usize) -> bool {
+/// Whether a body is simple in MuJoCo's sense: it is alone, and moves along or about its principal axes in such a way
+/// that its mass matrix is always diagonal.
+fn is_simple(description: &Description, index: usize) -> bool {
     let (body, bodies) = (&description.bodies[index], &description.bodies);
     let (parent, mass) = (&bodies[body.parent], Mass::of_body(body));
-    let lone = parent.parent == Description::WORLD
+    let is_alone = parent.parent == Description::WORLD
         && parent.joints.is_empty()
         && bodies.iter().all(|other| other.parent != index);
-    let sorted = mass.moments.is_sorted_by(|a, b| a >= b) || body.inertial.is_some() || body.geoms.len() == 1;
-    let aligned = sorted && mass.centre.length() < 1e-6 && (0..3).all(|axis| mass.axes[axis][axis] > 1.0 - 1e-12);
-    let plain = |joint: &Joint| {
-        joint.kind == JointKind::Slide
-            && joint.position == [0.0; 3]
-            && joint.axis.iter().filter(|&&value| value != 0.0).count() == 1
+    let is_aligned = mass.centre.length() < 1e-6 && (0..3).all(|axis| mass.axes[axis][axis] > 1.0 - 1e-12);
+    let mut slide_axes = HashSet::new();
+    let is_plain = |(place, joint): (usize, &Joint)| {
+        let axes: Vec<usize> = (0..3).filter(|&axis| joint.axis[axis].abs() > 1e-14).collect();
+        let is_last = place + 1 == body.joints.len();
+        let is_decoupled = match joint.kind {
+            JointKind::Slide => axes.len() == 1 && slide_axes.insert(axes[0]),
+            JointKind::Hinge => axes.len() == 1 && is_last,
+            JointKind::Ball | JointKind::Free => is_last,
+        };
+        is_decoupled && joint.position == [0.0; 3]
     };
-    lone && aligned && !body.joints.is_empty() && body.joints.iter().all(plain)
+    body.may_be_simple && is_alone && is_aligned && body.joints.iter().enumerate().all(is_plain)
+}
+
+/// MuJoCo takes the inverse of the mass as every inverse weight of a simple body that only slides.
+fn only_slides(description: &Description, index: usize) -> bool {
+    let joints = &description.bodies[index].joints;
+    !joints.is_empty() && joints.iter().all(|joint| joint.kind == JointKind::Slide) && is_simple(description, index)
 }

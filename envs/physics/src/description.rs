@@ -9,6 +9,8 @@ pub struct Description {
     /// Lower bounds on each body's mass and principal moments.
     pub min_mass: f64,
     pub min_inertia: f64,
+    /// Whether principal moments that no real body has are replaced by their mean. Otherwise they are refused.
+    pub balances_inertia: bool,
     /// The world comes first, and each parent before its children.
     pub bodies: Vec<Body>,
     pub actuators: Vec<Actuator>,
@@ -63,6 +65,8 @@ pub struct Body {
     pub geoms: Vec<Geom>,
     /// Marked points, in the body's frame.
     pub sites: Vec<[f64; 3]>,
+    /// MuJoCo's `simple="auto"`: whether the body may take MuJoCo's shortcuts for a diagonal mass matrix.
+    pub may_be_simple: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -150,6 +154,8 @@ pub struct Geom {
     pub priority: i32,
     /// A pair starts to push when it is nearer than the sum of its margins.
     pub margin: f64,
+    /// If the sum of a pair's gaps is negative, the pair must come that much nearer before it pushes.
+    pub gap: f64,
     pub surface: Surface,
 }
 
@@ -186,7 +192,7 @@ pub struct Actuator {
     pub force_range: [f64; 2],
 }
 
-/// A named state. A part that is empty is as at rest.
+/// A named state. A part may be short, and the values that it leaves out are as at rest.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Keyframe {
     pub name: String,
@@ -231,6 +237,7 @@ impl Default for Description {
             total_mass: None,
             min_mass: 0.0,
             min_inertia: 0.0,
+            balances_inertia: false,
             bodies: vec![Body::new("world", Self::WORLD, [0.0; 3])],
             actuators: Vec::new(),
             exclusions: Vec::new(),
@@ -269,6 +276,7 @@ impl Body {
             joints: Vec::new(),
             geoms: Vec::new(),
             sites: Vec::new(),
+            may_be_simple: true,
         }
     }
 
@@ -342,6 +350,7 @@ impl Geom {
             conaffinity: 1,
             priority: 0,
             margin: 0.0,
+            gap: 0.0,
             surface: Surface::default(),
         }
     }

@@ -95,7 +95,12 @@ impl Model {
         let (frames, step) = (self.kinematics(state), S::from(self.options.timestep));
         let problem = self.evaluate(&frames, state, drive, memory, last);
         let mut qacc = memory.solution.qacc.clone();
-        if self.options.integrator != Integrator::ExplicitEuler {
+        let is_implicit = match self.options.integrator {
+            // As in MuJoCo, negative damping is implicit only beside some that is positive.
+            Integrator::Euler => self.links.iter().any(|link| link.joint.damping > 0.0),
+            integrator => integrator == Integrator::ImplicitFast,
+        };
+        if is_implicit {
             qacc = self.implicit_acceleration(&problem, &frames, state, drive, &qacc);
         }
         let qvel = plus_scaled(&state.qvel, &qacc, step);
@@ -121,6 +126,12 @@ impl Model {
         self.links.iter().enumerate().for_each(|(index, link)| slopes.0[index][index] += S::from(link.joint.damping));
         if fast {
             self.add_actuator_slopes(&mut slopes, state, drive);
+            // MuJoCo has no room for these, unless the body is free and so is solved by itself.
+            for (index, link) in self.links.iter().enumerate() {
+                if link.is_simple && link.joint.kind != JointKind::Free {
+                    slopes.0[index][..index].fill(S::from(0.0));
+                }
+            }
         }
         let mut matrix = problem.unconstrained(problem.loads.clone()).matrix;
         matrix.0.iter_mut().zip(&slopes.0).for_each(|(row, slopes)| *row = plus_scaled(row, slopes, S::from(step)));
@@ -139,13 +150,12 @@ impl Model {
         corrected
     }
 
-    /// The first link of each free body that has no other mass or joint on it.
+    /// The first link of each free body that has no joint further out.
     fn lone_free_bodies(&self) -> impl Iterator<Item = usize> {
         let lone = |&last: &usize| {
-            let (link, masses) =
-                (&self.links[last], self.bodies.iter().filter(|body| body.link == Some(last) && body.mass.total > 0.0));
+            let link = &self.links[last];
             let childless = self.links.iter().all(|other| other.parent != Some(last));
-            link.joint.kind == JointKind::Free && link.kind == LinkKind::Ball(2) && childless && masses.count() == 1
+            link.joint.kind == JointKind::Free && link.kind == LinkKind::Ball(2) && childless
         };
         (0..self.links.len()).filter(lone).map(|last| last - 5)
     }

@@ -1,11 +1,12 @@
 //! Mass distributions, as constants of a model.
 
-use std::f64::consts::PI;
+use std::f64::consts::{FRAC_PI_2, PI};
 
 use fdual_scalar::Scalar;
 
 use crate::algebra::{Mat3, Vec3};
-use crate::description::{Body, Shape};
+use crate::description::{Body, Shape, UPRIGHT, quaternion};
+use crate::rotation::product;
 use crate::spatial::Inertia;
 
 #[derive(Clone, Copy, Debug)]
@@ -43,13 +44,63 @@ impl Shape {
     }
 }
 
+/// An inertia tensor by its principal axes and the moments about them.
+pub(crate) struct Principal {
+    pub orientation: [f64; 4],
+    pub moments: [f64; 3],
+}
+
+impl Principal {
+    /// Of a tensor given as xx, yy, zz, xy, xz, yz.
+    pub fn of_entries([xx, yy, zz, xy, xz, yz]: [f64; 6]) -> Self {
+        Self::of(Mat3([Vec3([xx, xy, xz]), Vec3([xy, yy, yz]), Vec3([xz, yz, zz])]))
+    }
+
+    /// Where two moments are equal, any axes in their plane would do, but a fluid's drag tells them apart. So this finds
+    /// the ones that MuJoCo does: by Jacobi's rotations, the largest first, and then with the moments in falling order.
+    fn of(tensor: Mat3<f64>) -> Self {
+        const MAX_ROTATIONS: usize = 50;
+        let negligible = 1e-13 * (0..3).map(|axis| tensor[axis][axis].abs()).sum::<f64>();
+        let in_axes = |orientation| Mat3::from_quaternion(orientation).transpose().congruence(tensor);
+        let turned = |orientation, about: usize, angle| product(orientation, quaternion(Vec3::unit(about).0, angle));
+        let others = |about: usize| [(about + 1) % 3, (about + 2) % 3];
+
+        let mut orientation = UPRIGHT;
+        for _ in 0..MAX_ROTATIONS {
+            let tensor = in_axes(orientation);
+            let coupling = |about: usize| tensor[others(about)[0]][others(about)[1]];
+            let about =
+                (0..3).fold(0, |best, next| if coupling(next).abs() > coupling(best).abs() { next } else { best });
+            if coupling(about).abs() <= negligible {
+                break;
+            }
+            let [first, second] = others(about).map(|axis| tensor[axis][axis]);
+            orientation = turned(orientation, about, (2.0 * coupling(about) / (first - second)).atan() / 2.0);
+        }
+        let mut moments = [0, 1, 2].map(|axis| in_axes(orientation)[axis][axis]);
+        for first in [0, 1, 0] {
+            if moments[first] + negligible < moments[first + 1] {
+                moments.swap(first, first + 1);
+                orientation = turned(orientation, (first + 2) % 3, FRAC_PI_2);
+            }
+        }
+        Self { orientation, moments }
+    }
+
+    fn of_mass(&self, total: f64, centre: Vec3<f64>) -> Mass {
+        Mass { total, centre, axes: Mat3::from_quaternion(self.orientation), moments: self.moments }
+    }
+}
+
 impl Mass {
     /// In the body's frame.
     pub fn of_body(body: &Body) -> Self {
         if let Some(inertial) = &body.inertial {
-            let [xx, yy, zz, xy, xz, yz] = inertial.tensor;
-            let tensor = Mat3([Vec3([xx, xy, xz]), Vec3([xy, yy, yz]), Vec3([xz, yz, zz])]);
-            let own = Self::principal(inertial.mass, Vec3::zero(), tensor);
+            let principal = match inertial.tensor {
+                [xx, yy, zz, 0.0, 0.0, 0.0] => Principal { orientation: UPRIGHT, moments: [xx, yy, zz] },
+                entries => Principal::of_entries(entries),
+            };
+            let own = principal.of_mass(inertial.mass, Vec3::zero());
             return own.moved(Vec3(inertial.position), Mat3::from_quaternion(inertial.orientation));
         }
         let of_geom = |geom: &crate::description::Geom| {
@@ -64,22 +115,8 @@ impl Mass {
         }
         let centre = parts.iter().fold(Vec3::zero(), |centre, part| centre + part.centre * (part.total / total));
         let about_centre = |part: &Self| Self { centre: part.centre - centre, ..*part }.tensor();
-        Self::principal(total, centre, parts.iter().fold(Mat3::zero(), |tensor, part| tensor + about_centre(part)))
-    }
-
-    /// Diagonalises by Jacobi's rotations, which leave a diagonal tensor's axes alone.
-    fn principal(total: f64, centre: Vec3<f64>, mut tensor: Mat3<f64>) -> Self {
-        let mut axes = Mat3::identity();
-        for about in (0..3).cycle().take(30) {
-            let (first, second) = ((about + 1) % 3, (about + 2) % 3);
-            if tensor[first][second].abs() > 1e-13 * (tensor[first][first] + tensor[second][second]).abs() {
-                let angle =
-                    (2.0 * tensor[first][second] / (tensor[first][first] - tensor[second][second])).atan() / 2.0;
-                let turn = Mat3::about(Vec3::unit(about), angle);
-                (axes, tensor) = (axes * turn, turn.transpose().congruence(tensor));
-            }
-        }
-        Self { total, centre, axes, moments: [0, 1, 2].map(|i| tensor[i][i]) }
+        let tensor = parts.iter().fold(Mat3::zero(), |tensor, part| tensor + about_centre(part));
+        Principal::of(tensor).of_mass(total, centre)
     }
 
     /// In a frame in which its own has this pose.
@@ -114,11 +151,12 @@ impl<S: Scalar> Rigid<S> {
 
     pub fn plus(self, mass: Mass, factor: S) -> Self {
         // Lifting snaps rounding residue, which is relative to the mass.
-        let (per_mass, total) = (mass.scaled(mass.total.max(f64::MIN_POSITIVE).recip()), factor * mass.total);
+        let unit = if mass.total > 0.0 { mass.total } else { 1.0 };
+        let total = factor * mass.total;
         Self {
             total: self.total + total,
             moment: self.moment + mass.centre.lift() * total,
-            tensor: self.tensor + per_mass.tensor().lift() * total,
+            tensor: self.tensor + mass.scaled(unit.recip()).tensor().lift() * (factor * unit),
         }
     }
 

@@ -69,6 +69,8 @@ pub(crate) struct Link {
     pub joint: Joint,
     /// The joint's acceleration under a unit force in the pose as described: MuJoCo's `dof_invweight0`.
     pub inverse_weight: f64,
+    /// Whether its body's mass matrix is always diagonal, so that MuJoCo keeps no other entries for it.
+    pub is_simple: bool,
 }
 
 /// A body in its link's frame.
@@ -80,8 +82,6 @@ pub(crate) struct Placement {
     pub mass: Mass,
     /// The child of the world that it descends from.
     pub root: usize,
-    /// The nearest body, itself included, that has a joint, or else the world.
-    pub weld: usize,
 }
 
 /// A geom in its link's frame.
@@ -101,6 +101,8 @@ pub(crate) struct Collider {
 pub(crate) struct Law {
     pub surface: Surface,
     pub margin: f64,
+    /// The distance below which the pair pushes. It is at most the margin.
+    pub reach: f64,
 }
 
 /// Pairs with no plane that share a law, and so share the code of their contacts.

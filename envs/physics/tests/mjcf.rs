@@ -34,8 +34,9 @@ fn what_would_change_the_dynamics_is_refused_by_element_and_line() {
         (r#"<geom type="mesh" mesh="hull"/>"#, "<geom>", "mesh"),
         (r#"<geom type="box" size="1 1 1"/>"#, "<geom>", "sphere-box contacts"),
         (r#"<body gravcomp="1"/>"#, "<body>", "gravcomp"),
-        (r#"<body><joint springdamper="1 1"/><geom size="1"/></body>"#, "<joint>", "springdamper"),
-        (r#"<body><joint damping="1 2"/><geom size="1"/></body>"#, "<joint>", "at most 1"),
+        (r#"<geom type="hfield" hfield="hills"/>"#, "<geom>", "a height field"),
+        (r#"<body><joint springyield="1"/><geom size="1"/></body>"#, "<joint>", "springyield"),
+        (r#"<body><joint damping="1 2"/><geom size="1"/></body>"#, "<joint>", "quadratic"),
         (r#"<body name="air"><joint/></body>"#, "<body name=\"air\">", "no mass"),
         (r#"<body><geom size="1" frction="2"/></body>"#, "<geom>", "frction"),
         (r#"<geom size="0,1"/>"#, "<geom>", "must be numbers"),
@@ -44,7 +45,9 @@ fn what_would_change_the_dynamics_is_refused_by_element_and_line() {
         ("<composite/>", "<composite>", "not simulated"),
     ];
     let after_world = [
-        (r#"<equality><weld body1="limb"/></equality>"#, "<weld>", "not simulated"),
+        (r#"<equality><joint joint1="hinge"/></equality>"#, "<joint>", "an equality"),
+        (r#"<default><tendon range="0 1"/></default><tendon><fixed/></tendon>"#, "<fixed>", "limits"),
+        (r#"<default><damper/></default><actuator><motor joint="hinge"/></actuator>"#, "<motor>", "<damper>"),
         (r#"<option cone="elliptic"/>"#, "<option>", "elliptic"),
         (r#"<option integrator="implicit"/>"#, "<option>", "may be Euler, RK4, implicitfast"),
         (r#"<option><flag override="enable"/></option>"#, "<flag>", "override"),
@@ -53,7 +56,7 @@ fn what_would_change_the_dynamics_is_refused_by_element_and_line() {
         (r#"<actuator><general joint="hinge" dyntype="filter"/></actuator>"#, "<general>", "dyntype"),
         (r#"<actuator><motor joint="knee"/></actuator>"#, "<motor>", "no joint `knee`"),
         (r#"<default><geom shellinertia="true"/></default>"#, "<geom>", "shellinertia"),
-        (r#"<keyframe><key qpos="1 2"/></keyframe>"#, "<key>", "must have 1 numbers"),
+        (r#"<keyframe><key qpos="1 2"/></keyframe>"#, "<key>", "at most 1 numbers"),
     ];
     let results = in_world
         .map(|case| (case, 3, load(case.0, "")))
@@ -69,10 +72,55 @@ fn what_would_change_the_dynamics_is_refused_by_element_and_line() {
 }
 
 #[test]
+fn what_mujoco_refuses_is_refused_except_in_a_stored_run() {
+    for (text, reason) in [
+        (r#"<worldbody><geom size="1" contype="0.5"/></worldbody>"#, "whole number"),
+        (r#"<worldbody><body><joint name="hinge"/><geom size="1"/></body></worldbody>"#, "another joint"),
+        (r#"<worldbody><geom size="1"><joint/></geom></worldbody>"#, "<geom> cannot hold"),
+        (r#"<worldbody><body><geom size="1" mass="-1"/></body></worldbody>"#, "may not be negative"),
+        (
+            r#"<worldbody><body><inertial pos="0 0 0" mass="1"/><inertial pos="0 0 0" mass="2"/></body></worldbody>"#,
+            "only one",
+        ),
+        (r#"<worldbody childclass="main"/>"#, "no attribute `childclass`"),
+        (r#"<actuator><motor joint="hinge" kp="9"/></actuator>"#, "no attribute `kp`"),
+        (r#"<asset><motor joint="hinge"/></asset>"#, "<asset> cannot hold"),
+        (r#"<default class="robot"/>"#, "only be called `main`"),
+    ] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("<mujoco><worldbody>{LIMB}</worldbody>{text}</mujoco>")).unwrap();
+        let mjcf = Mjcf::read(file.path()).unwrap();
+        assert!(mjcf.description().expect_err(text).reason.contains(reason), "{text}");
+        Model::new(&mjcf.stored_description().unwrap()).unwrap();
+    }
+}
+
+#[test]
+fn all_faults_are_listed_at_once_and_each_only_once() {
+    let inside =
+        r#"<geom type="box" size="1 1 1"/><body gravcomp="1"><geom class="shell"/><geom class="shell"/></body>"#;
+    let after = r#"<option cone="elliptic"/><default><default class="shell"><geom size="1" shellinertia="true"/>
+        </default></default><actuator><muscle joint="hinge"/></actuator>"#;
+    let message = load(inside, after).unwrap_err().to_string();
+    let faults = ["<muscle>", "elliptic", "gravcomp", "shellinertia", "sphere-box"];
+    assert_eq!(message.lines().count(), faults.len(), "{message}");
+    assert!(message.lines().zip(faults).all(|(line, fault)| line.contains(fault)), "{message}");
+}
+
+#[test]
+fn a_file_in_another_encoding_is_refused_with_the_line() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, b"<mujoco>\n<!-- 90\xb0 -->\n</mujoco>").unwrap();
+    assert!(Mjcf::read(file.path()).err().unwrap().reason.contains("line 2 is not UTF-8"));
+}
+
+#[test]
 fn what_cannot_change_the_dynamics_is_skipped() {
-    let looks = r#"<light/><camera name="side"/><geom type="mesh" mesh="logo" contype="0" conaffinity="0"/>"#;
+    let looks = r#"<light/><camera name="side"/><geom type="mesh" mesh="logo" contype="2" conaffinity="0"/>"#;
     let sections = r#"<asset><mesh name="logo" file="absent.stl"/></asset><sensor><jointpos joint="hinge"/></sensor>
-        <visual/><tendon><fixed damping="0.0"><joint joint="hinge" coef="1"/></fixed></tendon><option solver="PGS"/>"#;
+        <visual/><tendon><fixed damping="0.0"><joint joint="hinge" coef="1"/></fixed></tendon><option solver="PGS"/>
+        <equality><joint joint1="hinge" active="false"/></equality><compiler fusestatic="true"/>
+        <default><default class="unused"><adhesion gain="1"/><tendon stiffness="2"/></default></default>"#;
     assert_eq!(load(looks, sections).map(without_sources), load("", "").map(without_sources));
 }
 
@@ -115,6 +163,7 @@ fn input_past_a_limit_is_refused() {
         (load_files(&[("a.xml", "<robot/>")]), "starts with <mujoco>"),
         (load(&"<body>".repeat(100_000), ""), "100 levels of nesting"),
         (limbs(11, r#"<body><freejoint/><geom size="1"/></body>"#), "64 degrees of freedom"),
+        (load("", &"<default/>".repeat(3000)), "2000 classes"),
         (limbs(100_000, "<body/>"), "256 bodies"),
         (limbs(1001, r#"<geom size="1"/>"#), "1000 pairs"),
         (limbs(100_000, r#"<geom size="1"/>"#), "2000 geoms"),

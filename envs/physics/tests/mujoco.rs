@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use fdual_physics::{Mjcf, Model, State, Variation};
+use fdual_physics::{Body, Description, Geom, Joint, Mjcf, Model, State, Surface, Variation};
 use fdual_scalar::lanes::{Code, LANES};
 use fdual_scalar::{Expr, Scalar, State as _, trace};
 use safetensors::SafeTensors;
@@ -115,4 +115,26 @@ fn traced_programs_meet_the_tasks_tolerances() {
                 .collect::<Vec<_>>()
         }))
     });
+}
+
+/// With no friction the ball keeps its speed, and the floor holds it up.
+#[test]
+fn a_ball_with_next_to_no_friction_slides_in_float32() {
+    let slippery = Geom { surface: Surface::default().with_sliding_friction(0.0), ..Geom::floor() };
+    let mut description = Description::default();
+    description.bodies[Description::WORLD].geoms.push(slippery.clone());
+    let ball = slippery.sphere([0.02, 0.01, 0.0], 0.1);
+    description.add(Body::new("ball", Description::WORLD, [0.0, 0.0, 0.1]).with([Joint::free()], [ball]));
+    let model = Model::new(&description).unwrap();
+    let code = Code::new(&trace(|| {
+        let mut state = model.rest_state();
+        state.qvel[0] = Expr::input(0);
+        let (state, _) = model.step(&state, &[], &model.no_variation(), 500);
+        vec![state.qvel[0], state.qpos[2]]
+    }));
+    let mut machine = code.machine();
+    *machine.input(0) = [1.0; LANES];
+    machine.run();
+    let [speed, height] = [0, 1].map(|output| machine.output(output)[0]);
+    assert!((speed - 1.0).abs() < 1e-2 && (height - 0.1).abs() < 1e-3, "{speed} m/s at {height} m");
 }

@@ -125,7 +125,13 @@ fn a_run_of_the_users_robot_outlives_its_files() {
     scratch.succeeds("robot/task.toml --out run");
     std::fs::remove_dir_all(scratch.path("robot")).unwrap();
     std::fs::rename(scratch.path("run"), scratch.path("moved")).unwrap();
-    for command in ["resume moved --steps 10k", "eval moved", "render moved --gif robot.gif"] {
+    // A stored robot may have what a new run refuses.
+    let robot = String::from_utf8(scratch.read("moved/robot.xml")).unwrap().replace("<position", "<motor");
+    std::fs::write(scratch.path("moved/robot.xml"), robot).unwrap();
+    scratch.fails("moved/config.toml --out again", "no attribute `kp`");
+    for command in
+        ["resume moved --steps 10k", "eval moved", "render moved --gif robot.gif", "export moved --onnx robot.onnx"]
+    {
         scratch.succeeds(command);
     }
     assert_eq!(scratch.summary("moved")["steps"], 3 * 4096);

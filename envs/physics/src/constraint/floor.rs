@@ -52,7 +52,7 @@ impl Model {
             let Some(link) = geom.link else { continue };
             let frame = &frames.links[link];
             for near in against_plane(plane, geom, frame) {
-                let touching = near.distance.below(law.margin);
+                let touching = near.distance.below(law.reach);
                 let detail = only_if(touching, || {
                     let axes: Vec<_> =
                         law.axes(&near, friction_factor).into_iter().map(|axis| axis.shifted(near.point)).collect();

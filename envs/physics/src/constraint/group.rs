@@ -59,7 +59,7 @@ impl<'a, S: Scalar> Touching<'a, S> {
         };
         for pair in &group.pairs {
             let solids = pair.map(|index| Solid::new(&model.colliders[index], frames));
-            let within = SolidPair { solids, cylinder: group.cylinders }.within(group.law.margin);
+            let within = SolidPair { solids, cylinder: group.cylinders }.within(group.law.reach);
             let key = within.select(touching.key(*pair), NONE);
             (touching.count, touching.first) = (touching.count + within.0, touching.first.min(key));
             touching.keys.push(key);

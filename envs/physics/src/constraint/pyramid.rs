@@ -13,6 +13,10 @@ use crate::dynamics::System;
 use crate::model::Law;
 use crate::spatial::Wrench;
 
+/// The least factor on the compliance of a pyramid's edges, in units of rounding. That factor falls with the square of
+/// the friction, until the bodies' own mass is lost beside the contact's. Float32 meets this floor at a friction of 0.03.
+const MIN_SPREAD: f64 = 16_000.0;
+
 /// It has no weight where it does not touch.
 #[derive(Clone, Debug)]
 pub(crate) struct Pyramid<S> {
@@ -62,7 +66,7 @@ impl Law {
         let spread = if self.surface.condim == 1 {
             S::from(1.0)
         } else {
-            friction * (friction + 1.0) * (2.0 / options.impratio)
+            (friction * (friction + 1.0) * (2.0 / options.impratio)).max(MIN_SPREAD * S::EPSILON)
         };
         Pyramid::new(
             &self.surface.softness.at_depth(-near.0 + self.margin, options),

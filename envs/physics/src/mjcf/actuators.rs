@@ -2,93 +2,189 @@
 
 use super::Reader;
 use super::attributes::Attributes;
-use super::defaults::{ACTUATORS, Classes};
+use super::defaults::{Classes, Setting};
+use super::schema::{ACTUATORS, OTHER_ACTUATORS, refuse_active};
 use super::tree::Element;
 use crate::compile::ModelError;
-use crate::description::{Actuator, JointKind, UNBOUNDED};
+use crate::description::{Actuator, Joint, JointKind, UNBOUNDED};
+use crate::model::Model;
 
-impl<'a> Reader<'a> {
-    pub(super) fn read_actuator(&mut self, element: &'a Element) -> Result<(), ModelError> {
-        if !ACTUATORS.contains(&element.name.as_str()) {
-            return Err(element.unsupported());
-        }
-        let given = self.classes.apply(element, &ACTUATORS, Classes::MAIN)?;
-        let known = [
-            "name",
-            "class",
-            "group",
-            "user",
-            "joint",
-            "gear",
-            "ctrllimited",
-            "ctrlrange",
-            "forcelimited",
-            "forcerange",
-            "lengthrange",
-        ];
-        let law = ["kp", "kv", "gainprm", "biasprm", "biastype", "inheritrange"];
-        let neutral = [("gaintype", "fixed"), ("dyntype", "none"), ("dampratio", "0"), ("timeconst", "0")];
-        given.allow(&[&known[..], &law].concat(), &neutral)?;
+/// The parameters of MuJoCo's one general actuator, for which `motor`, `position` and `velocity` are shortcuts.
+#[derive(Clone, Copy)]
+struct General<'a> {
+    /// The name of the element that set them.
+    written_as: &'a str,
+    gain_type: &'a str,
+    bias_type: &'a str,
+    dynamics_type: &'a str,
+    gain: f64,
+    /// A positive last entry of a servo's is a damping ratio.
+    bias: [f64; 3],
+    /// The share of the joint's range that a servo takes as its control range: `inheritrange`.
+    range_share: f64,
+    control_ends: Option<[f64; 2]>,
+}
 
-        let name = element.get("joint").ok_or_else(|| element.error("it needs a `joint`"))?;
-        let joints =
-            self.description.bodies.iter().flat_map(|body| &body.joints).zip(self.joint_names.iter().flatten());
-        let found = joints.enumerate().find(|(_, (_, known))| **known == Some(name));
-        let (index, (joint, _)) = found.ok_or_else(|| element.error(format!("there is no joint `{name}`")))?;
+const PLAIN: General = General {
+    written_as: "general",
+    gain_type: "fixed",
+    bias_type: "none",
+    dynamics_type: "none",
+    gain: 1.0,
+    bias: [0.0; 3],
+    range_share: 0.0,
+    control_ends: None,
+};
 
-        let (gain, bias) = force_law(&given)?;
-        if joint.kind == JointKind::Ball && bias[1] != 0.0 {
-            return Err(element.error("a servo on a ball joint is not simulated here"));
+impl<'a> General<'a> {
+    /// The parameters of an actuator under the settings of its class.
+    fn of(element: &'a Element, settings: &[Setting<'a>]) -> Result<Self, ModelError> {
+        // One for each class from the outermost in, and then the actuator's own.
+        let mut lineage = vec![PLAIN];
+        let classes = settings.chunk_by(|first, second| first.depth == second.depth);
+        let levels = classes.map(|class| class.iter().map(|setting| setting.element).collect());
+        for level in levels.chain([vec![element]]) {
+            let mut own = lineage[lineage.len() - 1];
+            for element in level {
+                own = own.edited(element, &lineage)?;
+            }
+            lineage.push(own);
         }
-        let (mut control_range, mut clamps_control) =
-            given.range("ctrlrange", "ctrllimited", self.compiler.auto_limits)?;
-        let share = given.non_negative("inheritrange", 0.0)?;
-        if share > 0.0 && element.name == "position" {
-            let [low, high] = joint.range.ok_or_else(|| element.error("`inheritrange` needs a joint with a range"))?;
-            control_range = Some([-1.0, 1.0].map(|side| low.midpoint(high) + side * share * (high - low) / 2.0));
-            clamps_control = given.switch("ctrllimited", None)? != Some(false);
-        }
-        let (force_range, binds) = given.range("forcerange", "forcelimited", self.compiler.auto_limits)?;
-        self.description.actuators.push(Actuator {
-            joint: index,
-            gear: given.leading("gear", [1.0, 0.0, 0.0, 0.0, 0.0, 0.0])?,
+        Ok(lineage[lineage.len() - 1])
+    }
+
+    /// A shortcut starts from the nearest parameters that were written with the same shortcut or as `general`.
+    fn edited(self, element: &'a Element, ancestors: &[Self]) -> Result<Self, ModelError> {
+        let (given, written_as) = (Attributes::own(element), element.name.as_str());
+        let is_related = |other: &Self| {
+            other.written_as == written_as || (other.written_as == "general" && other.gain_type == "fixed")
+        };
+        let start = [self].into_iter().chain(ancestors.iter().rev().copied()).find(is_related).unwrap_or(PLAIN);
+        let edited = match written_as {
+            "motor" => Self { range_share: self.range_share, ..PLAIN },
+            "position" => start.as_position(&given)?,
+            "velocity" => {
+                let gain = given.number("kv", start.gain)?;
+                Self { gain, bias: [0.0, 0.0, -gain], bias_type: "affine", range_share: self.range_share, ..PLAIN }
+            }
+            _ => self.as_general(&given)?,
+        };
+        // A position servo's own `inheritrange` displaces an inherited `ctrlrange`.
+        let is_displaced = written_as == "position" && given.number("inheritrange", 0.0)? > 0.0;
+        let control_ends = given.exactly("ctrlrange")?.or(self.control_ends.filter(|_| !is_displaced));
+        Ok(Self { written_as, control_ends, ..edited })
+    }
+
+    fn as_position(self, given: &Attributes<'a>) -> Result<Self, ModelError> {
+        let gain = given.number("kp", self.gain)?;
+        let by_speed = match (given.find("kv"), given.find("dampratio")) {
+            (Some(_), _) => -given.non_negative("kv", 0.0)?,
+            (None, Some(_)) => given.non_negative("dampratio", 0.0)?,
+            (None, None) => self.bias[2],
+        };
+        let is_filtered = given.non_negative("timeconst", f64::from(self.dynamics_type == "filterexact"))? > 0.0;
+        let inherited_share = if given.find("ctrlrange").is_some() { 0.0 } else { self.range_share };
+        Ok(Self {
             gain,
-            bias,
-            control_range: control_range.unwrap_or(UNBOUNDED),
-            clamps_control,
-            force_range: force_range.filter(|_| binds).unwrap_or(UNBOUNDED),
-        });
-        Ok(())
+            bias: [0.0, -gain, by_speed],
+            bias_type: "affine",
+            dynamics_type: if is_filtered { "filterexact" } else { "none" },
+            range_share: given.non_negative("inheritrange", inherited_share)?,
+            ..PLAIN
+        })
+    }
+
+    fn as_general(self, given: &Attributes<'a>) -> Result<Self, ModelError> {
+        let word = |name, inherited| given.find(name).map_or(inherited, |(_, word)| word);
+        let [gain, ..] = given.leading("gainprm", [self.gain; 10])?;
+        let [constant, by_length, by_speed, ..] =
+            given.leading::<10>("biasprm", std::array::from_fn(|index| self.bias[index.min(2)]))?;
+        Ok(Self {
+            gain_type: word("gaintype", self.gain_type),
+            bias_type: word("biastype", self.bias_type),
+            dynamics_type: word("dyntype", self.dynamics_type),
+            gain,
+            bias: [constant, by_length, by_speed],
+            range_share: given.non_negative("inheritrange", self.range_share)?,
+            ..self
+        })
+    }
+
+    /// Whether its control is a position to move to.
+    fn is_servo(&self) -> bool {
+        self.bias_type == "affine" && self.gain == -self.bias[1]
+    }
+
+    /// Why it cannot be simulated on this joint, if it cannot.
+    fn refusal(&self, joint: &Joint) -> Option<String> {
+        let is_biased = self.bias_type == "affine";
+        let what = if self.gain_type != "fixed" {
+            format!("gaintype={:?}", self.gain_type)
+        } else if !is_biased && self.bias_type != "none" {
+            format!("biastype={:?}", self.bias_type)
+        } else if self.dynamics_type != "none" {
+            format!("an activation, from a `timeconst` or dyntype={:?},", self.dynamics_type)
+        } else if is_biased && self.bias[1] != 0.0 && joint.kind == JointKind::Ball {
+            "a servo on a ball joint".into()
+        } else if is_biased && self.bias[2] > 0.0 && !self.is_servo() {
+            "a positive velocity term in `biasprm`".into()
+        } else {
+            return None;
+        };
+        Some(format!("{what} is not simulated here"))
     }
 }
 
-/// All kinds of actuator in a class are shorthand for changes to one general actuator, so each layer edits the last.
-fn force_law(given: &Attributes) -> Result<(f64, [f64; 3]), ModelError> {
-    let (mut gain, mut bias, mut biased) = (1.0, [0.0; 3], false);
-    for layer in given.0.iter().map(|layer| Attributes::own(layer)) {
-        match layer.element().name.as_str() {
-            "motor" => (gain, biased) = (1.0, false),
-            "position" => {
-                gain = layer.number("kp", gain)?;
-                (bias, biased) = ([bias[0], -gain, -layer.non_negative("kv", -bias[2])?], true);
+impl<'a> Reader<'a> {
+    pub(super) fn read_actuator(&mut self, element: &'a Element) -> Result<(), ModelError> {
+        if let Some(other) = self.classes.of(element, OTHER_ACTUATORS, Classes::MAIN)?.first() {
+            return Err(
+                element.error(format!("it inherits from {}, which is not simulated here", other.element.source()))
+            );
+        }
+        let given = self.classes.apply(element, ACTUATORS, Classes::MAIN)?;
+        refuse_active(&given, &mut self.faults);
+        let general = General::of(element, &self.classes.of(element, ACTUATORS, Classes::MAIN)?)?;
+
+        let name = element.get("joint").ok_or_else(|| element.error("it needs a `joint`"))?;
+        let (index, joint) =
+            self.joint_named(name).ok_or_else(|| element.error(format!("there is no joint `{name}`")))?;
+        general.refusal(joint).map_or(Ok(()), |reason| Err(element.error(reason)))?;
+
+        let mut control_ends = general.control_ends;
+        if general.is_servo() && general.range_share > 0.0 {
+            if let Some([low, high]) = joint.range {
+                let reach = general.range_share * (high - low) / 2.0;
+                control_ends = Some([low.midpoint(high) - reach, low.midpoint(high) + reach]);
+            } else {
+                self.faults.invalid(element.error("`inheritrange` needs a joint with limits"));
             }
-            "velocity" => {
-                gain = layer.number("kv", gain)?;
-                (bias, biased) = ([0.0, 0.0, -gain], true);
-            }
-            _ => {
-                [gain, ..] = layer.leading("gainprm", std::array::from_fn::<_, 10, _>(|_| gain))?;
-                let [constant, by_length, by_speed, ..] =
-                    layer.leading("biasprm", std::array::from_fn::<_, 10, _>(|i| bias[i.min(2)]))?;
-                (bias, biased) = (
-                    [constant, by_length, by_speed],
-                    layer.choice("biastype", &[("none", false), ("affine", true)], biased)?,
-                );
+        }
+        let control = given.limit(control_ends, ["ctrlrange", "ctrllimited"], self.compiler.auto_limits)?;
+        let force = given.range("forcerange", "forcelimited", self.compiler.auto_limits)?;
+        self.description.actuators.push(Actuator {
+            joint: index,
+            gear: given.leading("gear", [1.0, 0.0, 0.0, 0.0, 0.0, 0.0])?,
+            gain: general.gain,
+            bias: if general.bias_type == "affine" { general.bias } else { [0.0; 3] },
+            control_range: control.ends.unwrap_or(UNBOUNDED),
+            clamps_control: control.binds,
+            force_range: force.binding().unwrap_or(UNBOUNDED),
+        });
+        Ok(())
+    }
+
+    pub(super) fn has_damping_ratios(&self) -> bool {
+        self.description.actuators.iter().any(|actuator| actuator.bias[2] > 0.0)
+    }
+
+    /// Replaces each damping ratio by the damping that gives it to the servo at the pose as described.
+    pub(super) fn resolve_damping_ratios(&mut self, model: &Model) {
+        for (actuator, inertia) in self.description.actuators.iter_mut().zip(model.actuator_inertias()) {
+            let ratio = actuator.bias[2];
+            if ratio > 0.0 {
+                actuator.bias[2] = -2.0 * ratio * (actuator.gain * inertia).max(0.0).sqrt();
             }
         }
     }
-    if biased && bias[2] > 0.0 {
-        return Err(given.element().error("a positive velocity term in `biasprm` is not simulated here"));
-    }
-    Ok((gain, if biased { bias } else { [0.0; 3] }))
 }

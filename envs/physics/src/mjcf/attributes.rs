@@ -2,6 +2,7 @@
 
 use super::tree::Element;
 use crate::compile::ModelError;
+use crate::description::Softness;
 
 /// The outermost default first, and the element itself last.
 pub(super) struct Attributes<'a>(pub Vec<&'a Element>);
@@ -20,30 +21,13 @@ impl<'a> Attributes<'a> {
         self.0.iter().rev().find_map(|element| Some((*element, element.get(name)?.trim())))
     }
 
-    /// Refuses every attribute but the `known` ones, and the `neutral` ones at the value at which they do nothing.
-    pub fn allow(&self, known: &[&str], neutral: &[(&str, &str)]) -> Result<(), ModelError> {
-        let names = self.0.iter().flat_map(|element| &element.attributes).map(|(name, _)| name.as_str());
-        for (name, (element, value)) in
-            names.filter(|name| !known.contains(name)).filter_map(|name| Some((name, self.find(name)?)))
-        {
-            let same = |idle: &str| {
-                value == idle
-                    || value
-                        .split_whitespace()
-                        .all(|word| word.parse::<f64>().is_ok_and(|number| Ok(number) == idle.parse()))
-            };
-            if !neutral.iter().any(|&(known, idle)| known == name && same(idle)) {
-                return Err(element.error(format!("{name}={value:?} is not simulated here")));
-            }
-        }
-        Ok(())
-    }
-
     /// No numbers if it is not given.
     pub fn list(&self, name: &str) -> Result<Vec<f64>, ModelError> {
         let Some((element, text)) = self.find(name) else { return Ok(Vec::new()) };
-        let number = |word: &str| word.parse::<f64>().ok().filter(|number| number.is_finite());
-        let numbers: Option<Vec<f64>> = text.split_whitespace().map(number).collect();
+        let may_be_infinite = name.ends_with("range");
+        let is_allowed = |number: &f64| number.is_finite() || (may_be_infinite && number.is_infinite());
+        let numbers: Option<Vec<f64>> =
+            text.split_whitespace().map(|word| word.parse().ok().filter(is_allowed)).collect();
         numbers
             .ok_or_else(|| element.error(format!("`{name}` must be numbers with spaces between them, but is {text:?}")))
     }
@@ -86,15 +70,53 @@ impl<'a> Attributes<'a> {
         self.choice(name, &[("true", Some(true)), ("false", Some(false)), ("auto", None)], default)
     }
 
-    /// The range that is given, and whether it binds.
-    pub fn range(&self, range: &str, limited: &str, auto_limits: bool) -> Result<(Option<[f64; 2]>, bool), ModelError> {
-        let given = self.exactly::<2>(range)?.filter(|&given| given != [0.0; 2]);
+    pub fn flag(&self, name: &str, default: bool) -> Result<bool, ModelError> {
+        self.choice(name, &[("true", true), ("false", false)], default)
+    }
+
+    pub fn softness(&self, [solref, solimp]: [&str; 2]) -> Result<Softness, ModelError> {
+        let default = Softness::default();
+        let softness =
+            Softness { solref: self.leading(solref, default.solref)?, solimp: self.leading(solimp, default.solimp)? };
+        if (softness.solref[0] > 0.0) == (softness.solref[1] > 0.0) {
+            Ok(softness)
+        } else {
+            Err(self.element().error(format!("the two numbers of `{solref}` must both be positive, or neither")))
+        }
+    }
+
+    /// The attribute named `range`, which the one named `limited` switches.
+    pub fn range(&self, range: &str, limited: &str, auto_limits: bool) -> Result<Range, ModelError> {
+        self.limit(self.exactly(range)?, [range, limited], auto_limits)
+    }
+
+    /// The same, with these `ends` in place of the attribute's.
+    pub fn limit(
+        &self,
+        ends: Option<[f64; 2]>,
+        [range, limited]: [&str; 2],
+        auto_limits: bool,
+    ) -> Result<Range, ModelError> {
+        let ends = ends.filter(|&ends| ends != [0.0; 2]);
         let fault = |reason: String| Err(self.element().error(reason));
-        match (given, self.switch(limited, None)?) {
+        match (ends, self.switch(limited, None)?) {
             (Some(_), None) if !auto_limits => fault(format!("with autolimits off, `{range}` needs `{limited}`")),
             (None, Some(true)) => fault(format!("`{limited}` needs a `{range}`")),
             (Some([low, high]), None | Some(true)) if low >= high => fault(format!("`{range}` must rise")),
-            (given, limited) => Ok((given, limited.unwrap_or(given.is_some()))),
+            (ends, limited) => Ok(Range { ends, binds: limited.unwrap_or(ends.is_some()) }),
         }
+    }
+}
+
+/// A range as a file gives it.
+pub(super) struct Range {
+    pub ends: Option<[f64; 2]>,
+    /// Whether values are kept between the ends.
+    pub binds: bool,
+}
+
+impl Range {
+    pub fn binding(&self) -> Option<[f64; 2]> {
+        self.ends.filter(|_| self.binds)
     }
 }

@@ -2,55 +2,75 @@
 
 use std::collections::HashMap;
 
+use super::Mjcf;
 use super::attributes::Attributes;
+use super::faults::Faults;
+use super::schema::lists;
 use super::tree::Element;
 use crate::compile::ModelError;
 
-pub(super) const ACTUATORS: [&str; 4] = ["general", "motor", "position", "velocity"];
+/// An element in a class, whose attributes are the defaults for its kind.
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'a> {
+    pub element: &'a Element,
+    /// How many ancestors its class has.
+    pub depth: usize,
+}
 
-/// For each class, the settings of its ancestors and then its own.
-pub(super) struct Classes<'a>(HashMap<&'a str, Vec<&'a Element>>);
+pub(super) struct Classes<'a> {
+    /// For each class, the settings of its ancestors and then its own.
+    settings: HashMap<&'a str, Vec<Setting<'a>>>,
+    /// The classes and settings that have been read.
+    count: usize,
+}
 
 impl<'a> Classes<'a> {
     pub const MAIN: &'static str = "main";
 
-    pub fn read(root: &'a Element) -> Result<Self, ModelError> {
-        let mut classes = Self(HashMap::from([(Self::MAIN, Vec::new())]));
-        root.named("default").try_for_each(|section| classes.add(section, Self::MAIN, Self::MAIN))?;
+    pub fn read(root: &'a Element, faults: &mut Faults) -> Result<Self, ModelError> {
+        let mut classes = Self { settings: HashMap::from([(Self::MAIN, Vec::new())]), count: 0 };
+        for section in root.named("default") {
+            if section.get("class").is_some_and(|class| !class.is_empty() && class != Self::MAIN) {
+                faults.invalid(section.error("the outermost class can only be called `main`"));
+            }
+            classes.add(section, Self::MAIN, Self::MAIN, 0)?;
+        }
         Ok(classes)
     }
 
-    fn add(&mut self, section: &'a Element, name: &'a str, parent: &str) -> Result<(), ModelError> {
-        let mut settings = self.0[parent].clone();
-        for child in section.children.iter().filter(|child| child.name != "default") {
-            match child.name.as_str() {
-                "tendon" => super::check_tendon(child)?,
-                "joint" | "geom" | "site" | "mesh" | "material" | "camera" | "light" | "pair" | "equality" => {}
-                name if ACTUATORS.contains(&name) => {}
-                _ => return Err(child.unsupported()),
-            }
-            settings.push(child);
+    fn add(&mut self, section: &'a Element, name: &'a str, parent: &str, depth: usize) -> Result<(), ModelError> {
+        let own = section.children.iter().filter(|child| child.name != "default");
+        self.count += 1 + own.clone().count();
+        if self.count > Mjcf::MAX_DEFAULTS {
+            let limit = Mjcf::MAX_DEFAULTS;
+            return Err(section.error(format!("it takes the model past the limit of {limit} classes and defaults")));
         }
-        self.0.insert(name, settings);
+        let mut settings = self.settings[parent].clone();
+        settings.extend(own.map(|element| Setting { element, depth }));
+        self.settings.insert(name, settings);
         for inner in section.named("default") {
-            let class = inner.get("class").filter(|class| !self.0.contains_key(class));
-            self.add(inner, class.ok_or_else(|| inner.error("it needs a `class` that no other has"))?, name)?;
+            let class = inner.get("class").filter(|class| !self.settings.contains_key(class));
+            let class = class.ok_or_else(|| inner.error("it needs a `class` that no other has"))?;
+            self.add(inner, class, name, depth + 1)?;
         }
         Ok(())
     }
 
-    /// The element on top of the defaults of these kinds, from its own class or else the `inherited` one.
-    pub fn apply(&self, element: &'a Element, kinds: &[&str], inherited: &str) -> Result<Attributes<'a>, ModelError> {
-        let class = element.get("class").unwrap_or(inherited);
-        let settings =
-            self.0.get(class).ok_or_else(|| element.error(format!("there is no default class `{class}`")))?;
-        Ok(Attributes(
-            settings
-                .iter()
-                .copied()
-                .filter(|setting| kinds.contains(&setting.name.as_str()))
-                .chain([element])
-                .collect(),
-        ))
+    /// All settings of a class that `element` refers to.
+    pub fn named(&self, class: &str, element: &Element) -> Result<&[Setting<'a>], ModelError> {
+        let settings = self.settings.get(class).map(Vec::as_slice);
+        settings.ok_or_else(|| element.error(format!("there is no default class `{class}`")))
+    }
+
+    /// The settings of these kinds, from the element's own class or else from the `inherited` one.
+    pub fn of(&self, element: &Element, kinds: &str, inherited: &str) -> Result<Vec<Setting<'a>>, ModelError> {
+        let settings = self.named(element.get("class").unwrap_or(inherited), element)?;
+        Ok(settings.iter().copied().filter(|setting| lists(kinds, &setting.element.name)).collect())
+    }
+
+    /// The element on top of those settings.
+    pub fn apply(&self, element: &'a Element, kinds: &str, inherited: &str) -> Result<Attributes<'a>, ModelError> {
+        let defaults = self.of(element, kinds, inherited)?.into_iter().map(|setting| setting.element);
+        Ok(Attributes(defaults.chain([element]).collect()))
     }
 }

@@ -7,17 +7,26 @@ mod actuators;
 mod attributes;
 mod bodies;
 mod defaults;
+mod faults;
+mod geoms;
+mod joints;
+mod schema;
+mod sections;
 mod settings;
 mod tree;
 
 use std::path::Path;
 
-use self::attributes::Attributes;
 use self::defaults::Classes;
+use self::faults::Faults;
+use self::geoms::Unsimulated;
+use self::joints::Written;
 use self::settings::{Compiler, Disabled};
 use self::tree::Element;
 use crate::compile::ModelError;
-use crate::description::{Description, Keyframe};
+use crate::description::Description;
+use crate::model::Model;
+use crate::pairs::unsimulated_pairs;
 
 /// A file, with what it includes.
 pub struct Mjcf(Element);
@@ -27,8 +36,10 @@ struct Reader<'a> {
     description: Description,
     compiler: Compiler,
     classes: Classes<'a>,
-    /// By body, the names of its joints.
-    joint_names: Vec<Vec<Option<&'a str>>>,
+    faults: Faults,
+    /// For each body, how its joints are written.
+    joints: Vec<Vec<Written<'a>>>,
+    unsimulated_geoms: Vec<Unsimulated<'a>>,
 }
 
 impl Mjcf {
@@ -36,6 +47,8 @@ impl Mjcf {
     pub const MAX_BYTES: u64 = 16 << 20;
     /// Of elements and includes together.
     pub const MAX_DEPTH: usize = 100;
+    /// Of classes and the elements in them together.
+    pub const MAX_DEFAULTS: usize = 2000;
 
     pub fn read(path: &Path) -> Result<Self, ModelError> {
         tree::load(path).map(Self)
@@ -46,70 +59,54 @@ impl Mjcf {
         self.0.to_xml()
     }
 
+    /// The robot that the file describes. An error lists all of the file's faults, one to a line.
     pub fn description(&self) -> Result<Description, ModelError> {
+        self.describe(Faults::new(false))
+    }
+
+    /// The robot of a file that a run has stored. What MuJoCo would refuse is passed over, where the rest makes sense
+    /// without it, so that the run still opens.
+    pub fn stored_description(&self) -> Result<Description, ModelError> {
+        self.describe(Faults::new(true))
+    }
+
+    fn describe(&self, mut faults: Faults) -> Result<Description, ModelError> {
         let root = &self.0;
-        let (mut description, mut compiler, mut disabled) =
-            (Description::default(), Compiler::default(), Disabled::default());
-        for section in &root.children {
-            match section.name.as_str() {
-                "compiler" => compiler.read(section, &mut description)?,
-                "option" => settings::read_options(section, &mut description.options, &mut disabled)?,
-                "default" | "worldbody" | "actuator" | "contact" | "keyframe" => {}
-                "tendon" => section.children.iter().try_for_each(check_tendon)?,
-                "asset" | "visual" | "statistic" | "size" | "sensor" | "custom" | "extension" => {}
-                "equality" | "deformable" => section.children.iter().try_for_each(|child| Err(child.unsupported()))?,
-                _ => return Err(section.unsupported()),
-            }
-        }
-        let mut reader = Reader { description, compiler, classes: Classes::read(root)?, joint_names: vec![Vec::new()] };
+        schema::check(root, &mut faults);
+        let mut reader = Reader {
+            description: Description::default(),
+            compiler: Compiler::default(),
+            classes: Classes::read(root, &mut faults)?,
+            faults,
+            joints: vec![Vec::new()],
+            unsimulated_geoms: Vec::new(),
+        };
+        let disabled = reader.read_settings(root);
         for world in root.named("worldbody") {
             reader.read_contents(world, &bodies::Scope::world())?;
         }
-        root.within("actuator").try_for_each(|element| reader.read_actuator(element))?;
-        root.within("contact").try_for_each(|element| reader.read_exclusion(element))?;
-        root.within("keyframe").try_for_each(|element| reader.read_keyframe(element))?;
-        disabled.apply(&mut reader.description);
-        Ok(reader.description)
+        reader.read_sections(root);
+        reader.finish(&disabled)
     }
-}
-
-/// A tendon that only measures a length changes nothing.
-fn check_tendon(tendon: &Element) -> Result<(), ModelError> {
-    let harmless = ["name", "class", "group", "rgba", "material", "width", "user", "springlength", "margin"];
-    let neutral =
-        [("stiffness", "0"), ("damping", "0"), ("frictionloss", "0"), ("armature", "0"), ("limited", "false")];
-    Attributes::own(tendon).allow(&harmless, &neutral)
 }
 
 impl Reader<'_> {
-    fn read_exclusion(&mut self, element: &Element) -> Result<(), ModelError> {
-        if element.name != "exclude" {
-            return Err(element.unsupported());
-        }
-        Attributes::own(element).allow(&["name", "body1", "body2"], &[])?;
-        let body = |attribute| {
-            let name = element.get(attribute).unwrap_or_default();
-            self.description
-                .body(name)
-                .filter(|_| !name.is_empty())
-                .ok_or_else(|| element.error(format!("`{attribute}` names no body")))
-        };
-        let pair = [body("body1")?, body("body2")?];
-        self.description.exclusions.push(pair);
-        Ok(())
-    }
+    fn finish(mut self, disabled: &Disabled) -> Result<Description, ModelError> {
+        disabled.apply_to_options(&mut self.description.options);
+        self.refuse_touching_geoms();
+        unsimulated_pairs(&self.description).into_iter().for_each(|fault| self.faults.refuse(fault));
+        self.faults.result()?;
+        // Until now, a geom that is refused could leave its body with no mass.
+        self.check_moving_masses();
+        self.faults.result()?;
 
-    fn read_keyframe(&mut self, element: &Element) -> Result<(), ModelError> {
-        let attributes = Attributes::own(element);
-        attributes.allow(&["name", "time", "qpos", "qvel", "act", "ctrl", "mpos", "mquat"], &[])?;
-        let sizes = self.description.bodies.iter().flat_map(|body| &body.joints).map(|joint| joint.kind.sizes());
-        let (positions, velocities): (Vec<_>, Vec<_>) = sizes.unzip();
-        let values = |name: &str, count: usize| match attributes.list(name)? {
-            values if values.is_empty() || values.len() == count => Ok(values),
-            values => Err(element.error(format!("`{name}` must have {count} numbers, but has {}", values.len()))),
-        };
-        let (qpos, qvel) = (values("qpos", positions.iter().sum())?, values("qvel", velocities.iter().sum())?);
-        self.description.keyframes.push(Keyframe { name: element.get("name").unwrap_or_default().into(), qpos, qvel });
-        Ok(())
+        // These are given in units of the inertia that they act on.
+        if self.has_spring_dampers() || self.has_damping_ratios() {
+            let model = Model::new(&self.description)?;
+            self.resolve_spring_dampers(&model);
+            self.resolve_damping_ratios(&model);
+        }
+        disabled.apply_to_forces(&mut self.description);
+        Ok(self.description)
     }
 }

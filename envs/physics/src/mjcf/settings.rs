@@ -1,10 +1,12 @@
 //! The `compiler` and `option` sections.
 
+use super::Reader;
 use super::attributes::Attributes;
+use super::schema::{ORIENTATION, refuse_active};
 use super::tree::Element;
 use crate::algebra::{Mat3, Vec3};
 use crate::compile::ModelError;
-use crate::description::{Description, Integrator, Options, UPRIGHT, quaternion, z_towards};
+use crate::description::{Description, Integrator, Options, UNBOUNDED, UPRIGHT, quaternion, z_towards};
 use crate::rotation::product;
 
 pub(super) struct Compiler {
@@ -16,6 +18,8 @@ pub(super) struct Compiler {
     /// The groups of the geoms that have mass.
     pub inertia_groups: [f64; 2],
     pub auto_limits: bool,
+    /// Whether bodies with no joints are to be merged into their parents.
+    pub fuses_static: bool,
 }
 
 impl Default for Compiler {
@@ -26,45 +30,39 @@ impl Default for Compiler {
             inertia_from_geoms: None,
             inertia_groups: [0.0, 5.0],
             auto_limits: true,
+            fuses_static: false,
         }
     }
 }
 
-pub(super) const ORIENTATIONS: [&str; 5] = ["quat", "axisangle", "euler", "xyaxes", "zaxis"];
+impl Reader<'_> {
+    /// Reads all `compiler` and `option` sections, wherever they stand.
+    pub(super) fn read_settings(&mut self, root: &Element) -> Disabled {
+        let mut disabled = Disabled::default();
+        let flags = root.within("option").filter(|element| element.name == "flag");
+        for element in root.named("compiler").chain(root.named("option")).chain(flags) {
+            let given = Attributes::own(element);
+            refuse_active(&given, &mut self.faults);
+            let result = match element.name.as_str() {
+                "compiler" => self.compiler.read(&given, &mut self.description),
+                "option" => read_options(&given, &mut self.description.options),
+                _ => disabled.read(&given),
+            };
+            self.faults.note(result);
+        }
+        disabled
+    }
+}
 
 impl Compiler {
-    pub fn read(&mut self, element: &Element, description: &mut Description) -> Result<(), ModelError> {
-        let given = Attributes::own(element);
-        let read = [
-            "angle",
-            "eulerseq",
-            "inertiafromgeom",
-            "inertiagrouprange",
-            "autolimits",
-            "settotalmass",
-            "boundmass",
-            "boundinertia",
-        ];
-        // An inertia that needs balancing is refused with its body.
-        let harmless = [
-            "meshdir",
-            "texturedir",
-            "assetdir",
-            "strippath",
-            "discardvisual",
-            "usethread",
-            "saveinertial",
-            "balanceinertia",
-            "fitaabb",
-        ];
-        given.allow(
-            &[&read[..], &harmless].concat(),
-            &[("coordinate", "local"), ("fusestatic", "false"), ("alignfree", "false")],
-        )?;
+    fn read(&mut self, given: &Attributes, description: &mut Description) -> Result<(), ModelError> {
+        let element = given.element();
         self.angle = given.choice("angle", &[("degree", 1f64.to_radians()), ("radian", 1.0)], self.angle)?;
         self.inertia_from_geoms = given.switch("inertiafromgeom", self.inertia_from_geoms)?;
         self.inertia_groups = given.leading("inertiagrouprange", self.inertia_groups)?;
         self.auto_limits = given.switch("autolimits", Some(self.auto_limits))? != Some(false);
+        self.fuses_static = given.flag("fusestatic", self.fuses_static)?;
+        description.balances_inertia = given.flag("balanceinertia", description.balances_inertia)?;
         self.euler_sequence = element.get("eulerseq").unwrap_or(&self.euler_sequence).into();
         if self.euler_sequence.len() != 3 || !self.euler_sequence.chars().all(|axis| "xyzXYZ".contains(axis)) {
             return Err(element.error("`eulerseq` must be three of x, y, z, X, Y and Z"));
@@ -76,14 +74,16 @@ impl Compiler {
         Ok(())
     }
 
-    /// As in MuJoCo, any other way to write an orientation overrides `quat`, even from a default class.
+    /// The quaternion of an element, or else of the innermost of its classes that gives an orientation.
     pub fn orientation(&self, given: &Attributes) -> Result<[f64; 4], ModelError> {
-        let mut result = given.exactly("quat")?.unwrap_or(UPRIGHT);
+        let mut result = UPRIGHT;
         for layer in given.0.iter().map(|layer| Attributes::own(layer)) {
-            if ORIENTATIONS.iter().filter(|name| layer.find(name).is_some()).count() > 1 {
+            if ORIENTATION.split(' ').filter(|name| layer.find(name).is_some()).count() > 1 {
                 return Err(layer.element().error("it gives its orientation in more than one way"));
             }
-            if let Some([x, y, z, angle]) = layer.exactly("axisangle")? {
+            if let Some(quaternion) = layer.exactly("quat")? {
+                result = quaternion;
+            } else if let Some([x, y, z, angle]) = layer.exactly("axisangle")? {
                 result = quaternion(Vec3([x, y, z]).normalised().0, angle * self.angle);
             } else if let Some(angles) = layer.exactly::<3>("euler")? {
                 result = self.euler_sequence.chars().zip(angles).fold(UPRIGHT, |so_far, (axis, angle)| {
@@ -96,7 +96,7 @@ impl Compiler {
             } else if let Some([a, b, c, d, e, f]) = layer.exactly("xyaxes")? {
                 let tilt = z_towards(Vec3([a, b, c]).cross(Vec3([d, e, f])).normalised().0);
                 let x = Mat3::from_quaternion(tilt).transpose() * Vec3([a, b, c]);
-                result = product(tilt, quaternion([0.0, 0.0, 1.0], x[1].atan2(x[0])));
+                result = with_mujocos_sign(product(tilt, quaternion([0.0, 0.0, 1.0], x[1].atan2(x[0]))));
             } else if let Some(direction) = layer.exactly("zaxis")? {
                 result = z_towards(direction);
             }
@@ -106,44 +106,15 @@ impl Compiler {
     }
 }
 
-/// The flags that are switched off.
-#[derive(Default)]
-pub(super) struct Disabled(Vec<String>);
+/// Of the two quaternions of a rotation, the one that MuJoCo makes from its matrix. A task observes a free body's.
+fn with_mujocos_sign(quaternion: [f64; 4]) -> [f64; 4] {
+    let [w, x, y, z] = quaternion;
+    let largest = [x, y, z].into_iter().max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(z);
+    let positive = if w.abs() > 0.5 { w } else { largest };
+    quaternion.map(|value| value * positive.signum())
+}
 
-pub(super) fn read_options(
-    element: &Element,
-    options: &mut Options,
-    disabled: &mut Disabled,
-) -> Result<(), ModelError> {
-    let given = Attributes::own(element);
-    let read = ["timestep", "integrator", "gravity", "density", "viscosity", "wind", "impratio"];
-    // Constraints are always solved exactly. The overrides count only with their flag.
-    let solver = [
-        "solver",
-        "iterations",
-        "tolerance",
-        "ls_iterations",
-        "ls_tolerance",
-        "jacobian",
-        "noslip_tolerance",
-        "ccd_iterations",
-        "ccd_tolerance",
-    ];
-    let harmless = [
-        "magnetic",
-        "apirate",
-        "o_margin",
-        "o_solref",
-        "o_solimp",
-        "o_friction",
-        "sdf_iterations",
-        "sdf_initpoints",
-        "sleep_tolerance",
-    ];
-    given.allow(
-        &[&read[..], &solver, &harmless].concat(),
-        &[("cone", "pyramidal"), ("noslip_iterations", "0"), ("solmix", "average"), ("fricmix", "max")],
-    )?;
+fn read_options(given: &Attributes, options: &mut Options) -> Result<(), ModelError> {
     let integrators =
         [("Euler", Integrator::Euler), ("RK4", Integrator::Rk4), ("implicitfast", Integrator::ImplicitFast)];
     *options = Options {
@@ -157,79 +128,65 @@ pub(super) fn read_options(
         ..options.clone()
     };
     if options.timestep <= 0.0 || options.impratio <= 0.0 {
-        return Err(element.error("`timestep` and `impratio` must be positive"));
-    }
-    for flags in &element.children {
-        if flags.name != "flag" {
-            return Err(flags.unsupported());
-        }
-        let given = Attributes::own(flags);
-        let read = [
-            "constraint",
-            "frictionloss",
-            "limit",
-            "contact",
-            "spring",
-            "damper",
-            "gravity",
-            "clampctrl",
-            "filterparent",
-            "actuation",
-            "refsafe",
-            "eulerdamp",
-        ];
-        let harmless = [
-            "equality",
-            "warmstart",
-            "sensor",
-            "midphase",
-            "autoreset",
-            "island",
-            "energy",
-            "fwdinv",
-            "invdiscrete",
-            "multiccd",
-            "nativeccd",
-        ];
-        given.allow(
-            &[&read[..], &harmless].concat(),
-            &["override", "sleep", "diagexact"].map(|name| (name, "disable")),
-        )?;
-        for name in read {
-            let off = given.choice(name, &[("enable", false), ("disable", true)], disabled.has(name))?;
-            disabled.0.retain(|other| other != name);
-            disabled.0.extend(off.then(|| name.into()));
-        }
+        return Err(given.element().error("`timestep` and `impratio` must be positive"));
     }
     Ok(())
 }
 
+/// The flags that are simulated. Each is on unless a file disables it.
+pub(super) const FLAGS: &str =
+    "constraint frictionloss limit contact spring damper gravity clampctrl filterparent actuation refsafe eulerdamp";
+
+/// The flags that are switched off.
+#[derive(Default)]
+pub(super) struct Disabled(Vec<&'static str>);
+
 impl Disabled {
-    fn has(&self, name: &str) -> bool {
-        self.0.iter().any(|flag| flag == name)
+    fn read(&mut self, given: &Attributes) -> Result<(), ModelError> {
+        for name in FLAGS.split(' ') {
+            let is_off = given.choice(name, &[("enable", false), ("disable", true)], self.has(name))?;
+            self.0.retain(|&other| other != name);
+            self.0.extend(is_off.then_some(name));
+        }
+        Ok(())
     }
 
-    pub fn apply(&self, description: &mut Description) {
-        let keep = |names: &[&str]| f64::from(!names.iter().any(|name| self.has(name)));
-        let options = &mut description.options;
-        options.gravity = options.gravity.map(|value| value * keep(&["gravity"]));
+    fn has(&self, name: &str) -> bool {
+        self.0.contains(&name)
+    }
+
+    /// 0 if any of these flags is off, and otherwise 1.
+    fn factor(&self, names: &[&str]) -> f64 {
+        f64::from(!names.iter().any(|name| self.has(name)))
+    }
+
+    pub fn apply_to_options(&self, options: &mut Options) {
+        options.gravity = options.gravity.map(|value| value * self.factor(&["gravity"]));
         options.contacts = !self.has("contact") && !self.has("constraint");
-        (options.filter_parent, options.safe_reference) = (!self.has("filterparent"), !self.has("refsafe"));
+        options.filter_parent = !self.has("filterparent");
+        options.safe_reference = !self.has("refsafe");
         if self.has("eulerdamp") && options.integrator == Integrator::Euler {
             options.integrator = Integrator::ExplicitEuler;
         }
         if self.has("spring") && self.has("damper") {
             (options.density, options.viscosity) = (0.0, 0.0);
         }
+    }
+
+    /// Switches off forces of joints and actuators.
+    pub fn apply_to_forces(&self, description: &mut Description) {
         for joint in description.bodies.iter_mut().flat_map(|body| &mut body.joints) {
             joint.range = joint.range.filter(|_| !self.has("limit") && !self.has("constraint"));
-            joint.friction_loss *= keep(&["frictionloss", "constraint"]);
-            joint.stiffness *= keep(&["spring"]);
-            joint.damping *= keep(&["damper"]);
+            joint.friction_loss *= self.factor(&["frictionloss", "constraint"]);
+            joint.stiffness *= self.factor(&["spring"]);
+            joint.damping *= self.factor(&["damper"]);
+            if self.has("actuation") {
+                joint.actuator_force_range = UNBOUNDED;
+            }
         }
         for actuator in &mut description.actuators {
             actuator.clamps_control &= !self.has("clampctrl");
-            actuator.gear = actuator.gear.map(|gear| gear * keep(&["actuation"]));
+            actuator.gear = actuator.gear.map(|gear| gear * self.factor(&["actuation"]));
         }
     }
 }

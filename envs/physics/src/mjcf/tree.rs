@@ -71,18 +71,22 @@ pub(super) fn load(path: &Path) -> Result<Element, ModelError> {
 
 impl Loader<'_> {
     fn text(&mut self, path: &Path) -> Result<String, String> {
-        let (mut text, unreadable) = (String::new(), |error| format!("cannot read it: {error}"));
+        let (mut bytes, unreadable) = (Vec::new(), |error| format!("cannot read it: {error}"));
         let canonical = path.canonicalize().map_err(unreadable)?;
         if self.seen.contains(&canonical) {
             return Err("it is included twice, or includes itself".into());
         }
         self.seen.push(canonical);
         let size = std::fs::File::open(path)
-            .and_then(|file| file.take(self.bytes_left + 1).read_to_string(&mut text))
+            .and_then(|file| file.take(self.bytes_left + 1).read_to_end(&mut bytes))
             .map_err(unreadable)?;
         let too_large = || format!("it takes the model past the limit of {} MB", Mjcf::MAX_BYTES >> 20);
         self.bytes_left = self.bytes_left.checked_sub(size as u64).ok_or_else(too_large)?;
-        Ok(text)
+        String::from_utf8(bytes).map_err(|error| {
+            let readable = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let line = readable.split(|&byte| byte == b'\n').count();
+            format!("line {line} is not UTF-8; save the file in that encoding")
+        })
     }
 
     fn parse(&mut self, text: &str, path: &Path, depth: usize) -> Result<Element, ModelError> {
