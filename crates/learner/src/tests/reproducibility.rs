@@ -98,9 +98,17 @@ fn the_gpu_trains_as_the_cpu_does() {
     let sizes = Settings { envs: 40, steps: 70, epochs: 2, minibatches: 3, ..Settings::default() };
     let settings = Settings { evaluation_episodes: 33, precision: Precision::Float32, ..sizes };
     for task in ["Pendulum-v1", "Hopper-v5"] {
-        let start = Learner::single(fdual_envs::make(task).unwrap().as_ref(), &settings, &Device::Cpu).snapshot();
-        let [mut on_cpu, mut on_gpu] = [&Device::Cpu, &gpu].map(|device| trained(task, &settings, &[1], device));
-        assert_changed_alike(&start, &on_cpu.snapshot(), &on_gpu.snapshot(), 1e-2, task);
+        let simulated = fdual_envs::make(task).unwrap();
+        let [mut on_cpu, mut on_gpu] =
+            [&Device::Cpu, &gpu].map(|device| Learner::single(simulated.as_ref(), &settings, device));
+        // Contacts amplify rounding until an episode ends at another step, so each iteration has a common start.
+        for iteration in 0..3 {
+            let start = on_cpu.snapshot();
+            on_gpu.restore(&[&start], iteration).unwrap();
+            on_cpu.iterate(1e-3);
+            on_gpu.iterate(1e-3);
+            assert_changed_alike(&start, &on_cpu.snapshot(), &on_gpu.snapshot(), 1e-2, task);
+        }
         let returns = [&mut on_gpu, &mut on_cpu].map(|learner| learner.evaluate().unwrap()[0].mean_return() as f32);
         assert_close(&returns[..1], &returns[1..], 1e-2, task);
     }
