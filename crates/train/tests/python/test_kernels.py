@@ -56,11 +56,12 @@ def test_a_default_hopper_iteration_takes_two_launches_for_each_minibatch_and_si
 
 def test_a_long_evaluation_goes_to_the_driver_in_pieces(on_card, tmp_path):
     def submissions(time_limit):
-        arguments = f"Hopper-v5 {ONE_ITERATION} --set env.max_episode_steps={time_limit}"
+        arguments = f"Hopper-v5 {ONE_ITERATION} --set eval.episodes=100k --set env.max_episode_steps={time_limit}"
         calls = driver_calls(on_card, tmp_path / f"{time_limit}.log", arguments)
         return [len(launches) for launches in calls.split("s") if launches]
 
-    short, long = submissions(10), submissions(10_000)
+    # Kernels that are not run leave every episode looking finished, so a longer evaluation would stop here too.
+    short, long = submissions(10), submissions(1000)
     assert len(long) >= len(short) + 10
     assert long.count(1) >= short.count(1) + 9
 

@@ -27,7 +27,8 @@ def test_every_event_is_read_back(train, tmp_path, algo):
     events, steps = read(tmp_path / "run"), [BATCH * iteration for iteration in range(1, 31)]
     regular = [*EVERY_ITERATION.split(), *OWN_TAGS[algo].split()]
     episodes = ["rollout/ep_rew_mean", "rollout/ep_len_mean"]
-    assert set(events.Tags()["scalars"]) == {*regular, *episodes, "eval/mean_reward", "eval/mean_ep_length"}
+    evaluations = ["eval/mean_reward", "eval/mean_ep_length", "eval/diverged"]
+    assert set(events.Tags()["scalars"]) == {*regular, *episodes, *evaluations}
     for tag in regular:
         assert [point.step for point in events.Scalars(tag)] == steps
         assert np.isfinite([point.value for point in events.Scalars(tag)]).all()
