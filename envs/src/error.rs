@@ -1,7 +1,7 @@
 /// A misuse of an environment.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum EnvError {
-    #[error("there is no task `{name}`; the nearest is `{nearest}`")]
+    #[error("there is no task `{name}`; the nearest is `{nearest}`, and the Python package trains any of Gymnasium's")]
     UnknownTask { name: String, nearest: &'static str },
     #[error("{task} has no option `{name}`; the nearest is `{nearest}`")]
     UnknownOption { task: String, name: String, nearest: String },

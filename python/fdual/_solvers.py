@@ -40,6 +40,10 @@ def solve_dual(
     return DualSolution(weights.reshape(values.shape), *dual)
 
 
+MAX_SAMPLED_VALUES = 1 << 26
+"""The most that one `ask` gives, over all its samples."""
+
+
 class EpisodicReps:
     """Maximises a black box with a Gaussian search distribution: `ask` for samples, and `tell` their returns."""
 
@@ -68,6 +72,8 @@ class EpisodicReps:
 
     def ask(self, count: int) -> Array:
         """`[count, parameters]`"""
+        if not 0 <= count <= MAX_SAMPLED_VALUES // self._size:
+            raise ValueError(f"count must be from 0 to {MAX_SAMPLED_VALUES // self._size}, but is {count}")
         return self._search.ask(count).reshape(count, self._size)
 
     def tell(self, samples: ArrayLike, returns: ArrayLike) -> DualSolution:

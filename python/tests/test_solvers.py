@@ -47,3 +47,8 @@ def test_policy_iteration_reaches_the_linear_programs_gain():
     np.testing.assert_allclose(mdp.natural_gradient(joint=False), advantages, atol=1e-9)
     with pytest.raises(ValueError, match="sum to"):
         fdual.FiniteMDP(transitions * 2 / 3, rewards)
+
+
+def test_a_population_that_would_not_fit_in_memory_is_refused():
+    with pytest.raises(ValueError, match="count must be from 0 to 33554432"):
+        fdual.EpisodicReps([0.0, 0.0]).ask(10**10)

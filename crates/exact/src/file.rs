@@ -8,6 +8,8 @@ use crate::error::ExactError;
 use crate::mdp::{Mdp, Transition};
 
 const COLUMNS: [&str; 5] = ["state", "action", "next_state", "probability", "reward"];
+/// How many rows, such as a title or Excel's `sep=;`, may stand above the header.
+const MAX_TITLE_ROWS: usize = 10;
 
 #[derive(serde::Deserialize)]
 struct Row {
@@ -34,18 +36,44 @@ impl Names {
     }
 }
 
-/// Spreadsheets part cells by commas, semicolons or tabs. The one that yields the header is meant.
-fn open(path: &Path) -> Result<(csv::Reader<File>, csv::StringRecord), ExactError> {
-    for &delimiter in b",;\t" {
-        let mut reader =
-            csv::ReaderBuilder::new().delimiter(delimiter).trim(csv::Trim::All).flexible(true).from_path(path)?;
-        let header: csv::StringRecord =
-            reader.headers()?.iter().map(|name| name.to_lowercase().replace(' ', "_")).collect();
-        if COLUMNS.iter().all(|column| header.iter().any(|name| name == *column)) {
-            return Ok((reader, header));
+/// A file, read up to the end of its header.
+struct Sheet {
+    reader: csv::Reader<File>,
+    header: csv::StringRecord,
+    /// Spreadsheets part cells by semicolons where a comma is the decimal sign.
+    has_decimal_commas: bool,
+}
+
+impl Sheet {
+    /// Spreadsheets part cells by commas, semicolons or tabs. The one that yields the header is meant.
+    fn open(path: &Path) -> Result<Self, ExactError> {
+        for &delimiter in b",;\t" {
+            let mut builder = csv::ReaderBuilder::new();
+            builder.delimiter(delimiter).trim(csv::Trim::All).flexible(true).has_headers(false);
+            let mut reader = builder.from_path(path)?;
+            let mut record = csv::StringRecord::new();
+            for _ in 0..=MAX_TITLE_ROWS {
+                reader.read_record(&mut record)?;
+                let header: csv::StringRecord =
+                    record.iter().map(|name| name.to_lowercase().replace(' ', "_")).collect();
+                if COLUMNS.iter().all(|column| header.iter().any(|name| name == *column)) {
+                    return Ok(Self { reader, header, has_decimal_commas: delimiter == b';' });
+                }
+            }
         }
+        Err(ExactError::Line { line: 1, reason: format!("it must name the columns {}", COLUMNS.join(", ")) })
     }
-    Err(ExactError::Line { line: 1, reason: format!("it must name the columns {}", COLUMNS.join(", ")) })
+}
+
+/// The record with a point for each comma in its numbers.
+fn with_decimal_points(record: &csv::StringRecord, header: &csv::StringRecord) -> csv::StringRecord {
+    let cell = |(name, text): (&str, &str)| match name {
+        "probability" | "reward" => text.replace(',', "."),
+        _ => text.into(),
+    };
+    let mut changed: csv::StringRecord = header.iter().zip(record).map(cell).collect();
+    changed.set_position(record.position().cloned());
+    changed
 }
 
 /// Names the column, where the reader gives only its number.
@@ -58,10 +86,10 @@ fn located(error: csv::Error, header: &csv::StringRecord) -> ExactError {
 impl Mdp {
     /// Reads the columns `state`, `action`, `next_state`, `probability` and `reward`, under a header in any order or case.
     pub fn read(path: &Path) -> Result<Self, ExactError> {
-        let (mut reader, header) = open(path)?;
+        let Sheet { mut reader, header, has_decimal_commas } = Sheet::open(path)?;
         let (mut states, mut actions, mut rows) = (Names::default(), Names::default(), Vec::new());
         for record in reader.records() {
-            let record = record?;
+            let record = if has_decimal_commas { with_decimal_points(&record?, &header) } else { record? };
             // Spreadsheets save rows of empty cells.
             if !record.as_slice().is_empty() {
                 let row: Row = record.deserialize(Some(&header)).map_err(|error| located(error, &header))?;

@@ -38,7 +38,7 @@ pub fn frame(start: &Scene, scene: &Scene) -> Vec<u8> {
 /// # Panics
 /// If there are no scenes.
 pub fn gif(scenes: &[Scene]) -> Vec<u8> {
-    let stride = (SHORTEST_FRAME / scenes[0].seconds - 1e-9).ceil() as usize;
+    let stride = (SHORTEST_FRAME / scenes[0].seconds - 1e-9).ceil().max(1.0) as usize;
     let shown: Vec<&Scene> = scenes.iter().step_by(stride).collect();
     let rig = Rig::new(&shown);
     let picture = |index: usize| draw(shown[index], &rig, &rig.camera(index));

@@ -64,8 +64,11 @@ impl TryFrom<Value> for DivergenceChoice {
         };
         family.map(Self::from).ok_or_else(|| {
             let names = Family::NAMED.map(|(name, _)| name);
-            let nearest = fdual_envs::nearest(value.as_str().unwrap_or_default(), names).unwrap_or_default();
-            format!("must be a number α or one of {}, but is {value}; the nearest is `{nearest}`", names.join(", "))
+            let typed = value.as_str().unwrap_or_default();
+            // Another name for a divergence, such as `chi2`, is no slip of the finger.
+            let misspelt = names.iter().find(|name| strsim::damerau_levenshtein(typed, name) <= name.len() / 3);
+            let hint = misspelt.map(|name| format!("; the nearest is `{name}`")).unwrap_or_default();
+            format!("must be a number α or one of {}, but is {value}{hint}", names.join(", "))
         })
     }
 }

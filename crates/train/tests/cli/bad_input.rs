@@ -10,6 +10,8 @@ fn a_bad_command_is_refused_before_anything_is_written() {
     std::fs::write(scratch.path("typo.toml"), "env = 'Hopper-v5'\n[updat]\nepochs = 3").unwrap();
     for (arguments, message) in [
         ("Hoper-v5", "the nearest is `Hopper-v5`"),
+        ("BipedalWalker-v3", "the Python package"),
+        ("Hopper-v5 --set objective.divergence=chi2", "but is \"chi2\"\n"),
         ("Hopper-v5 --set rollout.env=4", "the nearest is `rollout.envs`"),
         ("Hopper-v5 --set learning_rate=0.1", "the nearest is `update.learning_rate`"),
         ("Hopper-v5 --set env.frameskip=2", "the nearest is `frame_skip`"),

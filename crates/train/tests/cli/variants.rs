@@ -104,7 +104,8 @@ worn,repair,new,1,-1
 #[test]
 fn tabular_finds_the_optimum_however_the_file_was_saved() {
     let scratch = Scratch::new();
-    let spreadsheet = MACHINE.replace("next_state", "Next State").replace(',', "; ").replace('\n', "\r\n");
+    let spreadsheet = MACHINE.replace("next_state", "Next State").replace(',', "; ").replace('.', ",");
+    let spreadsheet = format!("sep=;\nA machine, and its repairs;;;;\n{spreadsheet}").replace('\n', "\r\n");
     std::fs::write(scratch.path("clean.csv"), MACHINE).unwrap();
     std::fs::write(scratch.path("saved 表.csv"), format!("\u{feff}{spreadsheet};;;;\r\n\r\n")).unwrap();
     for algo in ["reps", "bregman", "natural-gradient", "kakade"] {
