@@ -18,6 +18,7 @@ pub struct Episode {
 /// What a step gave. Nothing in it belongs to the episode that follows.
 #[derive(Clone, Debug)]
 pub struct Transition {
+    pub final_state: Vec<Expr>,
     pub final_observation: Vec<Expr>,
     pub reward: Expr,
     pub terminated: Mask<Expr>,
@@ -99,6 +100,7 @@ impl Episode {
         });
         let elapsed = self.elapsed + 1.0;
         let transition = Transition {
+            final_state: outcome.state.clone(),
             final_observation: sound.choose(&observation, &task.observe(&self.state)),
             reward: sound.select(outcome.reward, 0.0),
             terminated: Mask(sound.select(outcome.terminated.0, 0.0)),
@@ -124,6 +126,7 @@ impl Episode {
         let step = self.advance(task, action, random);
         *self = waits.choose(&before, self);
         Transition {
+            final_state: waits.choose(&before.state, &step.final_state),
             final_observation: waits.choose(&task.observe(&before.state), &step.final_observation),
             reward: waits.select(0.0, step.reward),
             terminated: step.terminated & !waits,

@@ -31,4 +31,4 @@ pub use registry::{make, make_stored, make_with, names, nearest};
 pub use scene::{Scene, Solid};
 pub use space::BoxSpace;
 pub use task::{Outcome, Task};
-pub use vector::{VectorEnv, VectorStep};
+pub use vector::{SavedEpisodes, VectorEnv, VectorStep};

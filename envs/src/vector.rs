@@ -25,7 +25,7 @@ pub struct VectorEnv {
     set_state: Code,
     step: Code,
     /// For each block of lanes, the latest outputs of a program: the episode, the observation, and after a step the
-    /// final observation, the reward and the three flags.
+    /// final observation, the reward, the three flags and the final state.
     blocks: Vec<Vec<Block>>,
     seed: u64,
     /// Calls since the seed was set, which key the random numbers.
@@ -44,6 +44,16 @@ pub struct VectorStep {
     pub truncated: Vec<bool>,
     /// Truncated because the simulation blew up.
     pub diverged: Vec<bool>,
+}
+
+/// All that environments need to carry on where they were.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SavedEpisodes {
+    pub seed: u64,
+    /// How many resets and steps there have been since the seed was set.
+    pub calls: u64,
+    /// For each environment, its state and then the steps that its episode has taken. It is empty before the first reset.
+    pub episodes: Vec<f32>,
 }
 
 fn keyed_random() -> Random {
@@ -74,8 +84,9 @@ impl VectorEnv {
             let (mut episode, mut action) = episode_and(action_space.size() + 1);
             let waits = Mask(action.pop().expect("the flag follows the action"));
             let step = episode.advance_unless(waits, task, &action, &mut keyed_random());
+            let final_state = step.final_state[..task.settable_size()].to_vec();
             let outcome = vec![step.reward, step.terminated.0, step.truncated.0, step.diverged.0];
-            [episode.scalars(), task.observe(&episode.state), step.final_observation, outcome].concat()
+            [episode.scalars(), task.observe(&episode.state), step.final_observation, outcome, final_state].concat()
         });
         Self {
             count,
@@ -150,6 +161,38 @@ impl VectorEnv {
     /// The settable part of each state, or nothing before the first reset.
     pub fn states(&self) -> Vec<f32> {
         self.rows(0, self.settable_size)
+    }
+
+    /// The settable part of the state that the latest step led to, before any reset. There is none unless the latest call
+    /// was a step.
+    pub fn final_states(&self) -> Option<Vec<f32>> {
+        let has_stepped = self.blocks.first()?.len() == self.step.outputs();
+        has_stepped.then(|| self.rows(self.step.outputs() - self.settable_size, self.settable_size))
+    }
+
+    pub fn save(&self) -> SavedEpisodes {
+        SavedEpisodes { seed: self.seed, calls: self.calls, episodes: self.rows(0, self.state_size + 1) }
+    }
+
+    /// Carries on from what as many environments of the same task have saved.
+    pub fn restore(&mut self, saved: &SavedEpisodes) -> Result<(), EnvError> {
+        let width = self.state_size + 1;
+        let expected = if saved.calls == 0 { 0 } else { self.count * width };
+        if saved.episodes.len() != expected {
+            return Err(EnvError::Size { what: "state", expected, got: saved.episodes.len() });
+        }
+        let block = |rows: &[f32]| {
+            let value = |lane: usize, index: usize| rows[(lane * width).min(rows.len() - width) + index];
+            (0..width).map(|index| Block(std::array::from_fn(|lane| value(lane, index)))).collect()
+        };
+        self.blocks = saved.episodes.chunks(LANES * width).map(block).collect();
+        (self.seed, self.calls) = (saved.seed, saved.calls);
+        Ok(())
+    }
+
+    /// About how many floats so many environments of a task take, with the results of a step.
+    pub fn floats(task: &dyn Task, count: usize) -> u128 {
+        (2 * task.state_size() + 6 * task.observation_space().size()) as u128 * count as u128
     }
 
     /// Each state as the [`Task`] sees it, or nothing before the first reset.

@@ -26,7 +26,7 @@ def simulator(task: str, count: int, device: str, resets_late: bool, options: In
     if operator.index(count) < 1:
         raise ValueError(f"num_envs must be at least 1, but is {count}")
     if options.get("xml_file"):
-        options = {**options, "xml_file": os.path.expanduser(options["xml_file"])}
+        options = {**options, "xml_file": os.path.abspath(os.path.expanduser(options["xml_file"]))}
     return _native.Envs(task, "\n".join(assignments(options)), count, device, resets_late)
 
 
@@ -72,11 +72,14 @@ class NativeEnv(gymnasium.Env[Floats, Floats]):
         self.max_episode_steps = self._envs.max_episode_steps()
         self._task, self._running = task, False
         self._start: list[float] = []
+        # The simulator starts the next episode at once, so the state that one ended in is kept here.
+        self._final: Floats | None = None
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
         super().reset(seed=seed)
         observation = reset(self._envs, self._task, 1, options, self.np_random)
-        self._running, self._start = True, self.state_vector().tolist()
+        self._running, self._final = True, None
+        self._start = self.state_vector().tolist()
         return observation, {}
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, Info]:
@@ -84,12 +87,13 @@ class NativeEnv(gymnasium.Env[Floats, Floats]):
             raise gymnasium.error.ResetNeeded("no episode is running; call `reset` first")
         _, (observation, reward, terminated, truncated) = self._envs.step(checked(action, self.action_space))
         ends = terminated.item(), truncated.item()
-        self._running = not any(ends)
+        if any(ends):
+            self._running, self._final = False, self._envs.final_states()
         return observation, reward.item(), *ends, {}
 
     def state_vector(self) -> Floats:
         """For a MuJoCo task, `qpos` and then `qvel`."""
-        return self._envs.states()
+        return self._envs.states() if self._final is None else self._final.copy()
 
     def set_state(self, qpos: ArrayLike, qvel: ArrayLike) -> None:
         size, positions = self._envs.state_sizes()
@@ -100,7 +104,7 @@ class NativeEnv(gymnasium.Env[Floats, Floats]):
         if not self._start:
             self.reset()
         self._envs.set_states(np.concatenate([qpos, qvel], dtype=np.float32))
-        self._running = True
+        self._running, self._final = True, None
 
     def render(self) -> Any:
         if self.render_mode is None:

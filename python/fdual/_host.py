@@ -91,6 +91,8 @@ class HostEnvs:
         self.resets_some = resets_some(envs)
         self.resets_late = self.mode == AutoresetMode.NEXT_STEP and not self.resets_some
         self.max_episode_steps = time_limit(envs)
+        self.latest: Rows = np.zeros((self.count, self.observations), np.float32)
+        self.has_shown_final = False
 
         # Those in this process are wrapped until `close`.
         base = envs.unwrapped
@@ -103,7 +105,8 @@ class HostEnvs:
         return flatten(self.layout, observations, self.count)
 
     def reset(self, seed: int) -> Rows:
-        return self.rows(self.envs.reset(seed=seed)[0])
+        self.latest = self.rows(self.envs.reset(seed=seed)[0])
+        return self.latest
 
     def restart(self, which: NDArray[np.bool_]) -> tuple[Rows, Flags]:
         if self.resets_some:
@@ -124,9 +127,24 @@ class HostEnvs:
             if self.mode == AutoresetMode.SAME_STEP:
                 for env in np.flatnonzero(ended):
                     final[env] = flatten(self.layout, infos["final_obs"][env], 1)
+                self.check_finals(ended, final, following)
             else:
                 following = self.restart(ended)[0]
+        self.latest = following
         return following, final, rewards, terminated, truncated
+
+    def check_finals(self, ended: NDArray[np.bool_], final: Rows, following: Rows) -> None:
+        """Environments that could not be wrapped may have reset into the array that holds their last observation."""
+        if self.members or self.has_shown_final:
+            return
+        is_first_again = (final == following).all(axis=1)[ended]
+        has_moved = (final != self.latest).any(axis=1)[ended]
+        self.has_shown_final = not is_first_again.all()
+        if not self.has_shown_final and has_moved.any():
+            raise ValueError(
+                "the environment's reset overwrote the observation that its last step had returned, so `final_obs` is "
+                "lost; return a copy from `step`, or give the VectorEnv the NEXT_STEP autoreset mode"
+            )
 
     def close(self) -> None:
         base = self.envs.unwrapped

@@ -18,7 +18,7 @@ class Policy:
 
     def __init__(self, run: str | os.PathLike[str], best: bool = False, seed: int = 0) -> None:
         run = os.path.expanduser(run)
-        self._policy = _native.Policy(run, best, seed)
+        self._policy = _native.Policy(_native.read_policy(run, best), seed)
         file, (observations, actions) = Path(run, "spaces.json"), self._policy.sizes()
         spaces = json.loads(file.read_text()) if file.exists() else {"observation": [observations], "action": [actions]}
         self._layout, self._action_shape = spaces["observation"], spaces["action"]

@@ -4,7 +4,7 @@
 """
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -57,9 +57,16 @@ class EpisodicReps:
         temperature: float | None = None,
         seed: int = 0,
     ) -> None:
-        problem = _native.Problem(str(alpha), epsilon, temperature, max_weight)
-        self._search = _native.Search(problem, doubles(mean).ravel().tolist(), std, seed)
+        self._problem = str(alpha), epsilon, temperature, max_weight
+        self._search = _native.Search(_native.Problem(*self._problem), doubles(mean).ravel().tolist(), std, seed)
         self._size = np.size(mean)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_search": self._search.save()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._search = _native.Search.restore(_native.Problem(*self._problem), state["_search"])
 
     @property
     def mean(self) -> Array:
@@ -122,7 +129,15 @@ class FiniteMDP:
         outcomes = np.nonzero(chances)
         self.shape = (chances.shape[0], chances.shape[1])
         indices = np.stack(outcomes, axis=1).astype(np.uint64)
-        self._mdp = _native.Mdp(*self.shape, indices, chances[outcomes], paid[outcomes[: paid.ndim]])
+        self._outcomes = indices, chances[outcomes], paid[outcomes[: paid.ndim]]
+        self._mdp = _native.Mdp(*self.shape, *self._outcomes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_mdp"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._mdp = _native.Mdp(*self.shape, *self._outcomes)
 
     def _policy(self, policy: ArrayLike | None) -> Array:
         table = np.full(self.shape, 1 / self.shape[1]) if policy is None else doubles(policy)

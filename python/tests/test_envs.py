@@ -1,4 +1,3 @@
-import os
 import warnings
 from pathlib import Path
 
@@ -10,9 +9,9 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 import fdual
+from toys import DEVICES
 
 TASKS = [name.removeprefix("fdual/") for name in gymnasium.registry if name.startswith("fdual/")]
-DEVICES = ["cpu", "gpu"] if "CI" in os.environ else ["cpu"]
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -87,3 +86,12 @@ def test_misuse_names_its_cause():
     envs.reset()
     with pytest.raises(ValueError, match=r"shape \(2, 3\)"):
         envs.step(np.zeros((3, 2)))
+
+
+def test_the_state_and_the_picture_after_the_last_step_are_those_of_that_step():
+    ended, longer = (fdual.make("Hopper-v5", render_mode="rgb_array", max_episode_steps=limit) for limit in (9, 99))
+    for env in (ended, longer):
+        env.reset(seed=1)
+        for _ in range(9):
+            env.step(np.ones(3, np.float32))
+    np.testing.assert_equal([ended.state_vector(), ended.render()], [longer.state_vector(), longer.render()])

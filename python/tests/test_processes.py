@@ -13,7 +13,7 @@ import pytest
 from gymnasium.wrappers import TransformReward
 
 import fdual
-from toys import SMALL
+from toys import DEVICES, SMALL
 
 QUICK = {"steps": 640, "device": "cpu", "config": SMALL}
 
@@ -45,6 +45,13 @@ def test_a_forked_child_trains_after_its_parent_has():
     expected = trained_weights("parent")
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(trained_weights, ["child"]).get(timeout=120) == expected
+
+
+@pytest.mark.skipif("gpu" not in DEVICES, reason="there is no GPU")
+def test_a_forked_child_is_told_that_its_parent_has_the_gpu():
+    fdual.make_vec("Pendulum-v1", 2, device="gpu").reset()
+    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(RuntimeError, match="spawn"):
+        pool.apply_async(fdual.make_vec, ["Pendulum-v1", 2, "gpu"]).get(timeout=120)
 
 
 def test_another_environment_is_played_in_an_evaluation_and_refused_in_a_resume():

@@ -52,3 +52,10 @@ def test_policy_iteration_reaches_the_linear_programs_gain():
 def test_a_population_that_would_not_fit_in_memory_is_refused():
     with pytest.raises(ValueError, match="count must be from 0 to 33554432"):
         fdual.EpisodicReps([0.0, 0.0]).ask(10**10)
+
+
+@pytest.mark.parametrize("scale", [1e308, 1e-300])
+def test_the_dual_of_extreme_advantages_is_that_of_ordinary_ones_scaled(scale):
+    ordinary, extreme = (fdual.solve_dual(np.array([1, -1, 0.25]) * factor, epsilon=0.3) for factor in (1, scale))
+    np.testing.assert_allclose(extreme.weights, ordinary.weights)
+    np.testing.assert_allclose(extreme.baseline / scale, ordinary.baseline)

@@ -1,6 +1,7 @@
 import os
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -11,6 +12,7 @@ from ray.tune.search.optuna import OptunaSearch
 
 import fdual
 from fdual import sweep
+from toys import SMALL
 
 
 def test_rays_gpu_is_found_by_its_pci_address(monkeypatch):
@@ -21,6 +23,20 @@ def test_rays_gpu_is_found_by_its_pci_address(monkeypatch):
     monkeypatch.setattr(sweep._native, "gpus", lambda: [(0, "0000:41:00.0")])
     with pytest.raises(RuntimeError, match="no adapter"):
         sweep.device_for([0])
+
+
+def test_a_trial_that_takes_over_a_checkpoint_trains_with_its_own_config(monkeypatch):
+    """Population-based training does this."""
+    donor = fdual.train("Pendulum-v1", steps=640, device="cpu", config=SMALL)
+    reports = []
+    monkeypatch.setattr(ray, "get_runtime_context", lambda: SimpleNamespace(get_assigned_resources=dict))
+    monkeypatch.setattr(ray, "get_gpu_ids", list)
+    monkeypatch.setattr(tune, "get_checkpoint", lambda: tune.Checkpoint.from_directory(donor.path))
+    monkeypatch.setattr(tune, "report", lambda report, **_: reports.append(report))
+    monkeypatch.setenv("RAYON_NUM_THREADS", "1")
+    changed = {"steps": 1280, "update.schedule": "constant", "update.learning_rate": 0.125}
+    sweep.trainable({"env": "Pendulum-v1", **SMALL, **changed})
+    assert (reports[-1]["steps"], reports[-1]["train/learning_rate"]) == (1280, 0.125)
 
 
 @pytest.fixture

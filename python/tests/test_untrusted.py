@@ -1,13 +1,15 @@
 """A Python environment gives the result of its clean twin, or an error that names its mistake."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 
 import gymnasium
 import numpy as np
+import onnxruntime
 import pytest
 from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorWrapper
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorWrapper
 from gymnasium.wrappers import TimeLimit, TransformReward
 
 import fdual
@@ -169,3 +171,35 @@ def test_options_arrive_as_given():
     run = fdual.train(make, steps=64, config={**SMALL, "env": options})
     fdual.evaluate(run, make)
     assert seen[0] == seen[-1] == options
+
+
+def test_workers_that_reset_into_their_last_observation_are_an_error_and_clean_ones_are_not():
+    def train(kind, mode):
+        with closing(AsyncVectorEnv([kind] * 2, autoreset_mode=mode)) as envs:
+            return weights(fdual.train(envs, steps=640, config=SMALL))
+
+    with pytest.raises(ValueError, match="reset overwrote the observation"):
+        train(Rewriting, AutoresetMode.SAME_STEP)
+    train(Constant, AutoresetMode.SAME_STEP)
+    assert train(Rewriting, AutoresetMode.NEXT_STEP) == train(Counter, AutoresetMode.SAME_STEP)
+
+
+@pytest.mark.parametrize(("observed", "paid"), [(1e-7, 1), (1, 1e-10)])
+def test_tiny_observations_and_rewards_are_learnt_and_exported(observed, paid):
+    class Tiny(gymnasium.Env):
+        observation_space = action_space = spaces.Box(-1, 1, (1,), np.float32)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.goal = self.np_random.uniform(-0.8, 0.8, 1).astype(np.float32)
+            return self.goal * observed, {}
+
+        def step(self, action):
+            return self.goal * observed, -abs(action - self.goal).item() * paid, True, False, {}
+
+    run = fdual.train(Tiny, steps=30_000, config={"rollout": {"envs": 8, "steps": 64}, "update.minibatches": 4})
+    goals = np.linspace(-0.7, 0.7, 9, dtype=np.float32)[:, None]
+    np.testing.assert_allclose(run.policy.predict(goals * observed, deterministic=True)[0], goals, atol=0.1)
+    run.policy.export("policy.onnx")
+    (exported,) = onnxruntime.InferenceSession("policy.onnx").run(None, {"observations": goals * observed})
+    np.testing.assert_allclose(exported, goals, atol=0.1)

@@ -1,9 +1,12 @@
 """Small environments whose right answers are known."""
 
+import os
+
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+DEVICES = ["cpu", "gpu"] if "CI" in os.environ else ["cpu"]
 SMALL = {"rollout": {"envs": 4, "steps": 16}, "update.minibatches": 2, "model.hidden": [8], "eval.episodes": 4}
 
 

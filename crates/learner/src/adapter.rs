@@ -18,6 +18,9 @@ use crate::gpu::MatrixUnits;
 /// for a robot, they take a tenth of what a desktop's watchdog allows.
 const SUBMISSION_LIMIT: usize = 20_000_000;
 
+/// The process that loaded the drivers.
+static DRIVERS_PROCESS: OnceLock<u32> = OnceLock::new();
+
 /// An adapter of Vulkan, or of Metal on macOS.
 #[derive(Clone, Debug)]
 pub struct Gpu {
@@ -83,7 +86,16 @@ impl Gpu {
     /// Discrete GPUs first and software adapters last. The drivers are asked once in a process.
     pub fn all() -> Vec<Self> {
         static ALL: OnceLock<Vec<Gpu>> = OnceLock::new();
-        ALL.get_or_init(find_adapters).clone()
+        DRIVERS_PROCESS.get_or_init(std::process::id);
+        if Self::check_reachable().is_ok() { ALL.get_or_init(find_adapters).clone() } else { Vec::new() }
+    }
+
+    /// Fails in a process that was forked after its parent had loaded the drivers, whose threads a fork leaves behind.
+    pub fn check_reachable() -> Result<(), LearnerError> {
+        match DRIVERS_PROCESS.get() {
+            Some(&process) if process != std::process::id() => Err(LearnerError::Forked),
+            _ => Ok(()),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -148,6 +160,7 @@ impl Gpu {
 
     /// Opens the adapter at the first call.
     pub(crate) fn client(&self) -> Result<Client, LearnerError> {
+        Self::check_reachable()?;
         let open = || match try_init_setup::<AutoGraphicsApi>(&self.adapter.device, RuntimeOptions::default()) {
             // The program may have opened it already, for tensors of its own.
             Ok(_) | Err(WgpuInitError::Registration { .. }) => Ok(()),

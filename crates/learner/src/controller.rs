@@ -26,7 +26,11 @@ impl Controller {
         let network = Network::new(&actor.policy.mean.widths(), 0);
         let mut parameters = Floats::zeros(network.size());
         parameters[..network.size()].copy_from_slice(&network.pack(&actor.policy.mean.to_layers(), &[]));
-        let single = |moments: &Moments<f64>| Moments { mean: moments.mean.into(), variance: moments.variance.into() };
+        let single = |moments: &Moments<f64>| Moments {
+            mean: moments.mean.into(),
+            variance: moments.variance.into(),
+            floor: moments.floor.into(),
+        };
         Self {
             parameters,
             moments: actor.normaliser.moments.iter().map(single).collect(),

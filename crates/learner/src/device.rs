@@ -57,6 +57,24 @@ impl Device {
         })
     }
 
+    /// Fails unless this process can have so many floats, and can make a checkpoint of `saved` of them.
+    pub fn check_host_memory(floats: u128, saved: usize) -> Result<(), LearnerError> {
+        /// A checkpoint is read, sorted into tensors, and serialised.
+        const SAVED_COPIES: usize = 3;
+        /// For threads' stacks and allocation arenas.
+        const SPARE_BYTES: usize = 256 << 20;
+        let mut system = sysinfo::System::new();
+        system.refresh_memory();
+        let available = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+        Self::Cpu.check_memory(floats, available)?;
+        // Asking is the one way to learn of every limit, such as `ulimit -v`. No page is touched.
+        let bytes = 4 * (floats as usize + SAVED_COPIES * saved) + SPARE_BYTES;
+        let mut trial = Vec::<u8>::new();
+        let granted = trial.try_reserve_exact(bytes);
+        std::hint::black_box(trial);
+        granted.map_err(|_| LearnerError::Allocation(bytes as u64))
+    }
+
     pub(crate) fn check_memory(&self, floats: u128, available_bytes: u64) -> Result<(), LearnerError> {
         let (needed, limit) = (u64::try_from(floats * 4).unwrap_or(u64::MAX), available_bytes.min(MAX_BYTES));
         if needed <= limit { Ok(()) } else { Err(LearnerError::Memory { needed, limit, device: self.to_string() }) }

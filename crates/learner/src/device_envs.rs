@@ -1,6 +1,6 @@
 //! A task on a device, stepped from the host.
 
-use fdual_envs::{Episode, Task, VectorStep};
+use fdual_envs::{Episode, SavedEpisodes, Task, VectorStep};
 use fdual_scalar::{Mask, State};
 
 use crate::device::Device;
@@ -21,6 +21,8 @@ pub struct DeviceEnvs {
     given: Place,
     /// The observations, the final observations, the rewards and three kinds of flags.
     results: [Place; 6],
+    episodes: Vec<Place>,
+    seeded_with: u64,
     calls: u64,
 }
 
@@ -48,15 +50,52 @@ impl DeviceEnvs {
             io.store_all(results[2..].to_vec(), [step.reward, step.terminated.0, step.truncated.0, step.diverged.0]);
         });
         let [start, step] = [start, step].map(|stage| Sweep::new(count, 1, vec![stage]));
-        Ok(Self { backend: device.backend(memory, 1, None)?, start, step, seed, given, results, calls: 0 })
+        Ok(Self {
+            backend: device.backend(memory, 1, None)?,
+            start,
+            step,
+            seed,
+            given,
+            results,
+            episodes: places,
+            seeded_with: 0,
+            calls: 0,
+        })
     }
 
     /// Starts new episodes and returns their observations.
     pub fn reset(&mut self, seed: u64) -> Result<Vec<f32>, LearnerError> {
-        self.calls = 0;
+        (self.seeded_with, self.calls) = (seed, 0);
         self.backend.write(0, self.seed.offset, &seed_words(seed));
         self.backend.sweep(&self.start, Stream::FIRST_EPISODES.arguments());
         Ok(self.backend.read(self.results[0].offset..self.results[0].address(0, 1))()?.swap_remove(0))
+    }
+
+    pub fn save(&mut self) -> Result<SavedEpisodes, LearnerError> {
+        let (count, last) = (self.step.lanes, self.episodes[self.episodes.len() - 1]);
+        let memory = self.backend.read(0..last.offset + count)()?.swap_remove(0);
+        let addresses = (0..count).flat_map(|env| self.episodes.iter().map(move |place| place.offset + env));
+        Ok(SavedEpisodes {
+            seed: self.seeded_with,
+            calls: self.calls,
+            episodes: addresses.map(|at| memory[at]).collect(),
+        })
+    }
+
+    /// See [`fdual_envs::VectorEnv::restore`].
+    pub fn restore(&mut self, saved: &SavedEpisodes) -> Result<(), LearnerError> {
+        let (width, size) = (self.episodes.len(), self.episodes.len() * self.step.lanes);
+        within("the size of the saved episodes", saved.episodes.len(), size, size)?;
+        self.backend.write(0, self.seed.offset, &seed_words(saved.seed));
+        for (index, place) in self.episodes.iter().enumerate() {
+            self.backend.write(
+                0,
+                place.offset,
+                &saved.episodes[index..].iter().step_by(width).copied().collect::<Vec<_>>(),
+            );
+        }
+        (self.seeded_with, self.calls) = (saved.seed, saved.calls);
+        Ok(())
     }
 
     /// See [`fdual_envs::VectorEnv::step_unless`].

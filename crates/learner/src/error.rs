@@ -11,6 +11,12 @@ pub enum LearnerError {
     Shape { what: &'static str, found: Vec<usize>, expected: Vec<usize> },
     #[error("agents that share launches may differ only in their seeds and scalar settings")]
     Unlike,
+    #[error(
+        "a forked process cannot use a GPU once its parent has looked for one; start it with `spawn`, or use the CPU"
+    )]
+    Forked,
+    #[error("this batch and these networks need {} MB, which the system does not allow this process", .0.div_ceil(1 << 20))]
+    Allocation(u64),
     #[error("the GPU failed: {0}")]
     Gpu(String),
     #[error("the update is no longer finite: NaN or infinity in {0}")]

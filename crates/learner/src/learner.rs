@@ -1,7 +1,7 @@
 //! The training of one or more agents, an iteration at a time.
 
 use fdual_envs::{Task, ValueNames};
-use fdual_model::{GaussianPolicy, ValueNetwork};
+use fdual_model::{GaussianPolicy, USUAL_FLOOR, ValueNetwork};
 use fdual_scalar::tensor::to_vec;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
@@ -87,8 +87,9 @@ impl Learner {
             agent_count: agents.len(),
             iterations: 0,
         };
+        let is_robot = matches!(source, Source::Task(task) if task.positions().is_some());
         for (agent, (settings, seed)) in agents.iter().enumerate() {
-            learner.initialise(agent, settings, *seed);
+            learner.initialise(agent, settings, *seed, is_robot);
         }
         if let Some(start) = &learner.plan.start_episodes {
             learner.backend.sweep(start, Stream::FIRST_EPISODES.arguments());
@@ -96,7 +97,7 @@ impl Learner {
         Ok(learner)
     }
 
-    fn initialise(&mut self, agent: usize, settings: &Settings, seed: u64) {
+    fn initialise(&mut self, agent: usize, settings: &Settings, seed: u64, is_robot: bool) {
         let (layout, host) = (&self.layout, burn::tensor::Device::flex());
         let (inputs, rng) = (layout.observations, &mut Xoshiro256PlusPlus::seed_from_u64(seed));
         let policy =
@@ -109,6 +110,8 @@ impl Learner {
             (layout.actor.offset, layout.actor.pack(&policy.mean.to_layers(), &to_vec(policy.log_std.val()))),
             (layout.critic.offset, layout.critic.pack(&value.network.to_layers(), &[])),
             (layout.normaliser.variance.offset, vec![1.0; inputs + 1]),
+            (layout.normaliser.floor.offset, vec![USUAL_FLOOR as f32; inputs + 1]),
+            (layout.normaliser.may_be_tiny.offset, [vec![f32::from(!is_robot); inputs], vec![1.0]].concat()),
             (layout.tally.unstaggered.offset, unstaggered),
         ] {
             self.backend.write(agent, offset, &values);

@@ -52,7 +52,7 @@ pub use error::LearnerError;
 pub use estimate::Workload;
 pub use evaluation::{BlowUps, Evaluation, PlayedEpisode};
 pub use learner::{Learner, PendingMetrics};
-pub use metrics::{DualMetrics, Metrics, WEIGHT_BINS};
+pub use metrics::{DualMetrics, EpisodeSums, Metrics, WEIGHT_BINS};
 pub use plan::Source;
 pub use population::Population;
 pub use recording::{RecordedStep, Recording};

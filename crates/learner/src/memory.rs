@@ -40,9 +40,17 @@ impl Place {
 #[derive(Debug, Default)]
 pub(crate) struct Allocator {
     pub size: usize,
+    /// How much of that a checkpoint holds.
+    pub saved: usize,
 }
 
 impl Allocator {
+    /// Marks all that has been taken so far as saved, and returns its size.
+    pub fn end_saved(&mut self) -> usize {
+        self.saved = self.size;
+        self.saved
+    }
+
     fn take(&mut self, floats: usize) -> usize {
         let offset = self.size;
         self.size += floats.next_multiple_of(LANES);

@@ -20,8 +20,11 @@ impl Learner {
                 let (places, read) =
                     (&layout.normaliser, |place: Place, quantity| f64::from(memory[place.address(0, quantity)]));
                 let count = read(places.batches, quantities.start) * self.settings.batch() as f64;
-                let moments =
-                    quantities.map(|i| Moments { mean: read(places.mean, i), variance: read(places.variance, i) });
+                let moments = quantities.map(|i| Moments {
+                    mean: read(places.mean, i),
+                    variance: read(places.variance, i),
+                    floor: read(places.floor, i),
+                });
                 Normaliser { moments: moments.collect(), count }
             };
             let (observations, returns) =
@@ -74,9 +77,11 @@ impl Learner {
 
     fn set_moments(&mut self, agent: usize, first: usize, normaliser: &Normaliser) {
         let (places, batches) = (&self.layout.normaliser, normaliser.count / self.settings.batch() as f64);
-        for (field, place) in [places.mean, places.variance, places.batches].into_iter().enumerate() {
-            let values =
-                normaliser.moments.iter().map(|moments| [moments.mean, moments.variance, batches][field] as f32);
+        for (field, place) in [places.mean, places.variance, places.floor, places.batches].into_iter().enumerate() {
+            let values = normaliser
+                .moments
+                .iter()
+                .map(|moments| [moments.mean, moments.variance, moments.floor, batches][field] as f32);
             self.backend.write(agent, place.address(0, first), &values.collect::<Vec<_>>());
         }
     }
@@ -97,9 +102,12 @@ impl Learner {
                 ));
             }
         }
-        for (name, place) in
-            [("mean", normaliser.mean), ("variance", normaliser.variance), ("batches", normaliser.batches)]
-        {
+        for (name, place) in [
+            ("mean", normaliser.mean),
+            ("variance", normaliser.variance),
+            ("floor", normaliser.floor),
+            ("batches", normaliser.batches),
+        ] {
             parts.push((
                 format!("normaliser.{name}"),
                 (0..=layout.observations).map(|quantity| place.address(0, quantity)).collect(),
@@ -159,6 +167,10 @@ impl Learner {
         for (name, addresses) in self.lasting() {
             // A snapshot without it has all of each return in `envs.return`.
             if name == "envs.settled_return" && snapshot.shape(&name).is_none() {
+                continue;
+            }
+            if name == "normaliser.floor" && snapshot.shape(&name).is_none() {
+                addresses.iter().for_each(|&address| memory[address] = fdual_model::USUAL_FLOOR as f32);
                 continue;
             }
             let values = snapshot.get(&name, &[addresses.len()])?;

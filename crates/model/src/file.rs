@@ -5,12 +5,20 @@ use std::path::Path;
 use burn::tensor::Device;
 use fdual_scalar::tensor::to_vec;
 
-use crate::tensor_file::{FileError, TensorFile};
+use crate::normaliser::USUAL_FLOOR;
+use crate::tensor_file::{FileError, TensorFile, replace_file};
 use crate::{Actor, Critic, GaussianPolicy, Layer, Mlp, Moments, Normaliser, ValueNetwork};
 
-const CRITIC_FORMAT: &str = "value 1";
+/// The versions of a value network's file, oldest first.
+const CRITIC_FORMATS: [&str; 2] = ["value 1", "value 2"];
 
 impl TensorFile {
+    /// Of the two versions of a format, the older one that can hold this network.
+    fn oldest_of(&self, [first, second]: [&'static str; 2]) -> &'static str {
+        let has_floors = self.tensors().any(|(name, _)| name.ends_with(".floor"));
+        if has_floors { second } else { first }
+    }
+
     fn put(&mut self, name: &str, values: impl IntoIterator<Item = f64>) {
         let values: Vec<f32> = values.into_iter().map(|value| value as f32).collect();
         self.insert(name, vec![values.len()], values);
@@ -48,22 +56,41 @@ impl TensorFile {
         self.put(&format!("{name}.mean"), normaliser.moments.iter().map(|moments| moments.mean));
         self.put(&format!("{name}.variance"), normaliser.moments.iter().map(|moments| moments.variance));
         self.put(&format!("{name}.count"), [normaliser.count]);
+        let floors = normaliser.moments.iter().map(|moments| moments.floor);
+        if floors.clone().any(|floor| floor as f32 != USUAL_FLOOR as f32) {
+            self.put(&format!("{name}.floor"), floors);
+        }
     }
 
     fn get_normaliser(&self, name: &str, size: usize) -> Result<Normaliser, String> {
         let pairs = self.get_pairs([&format!("{name}.mean"), &format!("{name}.variance")], size)?;
-        let moments = pairs.into_iter().map(|[mean, variance]| Moments { mean, variance }).collect();
+        let mut moments: Vec<_> = pairs.into_iter().map(|[mean, variance]| Moments::new(mean, variance)).collect();
+        let floors = format!("{name}.floor");
+        if self.shape(&floors).is_some() {
+            moments.iter_mut().zip(self.get(&floors, &[size])?).for_each(|(own, &floor)| own.floor = floor.into());
+        }
         Ok(Normaliser { moments, count: self.get(&format!("{name}.count"), &[1])?[0].into() })
     }
 }
 
 impl Actor {
-    /// The kind and the version of its files.
-    pub const FORMAT: &'static str = "policy 1";
+    /// The versions of its file, oldest first.
+    pub const FORMATS: [&'static str; 2] = ["policy 1", "policy 2"];
+
+    /// The oldest version that can hold what [`Actor::to_tensors`] gave.
+    pub fn format_of(tensors: &TensorFile) -> &'static str {
+        tensors.oldest_of(Self::FORMATS)
+    }
 
     /// Replaces the file in one step, so a crash leaves the old one or the new.
     pub fn save(&self, path: &Path) -> Result<(), FileError> {
-        self.to_tensors().save(path, Self::FORMAT)
+        replace_file(path, &self.to_bytes())
+    }
+
+    /// The contents of its file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let tensors = self.to_tensors();
+        tensors.to_bytes(Self::format_of(&tensors))
     }
 
     /// What its file holds.
@@ -78,13 +105,20 @@ impl Actor {
     }
 
     pub fn load(path: &Path, device: &Device) -> Result<Self, FileError> {
-        TensorFile::load(path, Self::FORMAT, |tensors| {
-            let (mean, observations, actions) = tensors.get_network(device)?;
-            Ok(Self {
-                policy: GaussianPolicy::from_parts(mean, tensors.get("log_std", &[actions])?, device),
-                normaliser: tensors.get_normaliser("observation", observations)?,
-                action_bounds: tensors.get_pairs(["action.low", "action.high"], actions)?,
-            })
+        TensorFile::load(path, &Self::FORMATS, |tensors| Self::from_tensors(tensors, device))
+    }
+
+    /// The inverse of [`Actor::to_bytes`]. Errors call the file `path`.
+    pub fn from_bytes(bytes: &[u8], path: &Path, device: &Device) -> Result<Self, FileError> {
+        TensorFile::from_bytes(bytes, path, &Self::FORMATS, |tensors| Self::from_tensors(tensors, device))
+    }
+
+    fn from_tensors(tensors: &TensorFile, device: &Device) -> Result<Self, String> {
+        let (mean, observations, actions) = tensors.get_network(device)?;
+        Ok(Self {
+            policy: GaussianPolicy::from_parts(mean, tensors.get("log_std", &[actions])?, device),
+            normaliser: tensors.get_normaliser("observation", observations)?,
+            action_bounds: tensors.get_pairs(["action.low", "action.high"], actions)?,
         })
     }
 }
@@ -96,11 +130,11 @@ impl Critic {
         tensors.put_network(&self.value.network);
         tensors.put_normaliser("observation", &self.normaliser);
         tensors.put_normaliser("return", &self.returns);
-        tensors.save(path, CRITIC_FORMAT)
+        tensors.save(path, tensors.oldest_of(CRITIC_FORMATS))
     }
 
     pub fn load(path: &Path, device: &Device) -> Result<Self, FileError> {
-        TensorFile::load(path, CRITIC_FORMAT, |tensors| match tensors.get_network(device)? {
+        TensorFile::load(path, &CRITIC_FORMATS, |tensors| match tensors.get_network(device)? {
             (network, observations, 1) => Ok(Self {
                 value: ValueNetwork { network },
                 normaliser: tensors.get_normaliser("observation", observations)?,

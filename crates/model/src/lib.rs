@@ -21,10 +21,11 @@ mod gaussian;
 mod network;
 mod normaliser;
 mod onnx;
+mod orthogonal;
 mod tensor_file;
 
 pub use agent::{Actor, Critic, bounded_action};
 pub use gaussian::{GaussianPolicy, entropy, log_density};
 pub use network::{Layer, Mlp, ValueNetwork};
-pub use normaliser::{Moments, Normaliser, RewardNormaliser, discounted_return};
+pub use normaliser::{Moments, Normaliser, RewardNormaliser, USUAL_FLOOR, discounted_return};
 pub use tensor_file::{FileError, TensorFile, replace_file};

@@ -4,7 +4,9 @@ use burn::module::{Module, Param};
 use burn::nn::Linear;
 use burn::tensor::{Device, Tensor, TensorData};
 use fdual_scalar::tensor::to_vec;
-use rand::{Rng, RngExt};
+use rand::Rng;
+
+use crate::orthogonal::orthogonal;
 
 /// One layer's numbers, on the host.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,22 +21,8 @@ impl Layer {
         self.weight.len() / self.bias.len()
     }
 
-    /// Orthogonal rows or columns, whichever are fewer, of length `gain` (Saxe et al. 2014).
     fn orthogonal(inputs: usize, outputs: usize, gain: f64, rng: &mut impl Rng) -> Self {
-        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-        let mut basis: Vec<Vec<f64>> = Vec::new();
-        for _ in 0..inputs.min(outputs) {
-            let mut vector: Vec<f64> = (0..inputs.max(outputs)).map(|_| rng.random_range(-1.0..1.0)).collect();
-            for earlier in &basis {
-                let overlap = dot(&vector, earlier);
-                vector.iter_mut().zip(earlier).for_each(|(value, earlier)| *value -= overlap * earlier);
-            }
-            let length = dot(&vector, &vector).sqrt();
-            basis.push(vector.into_iter().map(|value| value / length).collect());
-        }
-        let entry = |row: usize, column: usize| if inputs < outputs { basis[row][column] } else { basis[column][row] };
-        let weight = (0..inputs * outputs).map(|index| (gain * entry(index / outputs, index % outputs)) as f32);
-        Self { weight: weight.collect(), bias: vec![0.0; outputs] }
+        Self { weight: orthogonal(inputs, outputs, gain, rng), bias: vec![0.0; outputs] }
     }
 }
 

@@ -4,7 +4,12 @@ use burn::tensor::Tensor;
 use fdual_scalar::tensor::map;
 use fdual_scalar::{Mask, Scalar};
 
-const VARIANCE_FLOOR: f64 = 1e-8;
+/// The floor of a quantity of ordinary size.
+pub const USUAL_FLOOR: f64 = 1e-8;
+/// A quantity whose mean square is below this is taken for rounding, and is not magnified.
+const NEGLIGIBLE_SQUARE: f64 = 1e-28;
+/// The floor of a tiny quantity, as a share of its mean square.
+const TINY_FLOOR_SHARE: f64 = 1e-2;
 pub(crate) const OBSERVATION_CLIP: f64 = 10.0;
 
 /// Of one quantity.
@@ -12,24 +17,46 @@ pub(crate) const OBSERVATION_CLIP: f64 = 10.0;
 pub struct Moments<S> {
     pub mean: S,
     pub variance: S,
+    /// It is added to the variance, so that a quantity that has hardly varied is not magnified without bound.
+    pub floor: S,
 }
 
 impl<S: Scalar> Moments<S> {
+    /// Of a quantity of ordinary size.
+    pub fn new(mean: S, variance: S) -> Self {
+        Self { mean, variance, floor: S::from(USUAL_FLOOR) }
+    }
+
     /// Before any data, this changes nothing.
     pub fn identity() -> Self {
-        Self { mean: S::from(0.0), variance: S::from(1.0) }
+        Self::new(S::from(0.0), S::from(1.0))
+    }
+
+    fn mean_square(self) -> S {
+        self.mean.square() + self.variance
+    }
+
+    /// Whether the quantity has been zero so far, but for rounding.
+    pub fn is_negligible(self) -> Mask<S> {
+        self.mean_square().below(NEGLIGIBLE_SQUARE)
+    }
+
+    /// The floor that suits the quantity's size. The usual one would hide a tiny quantity altogether.
+    pub fn suitable_floor(self) -> S {
+        let is_tiny = self.mean_square().below(USUAL_FLOOR) & !self.is_negligible();
+        is_tiny.select(self.mean_square() * TINY_FLOOR_SHARE, USUAL_FLOOR)
     }
 
     /// Takes in a batch that makes up `share` of all data, by the means of its `value − self.mean` and of their squares.
     pub fn merged(self, share: S, shift: S, shift_squared: S) -> Self {
         let step = shift * share;
         let variance = self.variance * (-share + 1.0) + shift_squared * share - step.square();
-        Self { mean: self.mean + step, variance: variance.max(0.0) }
+        Self { mean: self.mean + step, variance: variance.max(0.0), ..self }
     }
 
     /// Divides by the deviation, as for a reward.
     pub fn scaled(self, value: S) -> S {
-        value * (self.variance + VARIANCE_FLOOR).sqrt().recip()
+        value * (self.variance + self.floor).sqrt().recip()
     }
 
     /// Centres, scales and clips, as for an observation.
@@ -72,7 +99,10 @@ impl Normaliser {
     pub fn normalise(&self, observations: Tensor<2>) -> Tensor<2> {
         let mean = per_column(&observations, self.moments.iter().map(|moments| moments.mean));
         let variance = per_column(&observations, self.moments.iter().map(|moments| moments.variance));
-        map([observations, mean, variance], |[value, mean, variance]| Moments { mean, variance }.normalised(value))
+        let floor = per_column(&observations, self.moments.iter().map(|moments| moments.floor));
+        map([observations, mean, variance, floor], |[value, mean, variance, floor]| {
+            Moments { mean, variance, floor }.normalised(value)
+        })
     }
 }
 

@@ -17,8 +17,8 @@ pub enum FileError {
     Read { path: PathBuf, cause: io::Error },
     #[error("cannot write {}: {cause}", path.display())]
     Write { path: PathBuf, cause: io::Error },
-    #[error("{} is not a whole `{format}` file of fdual: {reason}", path.display())]
-    Invalid { path: PathBuf, format: &'static str, reason: String },
+    #[error("{} is not a whole {kind} file of fdual: {reason}", path.display())]
+    Invalid { path: PathBuf, kind: &'static str, reason: String },
 }
 
 /// Writes a file in one step: a crash or a full disk leaves the old one whole.
@@ -77,6 +77,11 @@ impl TensorFile {
     }
 
     pub fn save(&self, path: &Path, format: &str) -> Result<(), FileError> {
+        replace_file(path, &self.to_bytes(format))
+    }
+
+    /// The contents of its file.
+    pub fn to_bytes(&self, format: &str) -> Vec<u8> {
         let views = self.tensors.iter().map(|(name, (shape, values))| {
             (
                 name,
@@ -86,26 +91,36 @@ impl TensorFile {
         });
         let mut metadata = HashMap::from([(FORMAT_KEY.to_string(), format.to_string())]);
         metadata.extend(self.note.clone().map(|note| (NOTE_KEY.into(), note)));
-        let unwritable = |error| FileError::Write { path: path.into(), cause: io::Error::other(error) };
-        replace_file(path, &safetensors::serialize(views, Some(metadata)).map_err(unwritable)?)
+        safetensors::serialize(views, Some(metadata)).expect("the header is short, and the tensors are whole")
     }
 
-    /// `build` makes something of the file, or says why it cannot.
+    /// Reads a file of any of these formats. `build` makes something of it, or says why it cannot.
     pub fn load<T>(
         path: &Path,
-        format: &'static str,
+        formats: &[&'static str],
         build: impl FnOnce(&Self) -> Result<T, String>,
     ) -> Result<T, FileError> {
         let bytes = std::fs::read(path).map_err(|cause| FileError::Read { path: path.into(), cause })?;
-        let built = Self::parse(&bytes, format).and_then(|file| build(&file));
-        built.map_err(|reason| FileError::Invalid { path: path.into(), format, reason })
+        Self::from_bytes(&bytes, path, formats, build)
     }
 
-    fn parse(bytes: &[u8], format: &str) -> Result<Self, String> {
+    /// As [`TensorFile::load`], from the contents of a file. Errors call it `path`.
+    pub fn from_bytes<T>(
+        bytes: &[u8],
+        path: &Path,
+        formats: &[&'static str],
+        build: impl FnOnce(&Self) -> Result<T, String>,
+    ) -> Result<T, FileError> {
+        let built = Self::parse(bytes, formats).and_then(|file| build(&file));
+        let kind = formats[0].split(' ').next().unwrap_or_default();
+        built.map_err(|reason| FileError::Invalid { path: path.into(), kind, reason })
+    }
+
+    fn parse(bytes: &[u8], formats: &[&str]) -> Result<Self, String> {
         let (_, header) = SafeTensors::read_metadata(bytes).map_err(|error| error.to_string())?;
         let metadata = |key| header.metadata().as_ref()?.get(key);
         match metadata(FORMAT_KEY) {
-            Some(found) if found == format => {}
+            Some(found) if formats.contains(&found.as_str()) => {}
             Some(found) => return Err(format!("its format is `{found}`")),
             None => return Err("another program wrote it".into()),
         }

@@ -23,11 +23,14 @@ fn observations() -> Tensor<2> {
 
 #[test]
 fn hidden_layers_start_orthogonal() {
-    let layer = Mlp::new(&[3, 8, 1], 1.0, &mut StdRng::seed_from_u64(0), &Device::flex()).layers[0].weight.val();
-    let gram = to_vec(layer.clone().matmul(layer.transpose()));
-    assert!(
-        gram.iter().enumerate().all(|(index, value)| (value - if index % 4 == 0 { 2.0 } else { 0.0 }).abs() < 1e-5)
-    );
+    for (inputs, outputs) in [(3, 8), (8, 3), (520, 601), (601, 520)] {
+        let network = Mlp::new(&[inputs, outputs, 1], 1.0, &mut StdRng::seed_from_u64(0), &Device::flex());
+        let weight = network.layers[0].weight.val();
+        let wide = if inputs < outputs { weight } else { weight.transpose() };
+        let expected = |index: usize| if index.is_multiple_of(inputs.min(outputs) + 1) { 2.0 } else { 0.0 };
+        let gram = to_vec(wide.clone().matmul(wide.transpose()));
+        assert!(gram.iter().enumerate().all(|(index, value)| (value - expected(index)).abs() < 1e-5), "{inputs}");
+    }
 }
 
 #[test]
@@ -47,7 +50,7 @@ fn the_normaliser_has_the_moments_of_all_that_it_saw() {
     let mut normaliser = Normaliser::new(1);
     normaliser.update(&[101.0, 103.0, 105.0]);
     // The batch [107] by its moments about the mean so far.
-    assert_eq!(normaliser.moments[0].merged(0.25, 4.0, 16.0), Moments { mean: 104.0, variance: 5.0 });
+    assert_eq!(normaliser.moments[0].merged(0.25, 4.0, 16.0), Moments::new(104.0, 5.0));
     normaliser.update(&[107.0]);
     let normalised = to_vec(normaliser.normalise(Tensor::from_floats([[109.0], [1e6]], &Device::flex())));
     assert!((normalised[0] - 5f32.sqrt()).abs() < 1e-6 && normalised[1] == 10.0);
@@ -80,7 +83,7 @@ fn saved_networks_act_as_before() {
     assert_eq!(to_vec(Actor::load(&path, &device).unwrap().act(observations())), to_vec(actor().act(observations())));
 
     let value = ValueNetwork::new(2, &[4], &mut StdRng::seed_from_u64(0), &device);
-    let returns = Normaliser { moments: vec![Moments { mean: 1.0, variance: 9.0 }], count: 5.0 };
+    let returns = Normaliser { moments: vec![Moments::new(1.0, 9.0)], count: 5.0 };
     let critic = Critic { value, normaliser: actor().normaliser, returns };
     critic.save(&path).unwrap();
     assert_eq!(

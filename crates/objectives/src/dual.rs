@@ -82,8 +82,32 @@ impl<S: Scalar> Search<S> {
 }
 
 impl DualProblem {
-    /// Solves on the host in float64.
+    /// Solves on the host in float64, for finite advantages of any size.
     pub fn solve(&self, advantages: &[f64]) -> Solution<Vec<f64>> {
+        /// The search's own bounds leave room for advantages of these sizes.
+        const ORDINARY_SIZES: std::ops::Range<f64> = 1e-12..1e12;
+        let largest = advantages.iter().fold(0.0, |largest: f64, advantage| largest.max(advantage.abs()));
+        if largest == 0.0 || ORDINARY_SIZES.contains(&largest) {
+            return self.search(advantages);
+        }
+        let constraint = match self.constraint {
+            Constraint::Temperature(temperature) => {
+                Constraint::Temperature((temperature / largest).clamp(f64::MIN_POSITIVE.sqrt(), f64::MAX.sqrt()))
+            }
+            bound => bound,
+        };
+        let scaled: Vec<f64> = advantages.iter().map(|advantage| advantage / largest).collect();
+        let Solution { dual, weights } = Self { constraint, ..*self }.search(&scaled);
+        let temperature = match self.constraint {
+            Constraint::Temperature(temperature) => temperature,
+            Constraint::Bound(_) => dual.temperature * largest,
+        };
+        let dual =
+            Dual { temperature, baseline: dual.baseline * largest, mean_advantage: dual.mean_advantage * largest };
+        Solution { dual, weights }
+    }
+
+    fn search(&self, advantages: &[f64]) -> Solution<Vec<f64>> {
         let count = advantages.len() as f64;
         let mean = advantages.iter().sum::<f64>() / count;
         let spread = advantages.iter().map(|advantage| (advantage - mean).abs()).sum::<f64>() / count;

@@ -2,8 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use fdual_envs::{EnvError, Task, VectorEnv};
-use fdual_learner::{Device, DeviceEnvs, Precision, Settings, Workload};
+use fdual_envs::{EnvError, SavedEpisodes, Task, VectorEnv};
+use fdual_learner::{Device, DeviceEnvs, Gpu, Precision, Settings, Workload};
 use fdual_train::DeviceChoice;
 use pyo3::prelude::*;
 
@@ -30,8 +30,14 @@ struct State {
     waiting: Vec<bool>,
 }
 
-#[pyclass(frozen)]
+/// The name, the options, the count, the device and whether resets come late.
+type Arguments = (String, String, usize, String, bool);
+/// The seed, the calls, the episodes and which environments wait.
+type Pickled<'py> = (u64, u64, Array<'py>, Vec<bool>);
+
+#[pyclass(frozen, module = "fdual._native")]
 pub struct Envs {
+    arguments: Arguments,
     task: Box<dyn Task>,
     count: usize,
     /// Gymnasium's `NEXT_STEP` mode.
@@ -41,7 +47,11 @@ pub struct Envs {
 
 impl Envs {
     fn state(&self) -> PyResult<MutexGuard<'_, State>> {
-        self.state.lock().map_err(invalid)
+        let state = self.state.lock().map_err(invalid)?;
+        if let Simulator::Gpu(_) = state.simulator {
+            Gpu::check_reachable().map_err(raised)?;
+        }
+        Ok(state)
     }
 
     fn on_cpu<T>(&self, act: impl FnOnce(&mut VectorEnv) -> Result<T, EnvError>) -> PyResult<T> {
@@ -65,11 +75,41 @@ impl Envs {
             let choice = device.parse::<DeviceChoice>().map_err(|reason| invalid(format!("device {reason}")))?;
             let workload = || Workload::simulation(task.as_ref(), count, ASSUMED_STEPS, ASSUMED_STEPS);
             let simulator = match choice.place(Precision::Float32, workload).map_err(raised)?.device {
-                Device::Cpu => Simulator::Cpu(Box::new(VectorEnv::new(task.as_ref(), count))),
+                Device::Cpu => {
+                    Device::check_host_memory(VectorEnv::floats(task.as_ref(), count), 0).map_err(raised)?;
+                    Simulator::Cpu(Box::new(VectorEnv::new(task.as_ref(), count)))
+                }
                 gpu => Simulator::Gpu(Box::new(DeviceEnvs::new(task.as_ref(), count, &gpu).map_err(raised)?)),
             };
-            Ok(Self { task, count, resets_late, state: Mutex::new(State { simulator, waiting: Vec::new() }) })
+            let arguments = (name.into(), options.into(), count, device.into(), resets_late);
+            let state = Mutex::new(State { simulator, waiting: Vec::new() });
+            Ok(Self { arguments, task, count, resets_late, state })
         })
+    }
+
+    fn __getnewargs__(&self) -> Arguments {
+        self.arguments.clone()
+    }
+
+    fn __getstate__<'py>(&self, py: Python<'py>) -> PyResult<Option<Pickled<'py>>> {
+        let State { simulator, waiting } = &mut *self.state()?;
+        let saved = match simulator {
+            _ if waiting.is_empty() => return Ok(None),
+            Simulator::Cpu(envs) => envs.save(),
+            Simulator::Gpu(envs) => envs.save().map_err(raised)?,
+        };
+        Ok(Some((saved.seed, saved.calls, array(py, &saved.episodes)?, waiting.clone())))
+    }
+
+    fn __setstate__(&self, pickled: Pickled) -> PyResult<()> {
+        let (seed, calls, episodes, waiting) = pickled;
+        let saved = SavedEpisodes { seed, calls, episodes: values(&episodes)? };
+        let mut state = self.state()?;
+        state.waiting = waiting;
+        match &mut state.simulator {
+            Simulator::Cpu(envs) => envs.restore(&saved).map_err(invalid),
+            Simulator::Gpu(envs) => envs.restore(&saved).map_err(raised),
+        }
     }
 
     /// Those of an observation, and those of an action.
@@ -125,6 +165,11 @@ impl Envs {
 
     fn states<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
         array(py, &self.on_cpu(|envs| Ok(envs.states()))?)
+    }
+
+    /// What the latest step led to, before any reset.
+    fn final_states<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
+        array(py, &self.on_cpu(|envs| envs.final_states().ok_or(EnvError::NeedsReset))?)
     }
 
     fn set_states<'py>(&self, states: &Array<'py>) -> PyResult<Array<'py>> {

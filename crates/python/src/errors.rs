@@ -20,7 +20,7 @@ pub fn raised(error: impl Into<TrainError>) -> PyErr {
         TrainError::NotARun(_) | TrainError::NoPolicy(_) => PyFileNotFoundError::new_err(message),
         TrainError::File(FileError::Read { .. } | FileError::Write { .. })
         | TrainError::Config(ConfigError::Read { .. }) => PyOSError::new_err(message),
-        TrainError::Learner(LearnerError::Gpu(_) | LearnerError::NotFinite(_))
+        TrainError::Learner(LearnerError::Gpu(_) | LearnerError::NotFinite(_) | LearnerError::Forked)
         | TrainError::UnsoundReset(_)
         | TrainError::BlownUp(_)
         | TrainError::NoGpu

@@ -14,7 +14,7 @@ mod _native {
     #[pymodule_export]
     use crate::envs::{Envs, task_names};
     #[pymodule_export]
-    use crate::policy::Policy;
+    use crate::policy::{Policy, read_policy};
     #[pymodule_export]
     use crate::runs::{Trainer, config, evaluate, gpus, main};
     #[pymodule_export]

@@ -1,8 +1,9 @@
 //! A saved policy.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use fdual_learner::Controller;
+use fdual_learner::{Controller, Device};
+use fdual_model::Actor;
 use fdual_train::cli::{OutputKind, write_output};
 use fdual_train::load_policy;
 use pyo3::prelude::*;
@@ -13,23 +14,39 @@ use crate::arrays::{Array, array, values};
 use crate::errors::{invalid, raised};
 use crate::runs::which;
 
-#[pyclass]
+/// The contents of the file of a run's last or best policy.
+#[pyfunction]
+pub fn read_policy(run: PathBuf, best: bool) -> PyResult<Vec<u8>> {
+    Ok(load_policy(&run, which(best)).map_err(raised)?.to_bytes())
+}
+
+#[pyclass(module = "fdual._native")]
 pub struct Policy {
+    actor: Actor,
     controller: Controller,
     rng: Xoshiro256PlusPlus,
-    onnx: Vec<u8>,
 }
 
 #[pymethods]
 impl Policy {
+    /// `file` is as [`read_policy`] gives it.
     #[new]
-    fn new(run: PathBuf, best: bool, seed: u64) -> PyResult<Self> {
-        let actor = load_policy(&run, which(best)).map_err(raised)?;
-        Ok(Self {
-            controller: Controller::new(&actor),
-            rng: Xoshiro256PlusPlus::seed_from_u64(seed),
-            onnx: actor.to_onnx(),
-        })
+    fn new(file: &[u8], seed: u64) -> PyResult<Self> {
+        let actor = Actor::from_bytes(file, Path::new("the policy"), &Device::Cpu.for_tensors()).map_err(raised)?;
+        Ok(Self { controller: Controller::new(&actor), actor, rng: Xoshiro256PlusPlus::seed_from_u64(seed) })
+    }
+
+    fn __getnewargs__(&self) -> (Vec<u8>, u64) {
+        (self.actor.to_bytes(), 0)
+    }
+
+    fn __getstate__(&self) -> PyResult<String> {
+        serde_json::to_string(&self.rng).map_err(invalid)
+    }
+
+    fn __setstate__(&mut self, rng: &str) -> PyResult<()> {
+        self.rng = serde_json::from_str(rng).map_err(invalid)?;
+        Ok(())
     }
 
     /// Of an observation, and of an action.
@@ -47,6 +64,6 @@ impl Policy {
     }
 
     fn export(&self, path: PathBuf) -> PyResult<()> {
-        write_output(&path, OutputKind::Onnx, &self.onnx).map_err(invalid)
+        write_output(&path, OutputKind::Onnx, &self.actor.to_onnx()).map_err(invalid)
     }
 }

@@ -59,6 +59,18 @@ impl Search {
         ))
     }
 
+    /// The mean, the factor and the random generator, as JSON.
+    fn save(&self) -> PyResult<String> {
+        serde_json::to_string(&(self.0.mean(), self.0.factor(), &self.1)).map_err(invalid)
+    }
+
+    /// The inverse of [`Search::save`].
+    #[staticmethod]
+    fn restore(problem: &Problem, saved: &str) -> PyResult<Self> {
+        let (mean, factor, rng): (Vec<f64>, Vec<f64>, _) = serde_json::from_str(saved).map_err(invalid)?;
+        Ok(Self(EpisodicReps::with_factor(problem.0, &mean, &factor).map_err(invalid)?, rng))
+    }
+
     /// The mean, and by columns a factor of the covariance.
     fn distribution<'py>(&self, py: Python<'py>) -> PyResult<[Array<'py>; 2]> {
         Ok([array(py, self.0.mean())?, array(py, self.0.factor())?])

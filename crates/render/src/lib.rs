@@ -54,7 +54,7 @@ pub fn gif(scenes: &[Scene]) -> Vec<u8> {
     let nearest = |cell| palette.index_of(&[channel(cell, 2), channel(cell, 1), channel(cell, 0), 255]) as u8;
     let table: Vec<u8> = (0..1 << (3 * BITS)).into_par_iter().map(nearest).collect();
 
-    let hundredths = |frames: usize| (100.0 * (frames * stride) as f64 * scenes[0].seconds).round() as u64;
+    let hundredths = |frames: usize| (100.0 * frames as f64 * stride as f64 * scenes[0].seconds).round() as u64;
     let frame = |index: usize| {
         let cell =
             |colour: Colour| colour.iter().fold(0, |cell, &channel| cell << BITS | usize::from(channel >> (8 - BITS)));

@@ -75,7 +75,7 @@ fn note(snapshot: &TensorFile) -> Result<Ledger, String> {
 /// The ledger of a run's checkpoint, or an empty one if the run has no checkpoint.
 pub(crate) fn ledger_of(run: &Path) -> Result<Ledger, TrainError> {
     let path = run.join(folder::CHECKPOINT);
-    Ok(if path.exists() { TensorFile::load(&path, FORMAT, note)? } else { Ledger::default() })
+    Ok(if path.exists() { TensorFile::load(&path, &[FORMAT], note)? } else { Ledger::default() })
 }
 
 /// What a checkpoint holds besides the method's snapshot.
@@ -91,7 +91,7 @@ pub(crate) fn restore(
     agent: usize,
     fresh: &Ledger,
 ) -> Result<Restored, TrainError> {
-    Ok(TensorFile::load(path, FORMAT, |snapshot| {
+    Ok(TensorFile::load(path, &[FORMAT], |snapshot| {
         let mut ledger = note(snapshot)?;
         if (&ledger.env, ledger.seed) != (&fresh.env, fresh.seed) {
             return Err(format!("it belongs to another run, of {} with seed {}", ledger.env, ledger.seed));

@@ -22,7 +22,7 @@ impl Plan {
     pub const FORMAT: &'static str = "plan 1";
 
     pub fn load(path: &Path) -> Result<Self, TrainError> {
-        Ok(TensorFile::load(path, Self::FORMAT, |file| match file.shape("actions") {
+        Ok(TensorFile::load(path, &[Self::FORMAT], |file| match file.shape("actions") {
             Some(shape @ &[steps, width]) if steps * width > 0 => {
                 Ok(Self(file.get("actions", shape)?.chunks(width).map(Vec::from).collect()))
             }

@@ -83,11 +83,13 @@ impl From<LearnerError> for TrainError {
 
 fn advice(error: &LearnerError) -> &'static str {
     match error {
-        LearnerError::Memory { .. } => "; lower `rollout.envs`, `rollout.steps` or `model.hidden`",
+        LearnerError::Memory { .. } | LearnerError::Allocation(_) => {
+            "; lower `rollout.envs`, `rollout.steps` or `model.hidden`"
+        }
         LearnerError::Width { .. } => "; lower `model.hidden`, or use `--device cpu`",
         LearnerError::NotFinite(_) => "; try a lower `update.learning_rate`",
         LearnerError::Gpu(_) => "; `train resume` carries on from the last checkpoint",
-        LearnerError::Range { .. } | LearnerError::Shape { .. } | LearnerError::Unlike => "",
+        LearnerError::Range { .. } | LearnerError::Shape { .. } | LearnerError::Unlike | LearnerError::Forked => "",
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use fdual_envs::EnvError;
 use fdual_model::{FileError, replace_file};
-use fdual_physics::Mjcf;
+use fdual_physics::{Bundle, Mjcf};
 
 use crate::config::{Algo, Config, is_built_in};
 use crate::error::{TrainError, writing};
@@ -92,7 +92,8 @@ impl RunFolder {
         fs::create_dir_all(path).map_err(writing(path))?;
         // A run that was killed before it had written its config may have left what goes first.
         let was_claimed = path.join(LOCK).exists();
-        let is_leftover = |name: &String| was_claimed && [ROBOT, SPACES, INIT].contains(&name.as_str());
+        let is_leftover =
+            |name: &String| was_claimed && [ROBOT, SPACES, INIT, Bundle::ASSET_FOLDER].contains(&name.as_str());
         let vacant = || match names(path)?.iter().all(|name| name == LOCK || is_unfinished(name) || is_leftover(name)) {
             true => Ok(()),
             false => Err(TrainError::Occupied(path.into())),
@@ -130,24 +131,42 @@ impl RunFolder {
                 replace_file(&self.file(INIT).join(name), &bytes)?;
             }
         }
+        let canonical = |path: &Path| path.canonicalize().ok();
+        let robot_file = config.env.options.get("xml_file").and_then(toml::Value::as_str).map(Path::new);
+        let has_robot = robot_file.and_then(canonical) == canonical(&self.file(ROBOT));
         let (config, robot) = stored(config)?;
-        robot.map_or(Ok(()), |text| replace_file(&self.file(ROBOT), text.as_bytes()))?;
+        if let Some(robot) = robot.filter(|_| !has_robot) {
+            self.save_robot(&robot)?;
+        }
         Ok(replace_file(&self.file(CONFIG), config.to_toml().as_bytes())?)
+    }
+
+    fn save_robot(&self, robot: &Bundle) -> Result<(), TrainError> {
+        for asset in robot.assets.iter().filter(|asset| asset.source.is_file()) {
+            let target = self.file(&asset.target);
+            let mut source =
+                File::open(&asset.source).map_err(|cause| FileError::Read { path: asset.source.clone(), cause })?;
+            fs::create_dir_all(target.parent().expect("it is in the run's folder")).map_err(writing(&self.path))?;
+            File::create(&target)
+                .and_then(|mut copy| std::io::copy(&mut source, &mut copy))
+                .map_err(writing(&target))?;
+        }
+        Ok(replace_file(&self.file(ROBOT), robot.xml.as_bytes())?)
     }
 }
 
-/// A user's robot goes in as one file beside the config, and the networks that the run starts from in a folder there, so
+/// A user's robot goes in as one file beside the config, with its assets, and the networks that the run starts from in a folder there, so
 /// that the run outlives the originals and can be moved.
-fn stored(config: &Config) -> Result<(Config, Option<String>), TrainError> {
-    let (mut config, built_in, mut text) = (config.clone(), is_built_in(&config.env.name), None);
+fn stored(config: &Config) -> Result<(Config, Option<Bundle>), TrainError> {
+    let (mut config, built_in, mut bundle) = (config.clone(), is_built_in(&config.env.name), None);
     if let Some(toml::Value::String(robot)) =
         config.env.options.get_mut("xml_file").filter(|file| built_in && file.as_str() != Some(""))
     {
-        text = Some(Mjcf::read(Path::new(robot)).map_err(EnvError::from)?.to_xml());
+        bundle = Some(Mjcf::read(Path::new(robot)).map_err(EnvError::from)?.bundle());
         *robot = ROBOT.into();
     }
     config.init = config.init.map(|_| INIT.into());
-    Ok((config, text))
+    Ok((config, bundle))
 }
 
 /// A key that would make `config` another run than the one in this folder. The device and the checkpoints do not.
@@ -160,5 +179,6 @@ pub(crate) fn changed_key(run: &Path, config: &Config) -> Result<Option<String>,
         (wanted.rollout.steps, wanted.eval.episodes) = (saved.rollout.steps, saved.eval.episodes);
         wanted.update.minibatches = saved.update.minibatches;
     }
-    Ok(if robot == saved_robot { wanted.difference(&saved) } else { Some("env.xml_file".into()) })
+    let is_same_robot = robot.map(|bundle| bundle.xml) == saved_robot.map(|bundle| bundle.xml);
+    Ok(if is_same_robot { wanted.difference(&saved) } else { Some("env.xml_file".into()) })
 }

@@ -117,7 +117,9 @@ impl Grid {
                 Stage::Saved { .. } => start::resume(runs.collect(), World::of(None, host), self.device_given),
             };
             let cohort = match started {
-                Err(TrainError::Learner(LearnerError::Memory { .. })) if group.len() > 1 => {
+                Err(TrainError::Learner(LearnerError::Memory { .. } | LearnerError::Allocation(_)))
+                    if group.len() > 1 =>
+                {
                     groups.extend(group.rchunks(group.len().div_ceil(2)).map(|half| (stage.clone(), half.to_vec())));
                     continue;
                 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fdual_learner::{BlowUps, Device, Evaluation};
-use fdual_model::{Critic, TensorFile, replace_file};
+use fdual_model::{Actor, Critic, TensorFile, replace_file};
 
 use crate::checkpoint::{self, Ledger};
 use crate::config::Config;
@@ -111,7 +111,8 @@ impl Member {
     /// behind it, and a copy may have cut them short. Files that are right are not touched.
     pub fn mend_policies(&mut self, learnt: &Learnt) -> Result<(), TrainError> {
         let last = learnt.policy();
-        let read = |name| TensorFile::load(&self.folder.file(name), last.format, |file| Ok(file.clone())).ok();
+        let formats = [&Actor::FORMATS[..], &[last.format]].concat();
+        let read = |name| TensorFile::load(&self.folder.file(name), &formats, |file| Ok(file.clone())).ok();
         let value_is_whole = matches!(learnt, Learnt::Plan(_))
             || Critic::load(&self.folder.file(folder::VALUE), &Device::Cpu.for_tensors()).is_ok();
         // A run that goes on replaces these two at its next checkpoint anyway.
@@ -120,7 +121,7 @@ impl Member {
         }
         let (on_disk, path) = (read(folder::BEST_POLICY), self.folder.file(folder::BEST_POLICY));
         match &self.best_policy {
-            Some(best) if on_disk.as_ref() != Some(best) => best.save(&path, last.format)?,
+            Some(best) if on_disk.as_ref() != Some(best) => learnt.file_of(best.clone()).save(&path)?,
             Some(_) => {}
             None => self.best_policy = on_disk.filter(|_| self.ledger.best.is_some()),
         }

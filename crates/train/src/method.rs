@@ -46,9 +46,18 @@ impl Learnt {
     /// The contents of its policy's file, and their format.
     pub fn policy(&self) -> PolicyFile {
         match self {
-            Self::Networks(networks) => PolicyFile { tensors: networks.0.to_tensors(), format: Actor::FORMAT },
-            Self::Plan(plan) => PolicyFile { tensors: plan.to_tensors(), format: Plan::FORMAT },
+            Self::Networks(networks) => self.file_of(networks.0.to_tensors()),
+            Self::Plan(plan) => self.file_of(plan.to_tensors()),
         }
+    }
+
+    /// The file of this or an earlier policy of the same agent.
+    pub fn file_of(&self, tensors: TensorFile) -> PolicyFile {
+        let format = match self {
+            Self::Networks(_) => Actor::format_of(&tensors),
+            Self::Plan(_) => Plan::FORMAT,
+        };
+        PolicyFile { tensors, format }
     }
 
     /// Writes the policy's file into a run's folder, and the value network's if there is one.

@@ -23,6 +23,7 @@ impl DeviceChoice {
     /// The adapter that this names, if it names one. That it exists is all that is checked.
     pub(crate) fn named_gpu(self) -> Result<Option<Gpu>, TrainError> {
         let Self::Gpu(index) = self else { return Ok(None) };
+        Gpu::check_reachable()?;
         match Gpu::all() {
             gpus if gpus.is_empty() => Err(TrainError::NoGpu),
             gpus if index >= gpus.len() => Err(TrainError::NoSuchGpu { index, last: gpus.len() - 1 }),
@@ -79,7 +80,9 @@ impl Placement {
 
     fn fastest(precision: Precision, workload: impl FnOnce() -> Workload) -> Self {
         let gpus: Vec<Gpu> = Gpu::all().into_iter().filter(|gpu| !gpu.is_software()).collect();
-        if gpus.is_empty() {
+        if let Err(error) = Gpu::check_reachable() {
+            return Self::because(Device::Cpu, error);
+        } else if gpus.is_empty() {
             return Self::because(Device::Cpu, "there is no GPU");
         }
         let workload = workload();

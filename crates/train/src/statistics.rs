@@ -1,4 +1,6 @@
-use std::f64::consts::FRAC_PI_2;
+//! Means and their intervals.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// The mean and its standard error, which is 0 for one value.
 pub(crate) fn mean_and_error(values: &[f64]) -> (f64, f64) {
@@ -10,26 +12,15 @@ pub(crate) fn mean_and_error(values: &[f64]) -> (f64, f64) {
 
 /// The 95% interval of the mean by Student's t, which needs two values or more.
 pub fn confidence_interval(values: &[f64]) -> Option<[f64; 2]> {
-    let (freedom, (mean, error)) =
-        (values.len().checked_sub(1).filter(|&freedom| freedom > 0)?, mean_and_error(values));
+    let freedom = values.len().checked_sub(1).filter(|&freedom| freedom > 0)?;
+    let (mean, error) = mean_and_error(values);
     let margin = t_quantile(freedom) * error;
     Some([mean - margin, mean + margin])
 }
 
-/// With t = √ν·tan θ, the density of θ is proportional to cos^(ν − 1) θ, which is summed until 95% of it is in.
+/// How many standard errors a 95% interval reaches to each side, with so many degrees of freedom, which must not be 0.
 pub(crate) fn t_quantile(freedom: usize) -> f64 {
-    const SLICES: usize = 100_000;
-    let root = (freedom as f64).sqrt();
-    let width = FRAC_PI_2.min(10.0 / root) / SLICES as f64;
-    let slices = (0..SLICES).map(|slice| ((slice as f64 + 0.5) * width).cos().powf(freedom as f64 - 1.0));
-    let mut missing = 0.95 * slices.clone().sum::<f64>();
-    let whole = slices
-        .take_while(|slice| {
-            missing -= slice;
-            missing > 0.0
-        })
-        .count();
-    root * ((whole as f64 + 0.5) * width).tan()
+    StudentsT::new(0.0, 1.0, freedom as f64).expect("there is a degree of freedom").inverse_cdf(0.975)
 }
 
 #[cfg(test)]

@@ -55,7 +55,7 @@ fn goes_to_cpu(configs: &[Config]) -> Result<bool, TrainError> {
 
 fn train_group(world: World, configs: &mut [Config]) -> Result<Vec<Option<f64>>, TrainError> {
     let mut method = match start::method(world, configs, Origin::default()) {
-        Err(TrainError::Learner(LearnerError::Memory { .. })) if configs.len() > 1 => {
+        Err(TrainError::Learner(LearnerError::Memory { .. } | LearnerError::Allocation(_))) if configs.len() > 1 => {
             let (first, second) = configs.split_at_mut(configs.len() / 2);
             return Ok([train_group(world, first)?, train_group(world, second)?].concat());
         }

@@ -42,5 +42,5 @@ pub use description::{
     Actuator, Body, Description, Geom, Inertial, Integrator, Joint, JointKind, Keyframe, Options, Shape, Softness,
     Surface, quaternion,
 };
-pub use mjcf::Mjcf;
+pub use mjcf::{Asset, Bundle, Mjcf};
 pub use model::{Model, State, Variation};

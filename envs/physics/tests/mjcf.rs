@@ -146,7 +146,7 @@ fn a_file_as_people_save_it_reads_as_a_clean_one() {
 fn a_model_written_out_reads_back_the_same() {
     let mjcf = Mjcf::read(&std::path::PathBuf::from("tests/fixtures/random0.xml")).unwrap();
     assert_eq!(
-        load_files(&[("copy.xml", &mjcf.to_xml())]).map(without_sources),
+        load_files(&[("copy.xml", &mjcf.bundle().xml)]).map(without_sources),
         mjcf.description().map(without_sources)
     );
 }

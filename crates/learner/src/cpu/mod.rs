@@ -32,11 +32,8 @@ pub(crate) struct CpuBackend {
 
 impl CpuBackend {
     pub fn new(memory: Allocator, agents: usize, fit: Option<&Fit>) -> Result<Self, LearnerError> {
-        let mut system = sysinfo::System::new();
-        system.refresh_memory();
-        let available = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
         let floats = memory.size + 2 * fit.map_or(0, Fitter::floats);
-        Device::Cpu.check_memory(floats as u128 * agents as u128, available)?;
+        Device::check_host_memory(floats as u128 * agents as u128, memory.saved * agents)?;
         let fitters = || fit.into_iter().flat_map(|fit| [0, 1].map(|index| Fitter::new(fit, index))).collect();
         Ok(Self { agents: (0..agents).map(|_| (Floats::zeros(memory.size), fitters())).collect() })
     }

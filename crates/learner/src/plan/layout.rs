@@ -53,8 +53,11 @@ pub(crate) struct Layout {
 pub(crate) struct NormaliserPlaces {
     pub mean: Place,
     pub variance: Place,
+    pub floor: Place,
     /// How many batches each has seen.
     pub batches: Place,
+    /// Whether each may get a floor of its own.
+    pub may_be_tiny: Place,
 }
 
 /// Columns over environments.
@@ -152,8 +155,9 @@ impl Layout {
         let width = actor.size().next_multiple_of(fdual_scalar::lanes::LANES);
 
         let (seed, scalars) = (memory.list(2), memory.list(Scalars::<Place>::COUNT));
+        let may_be_tiny = memory.list(observations + 1);
         let parameters = memory.table(2, width);
-        let [mean, variance, batches] = [(); 3].map(|()| memory.list(observations + 1));
+        let [mean, variance, floor, batches] = [(); 4].map(|()| memory.list(observations + 1));
         let search_size =
             settings.dual_problem().map_or(0, |problem| State::<f64>::scalars(&problem.start(0.0, 0.0, 1)).len());
         Self {
@@ -164,7 +168,7 @@ impl Layout {
             seed,
             scalars: Scalars::from_list(std::array::from_fn(|index| scalars.at(index))),
             parameters,
-            normaliser: NormaliserPlaces { mean, variance, batches },
+            normaliser: NormaliserPlaces { mean, variance, floor, batches, may_be_tiny },
             adam_moments: [(); 2].map(|()| memory.table(2, width)),
             envs: EpisodePlaces {
                 episode: memory.columns(state_size + 1, envs),
@@ -178,7 +182,7 @@ impl Layout {
                 last_length: memory.column(envs),
                 diverged: memory.column(envs),
             },
-            lasting: memory.size,
+            lasting: memory.end_saved(),
             shift_sums: [(); 2].map(|()| memory.table(observations + 1, envs)),
             endings: EndingPlaces {
                 ended: memory.column(envs),
@@ -214,6 +218,7 @@ impl Layout {
         Moments {
             mean: io.load(self.normaliser.mean.at(quantity)),
             variance: io.load(self.normaliser.variance.at(quantity)),
+            floor: io.load(self.normaliser.floor.at(quantity)),
         }
     }
 

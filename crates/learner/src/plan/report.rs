@@ -7,7 +7,7 @@ use super::Planner;
 use super::layout::fields;
 use crate::error::LearnerError;
 use crate::evaluation::BlowUps;
-use crate::metrics::{DualMetrics, Metrics, WEIGHT_BINS};
+use crate::metrics::{DualMetrics, EpisodeSums, Metrics, WEIGHT_BINS};
 use crate::routine::{Io, Keyed};
 use crate::settings::{Algorithm, Setting, Settings};
 use crate::work::{Fit, Fold};
@@ -101,13 +101,17 @@ impl Report {
             return Err(LearnerError::NotFinite(name.to_string()));
         }
         let (samples, visits) = (settings.batch() as f64, (settings.batch() * settings.epochs) as f64);
-        // A group of environments counts once none of it is still waiting for an episode to end.
         let [unstaggered, diverged] = part(values, EPISODES + 6);
         let [ended, blown] = part(values, ENDINGS);
         let [entropy, mean_std] = part(values, POLICY);
-        let group = |start, count: f64| match part(values, start) {
-            [0.0, returns, lengths] => Some((returns / count, lengths / count)),
-            _ => None,
+        let [waiting, returns, lengths, unstaggered_waiting, unstaggered_returns, unstaggered_lengths] =
+            part(values, EPISODES);
+        let all = EpisodeSums { waiting, count: settings.envs as f64 - waiting, returns, lengths };
+        let unstaggered = EpisodeSums {
+            waiting: unstaggered_waiting,
+            count: unstaggered - unstaggered_waiting,
+            returns: unstaggered_returns,
+            lengths: unstaggered_lengths,
         };
         let [advantage_variance, target_variance, gain] = part(values, BATCH);
         let dual = |max_weight| {
@@ -130,7 +134,7 @@ impl Report {
             Algorithm::AdvantageWeighted => (None, None),
         };
         Ok(Metrics {
-            episode: group(EPISODES, settings.envs as f64).or_else(|| group(EPISODES + 3, unstaggered)),
+            episode: all.fair_means(unstaggered),
             diverged: diverged as u64,
             blow_ups: BlowUps { episodes: ended as u64, blown: blown as u64, value: None },
             actor_loss: actor_loss / visits,

@@ -86,7 +86,15 @@ impl Planner<'_> {
         let [terminated, truncated, diverged] = [1, 2, 3].map(|flag| Mask(outcome[flag]));
         // The host knows which value blew up.
         let (reward, blown_value) = (outcome[0], 0.0.into());
-        let transition = Transition { final_observation, reward, terminated, truncated, diverged, blown_value };
+        let transition = Transition {
+            final_state: Vec::new(),
+            final_observation,
+            reward,
+            terminated,
+            truncated,
+            diverged,
+            blown_value,
+        };
         (action, transition, io.load_all(fields(recording.later(1), observations)))
     }
 
@@ -156,14 +164,19 @@ impl Planner<'_> {
     /// Takes the batch into the normaliser. The batch's rewards get the new scale, and its observations keep the old.
     pub(super) fn update_normaliser(&self) -> Keyed<Fold> {
         let (layout, samples) = (self.layout, self.settings.batch() as f64);
-        let NormaliserPlaces { mean, variance, batches } = layout.normaliser;
+        let NormaliserPlaces { mean, variance, floor, batches, may_be_tiny } = layout.normaliser;
         Fold::once(
             [self.settings.envs, layout.observations + 1],
             |io| io.load_all(layout.shift_sums),
             |io, sums| {
-                let (seen, moments) =
-                    (io.load(batches) + 1.0, Moments { mean: io.load(mean), variance: io.load(variance) });
+                let (seen, moments) = (
+                    io.load(batches) + 1.0,
+                    Moments { mean: io.load(mean), variance: io.load(variance), floor: io.load(floor) },
+                );
                 let merged = moments.merged(seen.recip(), sums[0] / samples, sums[1] / samples);
+                // A floor is chosen once, when its quantity first shows its size.
+                let chooses = (seen.below(1.5) | moments.is_negligible()) & Mask(io.load(may_be_tiny));
+                io.store(floor, chooses.select(merged.suitable_floor(), moments.floor));
                 io.store_all([mean, variance, batches], [merged.mean, merged.variance, seen]);
             },
         )

@@ -46,8 +46,17 @@ fn label(entry: &str) -> String {
         _ if path.is_file() => path.file_stem(),
         _ => Some(path.as_os_str()),
     };
-    let name = safe_name(&name.unwrap_or_default().to_string_lossy());
-    Some(name.trim_start_matches('-')).filter(|name| !name.is_empty()).unwrap_or("unnamed").into()
+    let parts: Vec<String> = name.unwrap_or_default().to_string_lossy().split('.').map(safe_name).collect();
+    let name = parts.join(".");
+    let trimmed = name.trim_start_matches(['-', '.']).trim_end_matches('.');
+    if trimmed.is_empty() { "unnamed" } else { trimmed }.into()
+}
+
+/// The folder of an entry with this label. A stored comparison may have dashes for the label's dots.
+fn entry_folder(parent: &Path, label: &str, labels: &[String]) -> PathBuf {
+    let dashed = safe_name(label);
+    let is_stored = !labels.contains(&dashed) && parent.join(&dashed).exists() && !parent.join(label).exists();
+    parent.join(if is_stored { &dashed } else { label })
 }
 
 /// Some file systems ignore case.
@@ -74,8 +83,9 @@ impl Comparison {
         let algos = labels(self.algos.iter().map(String::as_str), "algos")?;
         let mut grids = Vec::new();
         for (entry, task) in self.tasks.iter().zip(&tasks) {
-            let row =
-                self.algos.iter().zip(&algos).map(|(own, algo)| self.grid(entry, own, &self.out.join(task).join(algo)));
+            let task_folder = entry_folder(&self.out, task, &tasks);
+            let folders = algos.iter().map(|algo| entry_folder(&task_folder, algo, &algos));
+            let row = self.algos.iter().zip(folders).map(|(algo, folder)| self.grid(entry, algo, &folder));
             grids.push(row.collect::<Result<Vec<_>, _>>()?);
         }
         let configs: Vec<&Config> = grids.iter().flatten().map(|grid| &grid.runs[0].0).collect();

@@ -1,6 +1,6 @@
 //! Plays a policy in a host's environments and records a batch.
 
-use fdual_learner::{Controller, PlayedEpisode, RecordedStep, Recording};
+use fdual_learner::{Controller, EpisodeSums, PlayedEpisode, RecordedStep, Recording};
 use rand::Rng;
 
 use super::stagger::{Stagger, is_unstaggered};
@@ -50,17 +50,22 @@ impl Collector {
         self.envs.as_mut()
     }
 
-    /// The mean return and length, once each environment of a fixed group has finished a whole episode: the first to
-    /// end are the worst.
+    /// See [`EpisodeSums::fair_means`].
     pub fn episode(&self) -> Option<(f64, f64)> {
-        let mean = |belongs: fn(usize) -> bool| {
-            let group = self.lanes.iter().enumerate().filter(|(env, _)| belongs(*env));
-            let episodes: Vec<&PlayedEpisode> = group.map(|(_, lane)| lane.last.as_ref()).collect::<Option<_>>()?;
-            let earned: f64 = episodes.iter().map(|episode| episode.earned).sum();
-            let steps: u64 = episodes.iter().map(|episode| episode.length).sum();
-            Some((earned / episodes.len() as f64, steps as f64 / episodes.len() as f64))
+        let sums = |belongs: fn(usize) -> bool| {
+            let mut sums = EpisodeSums::default();
+            for (_, lane) in self.lanes.iter().enumerate().filter(|(env, _)| belongs(*env)) {
+                let Some(episode) = &lane.last else {
+                    sums.waiting += 1.0;
+                    continue;
+                };
+                sums.count += 1.0;
+                sums.returns += episode.earned;
+                sums.lengths += episode.length as f64;
+            }
+            sums
         };
-        mean(|_| true).or_else(|| mean(is_unstaggered))
+        sums(|_| true).fair_means(sums(is_unstaggered))
     }
 
     /// Environments that reset late fall behind. The others then go on stepping, unrecorded, until those have caught up.

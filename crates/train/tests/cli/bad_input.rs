@@ -105,7 +105,7 @@ fn a_non_finite_update_stops_the_run_and_keeps_the_checkpoint() {
     scratch.succeeds(&format!("{QUICK} --set checkpoint.seconds=0 --out run"));
     // A deviation of e⁻²⁰⁰ is zero in float32.
     let path = scratch.path("run/checkpoint.safetensors");
-    let mut file = fdual_model::TensorFile::load(&path, "checkpoint 1", |file| Ok(file.clone())).unwrap();
+    let mut file = fdual_model::TensorFile::load(&path, &["checkpoint 1"], |file| Ok(file.clone())).unwrap();
     let shape = file.shape("actor.parameters").unwrap().to_vec();
     let mut parameters = file.get("actor.parameters", &shape).unwrap().to_vec();
     *parameters.last_mut().unwrap() = -200.0;
@@ -116,4 +116,14 @@ fn a_non_finite_update_stops_the_run_and_keeps_the_checkpoint() {
     let before = kept();
     assert_one_error(scratch.command("resume run --steps 10k").output().unwrap(), "NaN or infinity in the actor's");
     assert!(kept() == before);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_batch_past_the_process_limit_on_memory_gets_a_message() {
+    let scratch = Scratch::new();
+    let script = r#"ulimit -v 2000000; exec "$0" Pendulum-v1 --device cpu --set rollout.envs=1500000"#;
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_train")]).current_dir(scratch.path(""));
+    assert_one_error(shell.output().unwrap(), "lower `rollout.envs`");
 }

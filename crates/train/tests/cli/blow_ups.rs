@@ -98,7 +98,7 @@ fn a_seed_that_fails_leaves_the_seeds_in_its_launches_as_they_would_be() {
     }
     // A deviation of e⁻²⁰⁰ is zero in float32.
     let path = scratch.path("struck/seed-1/checkpoint.safetensors");
-    let mut file = fdual_model::TensorFile::load(&path, "checkpoint 1", |file| Ok(file.clone())).unwrap();
+    let mut file = fdual_model::TensorFile::load(&path, &["checkpoint 1"], |file| Ok(file.clone())).unwrap();
     let shape = file.shape("actor.parameters").unwrap().to_vec();
     file.insert("actor.parameters", shape.clone(), vec![-200.0; shape[0]]);
     file.save(&path, "checkpoint 1").unwrap();

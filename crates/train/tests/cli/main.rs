@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod blow_ups;
+mod fuzzing;
 mod lost_work;
 mod policies;
 mod resuming;

@@ -10,7 +10,7 @@ use rand::prelude::*;
 use crate::scratch::{QUICK, Scratch, curves};
 
 fn checkpoint(scratch: &Scratch, run: &str) -> TensorFile {
-    TensorFile::load(&scratch.path(run).join("checkpoint.safetensors"), "checkpoint 1", |file| Ok(file.clone()))
+    TensorFile::load(&scratch.path(run).join("checkpoint.safetensors"), &["checkpoint 1"], |file| Ok(file.clone()))
         .unwrap()
 }
 

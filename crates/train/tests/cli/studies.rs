@@ -52,6 +52,17 @@ fn a_comparison_tells_a_difference_from_noise_and_skips_what_is_finished() {
 }
 
 #[test]
+fn a_label_keeps_its_dots_and_finds_a_folder_that_was_stored_without_them() {
+    let scratch = Scratch::new();
+    std::fs::write(scratch.path("lr0.1.toml"), "update.learning_rate = 0.1").unwrap();
+    let command = "compare Pendulum-v1@4k --algos ppo,lr0.1.toml --seeds 1 --device cpu --out grid";
+    assert!(scratch.succeeds(command).contains("lr0.1"));
+    std::fs::rename(scratch.path("grid/Pendulum-v1/lr0.1"), scratch.path("grid/Pendulum-v1/lr0-1")).unwrap();
+    scratch.succeeds(command);
+    assert!(!scratch.path("grid/Pendulum-v1/lr0.1").exists());
+}
+
+#[test]
 fn a_comparison_checks_every_entry_before_it_writes() {
     let scratch = Scratch::new();
     std::fs::write(scratch.path("report.html"), "mine").unwrap();
@@ -99,6 +110,7 @@ fn a_search_leaves_a_bad_start_and_is_replayed_from_its_record() {
     std::fs::write(scratch.path("search/trials.json"), cut.to_string()).unwrap();
     assert_eq!(scratch.succeeds(command), printed);
     assert!(scratch.read("search/config.toml") == whole[&scratch.path("search/config.toml")].clone().unwrap());
+    assert!(scratch.read("search/trials.json") == whole[&scratch.path("search/trials.json")].clone().unwrap());
     scratch.fails(&command.replace("24", "32"), "already has files");
 }
 

@@ -69,7 +69,7 @@ fn episodic_reps_swings_the_pendulum_up() {
     let hanging = (0..).find(|&seed| env.reset(Some(seed))[0] < -0.99).unwrap();
     scratch.succeeds(&format!("Pendulum-v1 --algo episodic-reps --device cpu --seed {hanging} --out run"));
     let read = |file: &TensorFile| file.get("actions", &[200, 1]).map(Vec::from);
-    let plan = TensorFile::load(&scratch.path("run/policy.safetensors"), "plan 1", read).unwrap();
+    let plan = TensorFile::load(&scratch.path("run/policy.safetensors"), &["plan 1"], read).unwrap();
     env.reset(Some(hanging));
     let heights: Vec<f32> = plan.iter().map(|&torque| env.step(&[torque]).unwrap().observation[0]).collect();
     // Within 0.3 rad of upright for a whole second.

@@ -4,6 +4,7 @@
 //! line. docs/robots.md lists all three kinds.
 
 mod actuators;
+mod assets;
 mod attributes;
 mod bodies;
 mod defaults;
@@ -17,6 +18,7 @@ mod tree;
 
 use std::path::Path;
 
+pub use self::assets::{Asset, Bundle};
 use self::defaults::Classes;
 use self::faults::Faults;
 use self::geoms::Unsimulated;
@@ -52,11 +54,6 @@ impl Mjcf {
 
     pub fn read(path: &Path) -> Result<Self, ModelError> {
         tree::load(path).map(Self)
-    }
-
-    /// One document that needs no other file.
-    pub fn to_xml(&self) -> String {
-        self.0.to_xml()
     }
 
     /// The robot that the file describes. An error lists all of the file's faults, one to a line.

@@ -3,19 +3,22 @@
 use std::fmt::Write;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use quick_xml::events::{BytesStart, Event};
 
 use super::Mjcf;
 use crate::compile::ModelError;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Element {
     pub name: String,
     pub attributes: Vec<(String, String)>,
     pub children: Vec<Element>,
     /// The file and the line.
     place: String,
+    /// That of its file.
+    pub folder: Arc<Path>,
 }
 
 impl Element {
@@ -93,6 +96,7 @@ impl Loader<'_> {
         let text = text.trim_start_matches('\u{feff}');
         let (mut reader, mut open) = (quick_xml::Reader::from_str(text), Vec::<Element>::new());
         let (mut line, mut counted) = (1, 0);
+        let folder: Arc<Path> = path.parent().unwrap_or(path).into();
         loop {
             let start = reader.buffer_position() as usize;
             line += text.as_bytes()[std::mem::replace(&mut counted, start)..start]
@@ -103,7 +107,7 @@ impl Loader<'_> {
             let malformed = |reason: &dyn std::fmt::Display| {
                 ModelError::new(&place, format!("this is not well-formed XML: {reason}"))
             };
-            let begin = |tag: BytesStart| element(&tag, &place).map_err(|error| malformed(&error));
+            let begin = |tag: BytesStart| element(&tag, &place, &folder).map_err(|error| malformed(&error));
             let finished = match reader.read_event().map_err(|error| malformed(&error))? {
                 Event::Start(tag) if depth + open.len() >= Mjcf::MAX_DEPTH => return Err(too_deep(&begin(tag)?)),
                 Event::Start(tag) => {
@@ -139,7 +143,7 @@ fn too_deep(element: &Element) -> ModelError {
     element.error(format!("it is past the limit of {} levels of nesting", Mjcf::MAX_DEPTH))
 }
 
-fn element(tag: &BytesStart, place: &str) -> Result<Element, quick_xml::Error> {
+fn element(tag: &BytesStart, place: &str, folder: &Arc<Path>) -> Result<Element, quick_xml::Error> {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let mut attributes = Vec::new();
     for attribute in tag.attributes() {
@@ -147,5 +151,11 @@ fn element(tag: &BytesStart, place: &str) -> Result<Element, quick_xml::Error> {
         attributes
             .push((text(attribute.key.as_ref()), quick_xml::escape::unescape(&text(&attribute.value))?.into_owned()));
     }
-    Ok(Element { name: text(tag.name().as_ref()), attributes, children: Vec::new(), place: place.into() })
+    Ok(Element {
+        name: text(tag.name().as_ref()),
+        attributes,
+        children: Vec::new(),
+        place: place.into(),
+        folder: folder.clone(),
+    })
 }
