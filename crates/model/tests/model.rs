@@ -27,9 +27,15 @@ fn hidden_layers_start_orthogonal() {
         let network = Mlp::new(&[inputs, outputs, 1], 1.0, &mut StdRng::seed_from_u64(0), &Device::flex());
         let weight = network.layers[0].weight.val();
         let wide = if inputs < outputs { weight } else { weight.transpose() };
-        let expected = |index: usize| if index.is_multiple_of(inputs.min(outputs) + 1) { 2.0 } else { 0.0 };
-        let gram = to_vec(wide.clone().matmul(wide.transpose()));
-        assert!(gram.iter().enumerate().all(|(index, value)| (value - expected(index)).abs() < 1e-5), "{inputs}");
+        let values = to_vec(wide);
+        let rows: Vec<&[f32]> = values.chunks(inputs.max(outputs)).collect();
+        for (index, row) in rows.iter().enumerate() {
+            for (other_index, other) in rows.iter().enumerate() {
+                let product: f64 = row.iter().zip(*other).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum();
+                let expected = if index == other_index { 2.0 } else { 0.0 };
+                assert!((product - expected).abs() < 1e-5, "{inputs} by {outputs}: {product}");
+            }
+        }
     }
 }
 

@@ -144,10 +144,10 @@ fn a_file_as_people_save_it_reads_as_a_clean_one() {
 
 #[test]
 fn a_model_written_out_reads_back_the_same() {
-    let mjcf = Mjcf::read(&std::path::PathBuf::from("tests/fixtures/random0.xml")).unwrap();
+    let read = || Mjcf::read("tests/fixtures/random0.xml".as_ref()).unwrap();
     assert_eq!(
-        load_files(&[("copy.xml", &mjcf.bundle().xml)]).map(without_sources),
-        mjcf.description().map(without_sources)
+        load_files(&[("copy.xml", &read().bundle().xml)]).map(without_sources),
+        read().description().map(without_sources)
     );
 }
 

@@ -63,8 +63,8 @@ fn a_cut_off_foreign_or_missing_checkpoint_is_refused() {
     scratch.succeeds(&format!("{QUICK} --out wider --set model.hidden=[17]"));
     let whole = scratch.read("run/checkpoint.safetensors");
     for (bytes, message) in [
-        (whole[..whole.len() / 2].to_vec(), "not a whole `checkpoint 1` file"),
-        (b"PK\x03\x04 from another trainer".to_vec(), "not a whole `checkpoint 1` file"),
+        (whole[..whole.len() / 2].to_vec(), "not a whole checkpoint file"),
+        (b"PK\x03\x04 from another trainer".to_vec(), "not a whole checkpoint file"),
         (scratch.read("run/policy.safetensors"), "its format is `policy 1`"),
         (scratch.read("other/checkpoint.safetensors"), "belongs to another run"),
         (scratch.read("wider/checkpoint.safetensors"), "`actor.parameters` has the shape"),
