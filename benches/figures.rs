@@ -58,7 +58,7 @@ fn learn(task: &str, change: &str) -> Result<(Curve, Vec<f64>)> {
     for iteration in 0..config.iterations() {
         learner.iterate(config.schedule(iteration));
         if iteration % 4 == 0 {
-            let total: Option<f64> = learner.metrics().wait()?.iter().map(|agent| Some(agent.episode?.0)).sum();
+            let total: Option<f64> = learner.metrics().wait()?.iter().map(|agent| Some(agent.episode.as_ref()?.earned)).sum();
             curve.extend(total.map(|total| (learner.steps() as f64 / 1e6, total / SEEDS.len() as f64)));
         }
     }

@@ -56,7 +56,7 @@ impl Job {
         let timing = match self.kind.as_str() {
             "simulate" => {
                 let mut simulation = Simulation::new(task.as_ref(), settings.envs, &device)?;
-                operations = Some(simulation.certain_operations());
+                operations = Some(simulation.program().certain_operations());
                 Timing::of_simulation(&mut simulation, self.timed)?
             }
             "loop" => Timing::of_training(&mut learner()?, config.learning_rate(0), self.timed)?,

@@ -18,6 +18,8 @@ pub struct Step {
     pub reward: f32,
     pub terminated: bool,
     pub truncated: bool,
+    /// The value of each of the task's [`TaskShape::terms`](crate::TaskShape::terms).
+    pub terms: Vec<f32>,
 }
 
 impl Env {
@@ -33,7 +35,7 @@ impl Env {
         self.inner.action_space()
     }
 
-    /// See [`VectorEnv::reset`].
+    /// Starts a new episode and returns its observation. With no seed, the random stream goes on.
     pub fn reset(&mut self, seed: Option<u64>) -> Vec<f32> {
         self.running = true;
         self.inner.reset(seed)
@@ -46,6 +48,12 @@ impl Env {
         let step = self.inner.step(action)?;
         let (terminated, truncated) = (step.terminated[0], step.truncated[0]);
         self.running = !(terminated || truncated);
-        Ok(Step { observation: step.final_observations, reward: step.rewards[0], terminated, truncated })
+        Ok(Step {
+            observation: step.final_observations,
+            reward: step.rewards[0],
+            terminated,
+            truncated,
+            terms: step.terms,
+        })
     }
 }

@@ -3,6 +3,7 @@
 use fdual_scalar::{Expr, Mask, Random, Scalar, State, sum, when};
 
 use crate::task::Task;
+use crate::terms;
 
 /// A state, observation or reward past this size counts as diverged, as it does in MuJoCo.
 pub const DIVERGED: f64 = 1e10;
@@ -19,43 +20,18 @@ pub struct Episode {
 #[derive(Clone, Debug)]
 pub struct Transition {
     pub final_state: Vec<Expr>,
+    /// The policy's observation, followed by the critic's if it has its own.
     pub final_observation: Vec<Expr>,
     pub reward: Expr,
     pub terminated: Mask<Expr>,
     pub truncated: Mask<Expr>,
     /// The simulation blew up. The step then counts as a truncation at the previous observation, with no reward.
     pub diverged: Mask<Expr>,
-    /// Where it blew up, the number of the first value that did, which [`ValueNames`] puts in words. Elsewhere it is 0.
+    /// Where it blew up, the number of the first value that did, which
+    /// [`TaskShape::value_name`](crate::TaskShape::value_name) puts in words. Elsewhere it is 0.
     pub blown_value: Expr,
-}
-
-/// Names the values that a step of a task gives. They are numbered from 1: its state, its observation, and its reward.
-#[derive(Clone, Copy, Debug)]
-pub struct ValueNames {
-    /// How many of the state's first values are `qpos`, and how many are that or `qvel`.
-    positions: usize,
-    motion: usize,
-    state: usize,
-    observation: usize,
-}
-
-impl ValueNames {
-    pub fn of(task: &dyn Task) -> Self {
-        let positions = task.positions().unwrap_or(0);
-        let motion = if positions > 0 { task.settable_size() } else { 0 };
-        Self { positions, motion, state: task.state_size(), observation: task.observation_space().size() }
-    }
-
-    /// There is none for 0.
-    pub fn name(&self, number: usize) -> Option<String> {
-        Some(match number.checked_sub(1)? {
-            index if index < self.positions => format!("qpos[{index}]"),
-            index if index < self.motion => format!("qvel[{}]", index - self.positions),
-            index if index < self.state => format!("state[{index}]"),
-            index if index < self.state + self.observation => format!("observation[{}]", index - self.state),
-            _ => "the reward".into(),
-        })
-    }
+    /// The value of each of the task's [`TaskShape::terms`](crate::TaskShape::terms).
+    pub terms: Vec<Expr>,
 }
 
 /// The number, from 1, of the first value that alone is large enough to have made the sum of their sizes diverge.
@@ -67,6 +43,11 @@ fn first_blown(sizes: &[Expr]) -> Expr {
         .enumerate()
         .rev()
         .fold(last, |later, (index, size)| size.below(limit).select(later, index as f64 + 1.0))
+}
+
+/// The policy's observation, followed by the critic's if it has its own.
+fn observations(task: &dyn Task, state: &[Expr]) -> Vec<Expr> {
+    [task.observe(state), task.observe_for_critic(state).unwrap_or_default()].concat()
 }
 
 impl State<Expr> for Episode {
@@ -87,10 +68,16 @@ impl Episode {
         Self { state: scalars, elapsed }
     }
 
-    /// Takes a step and, where that ends the episode, starts the next.
+    /// The policy's observation, followed by the critic's if it has its own.
+    pub fn observations(&self, task: &dyn Task) -> Vec<Expr> {
+        observations(task, &self.state)
+    }
+
+    /// Takes a step and, where that ends the episode, starts the next. Every step on every device is this formula.
     pub fn advance(&mut self, task: &dyn Task, action: &[Expr], random: &mut Random) -> Transition {
-        let outcome = task.step(&self.state, action, &mut random.split());
-        let observation = task.observe(&outcome.state);
+        let mut named = Vec::new();
+        let outcome = terms::collect(&mut named, || task.step(&self.state, action, &mut random.split()));
+        let observation = observations(task, &outcome.state);
         let values = outcome.state.iter().chain(&observation).chain([&outcome.reward]);
         let size = sum(values.clone().map(|value| value.abs()));
         let sound = Mask(size.finite().select(size.below(DIVERGED).0, 0.0));
@@ -101,12 +88,13 @@ impl Episode {
         let elapsed = self.elapsed + 1.0;
         let transition = Transition {
             final_state: outcome.state.clone(),
-            final_observation: sound.choose(&observation, &task.observe(&self.state)),
+            final_observation: sound.choose(&observation, &self.observations(task)),
             reward: sound.select(outcome.reward, 0.0),
             terminated: Mask(sound.select(outcome.terminated.0, 0.0)),
             truncated: !(sound & elapsed.below(f64::from(task.max_episode_steps()))),
             diverged: !sound,
             blown_value,
+            terms: named.iter().map(|term| sound.select(term.value.detach(), 0.0)).collect(),
         };
         *self = Self { state: outcome.state, elapsed };
         let (ended, mut random) = (transition.ended(), random.split());
@@ -127,12 +115,13 @@ impl Episode {
         *self = waits.choose(&before, self);
         Transition {
             final_state: waits.choose(&before.state, &step.final_state),
-            final_observation: waits.choose(&task.observe(&before.state), &step.final_observation),
+            final_observation: waits.choose(&before.observations(task), &step.final_observation),
             reward: waits.select(0.0, step.reward),
             terminated: step.terminated & !waits,
             truncated: step.truncated & !waits,
             diverged: step.diverged & !waits,
             blown_value: waits.select(0.0, step.blown_value),
+            terms: step.terms.iter().map(|&term| waits.select(0.0, term)).collect(),
         }
     }
 }

@@ -9,6 +9,8 @@ pub enum EnvError {
     Option { name: String, expected: String, found: String },
     #[error(transparent)]
     Model(#[from] fdual_physics::ModelError),
+    #[error("the task is faulty: {0}")]
+    Task(String),
     #[error("this task needs a robot with {0}")]
     Robot(String),
     #[error("expected {expected} {what} values but got {got}")]

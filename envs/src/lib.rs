@@ -1,7 +1,7 @@
 //! Environments in Gymnasium's shape, written once for every device.
 //!
 //! A [`Task`] gives the formulas of an environment. The learner compiles them into its rollout, on the CPU or the GPU.
-//! [`Env`] and [`VectorEnv`] run them on the CPU for direct use.
+//! [`Env`] and [`VectorEnv`] run them on the CPU for direct use. A [`Robot`] with [`Rules`] is a task too.
 //!
 //! ```
 //! let mut env = fdual_envs::Env::new(fdual_envs::make("Hopper-v5")?.as_ref());
@@ -11,24 +11,37 @@
 //! # Ok::<(), fdual_envs::EnvError>(())
 //! ```
 
+mod call;
 mod env;
 mod episode;
 mod error;
 mod options;
 mod registry;
+mod robot;
 mod robots;
+mod rules;
 mod scene;
+mod shape;
 mod simulated;
 mod space;
+mod spelling;
 mod task;
 mod tasks;
+mod terms;
 mod vector;
 
+pub use call::{Call, CallResults, SavedEpisodes, VectorStep};
 pub use env::{Env, Step};
-pub use episode::{DIVERGED, Episode, Transition, ValueNames};
+pub use episode::{DIVERGED, Episode, Transition};
 pub use error::EnvError;
-pub use registry::{make, make_stored, make_with, names, nearest};
+pub use fdual_physics::{Derived, State as RobotState};
+pub use registry::{make, make_stored, make_with, names};
+pub use robot::Robot;
+pub use rules::{ResetNoise, RobotStep, Rules};
 pub use scene::{Scene, Solid};
+pub use shape::TaskShape;
 pub use space::BoxSpace;
+pub use spelling::nearest;
 pub use task::{Outcome, Task};
-pub use vector::{SavedEpisodes, VectorEnv, VectorStep};
+pub use terms::{TermKind, TermName, metric, reward_term};
+pub use vector::VectorEnv;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use toml::{Table, Value};
 
 use crate::error::EnvError;
-use crate::registry::nearest;
+use crate::spelling::nearest;
 
 /// Float32 counts an episode's steps.
 const MAX_STEPS: u32 = 1 << 24;
@@ -62,11 +62,15 @@ impl<'a> Options<'a> {
         self.get(name, default, &expected, |value| as_number(value).filter(whole).map(|number| number as u32))
     }
 
+    pub fn reset_noise_scale(&mut self, default: f64) -> Result<f64, EnvError> {
+        self.number("reset_noise_scale", default)
+    }
+
     pub fn time_limit(&mut self, default: u32) -> Result<u32, EnvError> {
         self.count("max_episode_steps", default, 1..=MAX_STEPS)
     }
 
-    /// Its ends may be infinite.
+    /// A range whose ends may be infinite.
     pub fn range(&mut self, name: &'static str, default: [f64; 2]) -> Result<[f64; 2], EnvError> {
         self.range_within(name, default, [f64::NEG_INFINITY, f64::INFINITY])
     }
@@ -85,7 +89,7 @@ impl<'a> Options<'a> {
         })
     }
 
-    /// `None` for the empty text.
+    /// A text, or `None` if it is empty.
     pub fn text(&mut self, name: &'static str) -> Result<Option<String>, EnvError> {
         self.get(name, "", "text", |value| {
             value.as_str().map(|text| Some(text.to_owned()).filter(|text| !text.is_empty()))

@@ -4,6 +4,7 @@ use toml::Table;
 
 use crate::error::EnvError;
 use crate::options::Options;
+use crate::spelling::nearest;
 use crate::tasks::{self, Built};
 
 type Constructor = fn(&mut Options) -> Built;
@@ -37,7 +38,7 @@ pub fn make_with(name: &str, arguments: &mut Table) -> Built {
     build(name, Options::new(arguments, false))
 }
 
-/// The same for the arguments of a stored run. Its robot's file need not be one that a new task would accept.
+/// Makes a task from the arguments of a stored run. Its robot's file need not be one that a new task would accept.
 pub fn make_stored(name: &str, arguments: &mut Table) -> Built {
     build(name, Options::new(arguments, true))
 }
@@ -48,14 +49,4 @@ fn build(name: &str, mut options: Options) -> Built {
     let task = construct(&mut options)?;
     options.refuse_unread(name)?;
     Ok(task)
-}
-
-/// The candidate that `typed` most likely stands for, ignoring case.
-pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typed = typed.to_lowercase();
-    let likeness = |candidate: &str| {
-        let candidate = candidate.to_lowercase();
-        strsim::jaro_winkler(&typed, &candidate) + f64::from(candidate.contains(&typed))
-    };
-    candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }

@@ -1,4 +1,4 @@
-use fdual_scalar::{Expr, Key, Mask, Random, trace};
+use fdual_scalar::{Expr, Key, Mask, Random, try_trace};
 
 use crate::scene::Scene;
 use crate::space::BoxSpace;
@@ -18,9 +18,18 @@ pub trait Task: Send + Sync {
     /// Draws a first state.
     fn reset(&self, random: &mut Random) -> Vec<Expr>;
 
+    /// What the policy sees of a state.
     fn observe(&self, state: &[Expr]) -> Vec<Expr>;
 
-    /// In training and evaluation, `action` is always within the action space.
+    /// What the critic sees of a state, if that is not what the policy sees. It may hold what no sensor could tell,
+    /// since only training uses it.
+    fn observe_for_critic(&self, _state: &[Expr]) -> Option<Vec<Expr>> {
+        None
+    }
+
+    /// Takes one step. In training and evaluation, `action` is always within the action space.
+    ///
+    /// [`reward_term`](crate::reward_term) and [`metric`](crate::metric) name values of the step for the curves.
     fn step(&self, state: &[Expr], action: &[Expr], random: &mut Random) -> Outcome;
 
     /// How many of a state's first values a caller may set. For a MuJoCo task these are `qpos` and `qvel`.
@@ -45,7 +54,13 @@ pub trait Task: Send + Sync {
 
     /// How many values a state has.
     fn state_size(&self) -> usize {
-        trace(|| self.reset(&mut Random::new(Key([0.into(), 0.into()])))).outputs.len()
+        let mut size = 0;
+        // Whoever records `reset` for use learns of any fault in it.
+        let _ = try_trace(|| {
+            size = self.reset(&mut Random::new(Key([0.into(), 0.into()]))).len();
+            Vec::new()
+        });
+        size
     }
 }
 

@@ -1,11 +1,13 @@
 //! Many environments stepped at once, over SIMD lanes and all cores.
 
 use fdual_scalar::lanes::{Block, Code, LANES, Machine};
-use fdual_scalar::{Expr, Key, Mask, Random, State, Word, trace};
+use fdual_scalar::{Expr, Key, Mask, State, Word, try_trace};
 use rayon::prelude::*;
 
+use crate::call::{Call, SavedEpisodes, VectorStep};
 use crate::episode::Episode;
 use crate::error::EnvError;
+use crate::shape::TaskShape;
 use crate::space::BoxSpace;
 use crate::task::Task;
 
@@ -19,100 +21,89 @@ pub struct VectorEnv {
     count: usize,
     observation_space: BoxSpace,
     action_space: BoxSpace,
-    state_size: usize,
-    settable_size: usize,
+    shape: TaskShape,
     reset: Code,
     set_state: Code,
     step: Code,
-    /// For each block of lanes, the latest outputs of a program: the episode, the observation, and after a step the
-    /// final observation, the reward, the three flags and the final state.
+    /// For each block of lanes, the latest outputs of a program: the episode, and then the observation or, after a step,
+    /// all that [`Call::step`] gives.
     blocks: Vec<Vec<Block>>,
     seed: u64,
-    /// Calls since the seed was set, which key the random numbers.
+    /// How many calls there have been since the seed was set.
     calls: u64,
 }
 
-/// The result of [`VectorEnv::step`].
-#[derive(Clone, Debug, PartialEq)]
-pub struct VectorStep {
-    /// What to act on next: where an episode ended, the first observation of the new one.
-    pub observations: Vec<f32>,
-    /// What the step led to, before any reset.
-    pub final_observations: Vec<f32>,
-    pub rewards: Vec<f32>,
-    pub terminated: Vec<bool>,
-    pub truncated: Vec<bool>,
-    /// Truncated because the simulation blew up.
-    pub diverged: Vec<bool>,
-}
-
-/// All that environments need to carry on where they were.
-#[derive(Clone, Debug, PartialEq)]
-pub struct SavedEpisodes {
-    pub seed: u64,
-    /// How many resets and steps there have been since the seed was set.
-    pub calls: u64,
-    /// For each environment, its state and then the steps that its episode has taken. It is empty before the first reset.
-    pub episodes: Vec<f32>,
-}
-
-fn keyed_random() -> Random {
+/// The call that a program's first inputs name.
+fn call() -> Call {
     let word = |input| Word::from_bits(Expr::input(input));
-    Random::new(Key([word(0), word(1)]).derive([word(2), word(3)]).derive([word(4), 0.into()]))
+    Call { seed: Key([word(0), word(1)]), number: [word(2), word(3)], env: word(4) }
+}
+
+/// So many of a program's inputs, from this many after the call on.
+fn inputs(first: usize, count: usize) -> Vec<Expr> {
+    (KEY_WORDS + first..).take(count).map(Expr::input).collect()
+}
+
+fn compile(formula: impl FnOnce() -> Vec<Expr>) -> Result<Code, EnvError> {
+    Ok(Code::new(&try_trace(formula).map_err(|error| EnvError::Task(error.to_string()))?))
 }
 
 impl VectorEnv {
+    /// # Panics
+    /// If the task is faulty. [`VectorEnv::try_new`] gives that as an error.
     pub fn new(task: &dyn Task, count: usize) -> Self {
-        let (state_size, action_space) = (task.state_size(), task.action_space());
-        let reset = trace(|| {
-            let episode = Episode::start(task, &mut keyed_random());
-            [episode.scalars(), task.observe(&episode.state)].concat()
-        });
-        let episode_and = |count: usize| {
-            let mut inputs = (KEY_WORDS..).map(Expr::input);
-            (
-                Episode::from_scalars(inputs.by_ref().take(state_size + 1).collect()),
-                inputs.take(count).collect::<Vec<_>>(),
-            )
-        };
-        let set_state = trace(|| {
-            let (mut episode, values) = episode_and(task.settable_size());
-            episode.state = task.set_state(&episode.state, &values);
-            [episode.scalars(), task.observe(&episode.state)].concat()
-        });
-        let step = trace(|| {
-            let (mut episode, mut action) = episode_and(action_space.size() + 1);
-            let waits = Mask(action.pop().expect("the flag follows the action"));
-            let step = episode.advance_unless(waits, task, &action, &mut keyed_random());
-            let final_state = step.final_state[..task.settable_size()].to_vec();
-            let outcome = vec![step.reward, step.terminated.0, step.truncated.0, step.diverged.0];
-            [episode.scalars(), task.observe(&episode.state), step.final_observation, outcome, final_state].concat()
-        });
-        Self {
+        Self::try_new(task, count).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    pub fn try_new(task: &dyn Task, count: usize) -> Result<Self, EnvError> {
+        let shape = TaskShape::of(task)?;
+        let episode_size = shape.state + 1;
+        let with_observation = |episode: Episode| [episode.scalars(), task.observe(&episode.state)].concat();
+        let reset = compile(|| with_observation(call().reset(task)))?;
+        let set_state = compile(|| {
+            let mut episode = Episode::from_scalars(inputs(0, episode_size));
+            episode.state = task.set_state(&episode.state, &inputs(episode_size, shape.settable));
+            with_observation(episode)
+        })?;
+        let step = compile(|| {
+            let mut episode = Episode::from_scalars(inputs(0, episode_size));
+            let action = inputs(episode_size, shape.action);
+            let waits = Mask(inputs(episode_size + shape.action, 1)[0]);
+            let results = call().step(task, &mut episode, &action, waits);
+            [&episode.scalars(), &results.fields, &results.final_state[..shape.settable]].concat()
+        })?;
+        if set_state.outputs() != reset.outputs() {
+            return Err(EnvError::Task("`set_state` gives a state of another size than `reset` does".into()));
+        }
+        Ok(Self {
             count,
             observation_space: task.observation_space(),
-            action_space,
-            state_size,
-            settable_size: task.settable_size(),
-            reset: Code::new(&reset),
-            set_state: Code::new(&set_state),
-            step: Code::new(&step),
+            action_space: task.action_space(),
+            shape,
+            reset,
+            set_state,
+            step,
             blocks: Vec::new(),
             seed: 0,
             calls: 0,
-        }
+        })
+    }
+
+    /// The task's sizes, and the names of its terms.
+    pub fn shape(&self) -> &TaskShape {
+        &self.shape
     }
 
     pub fn count(&self) -> usize {
         self.count
     }
 
-    /// Of one environment.
+    /// The observation space of one environment.
     pub fn observation_space(&self) -> &BoxSpace {
         &self.observation_space
     }
 
-    /// Of one environment.
+    /// The action space of one environment.
     pub fn action_space(&self) -> &BoxSpace {
         &self.action_space
     }
@@ -120,23 +111,24 @@ impl VectorEnv {
     /// Starts new episodes and returns their observations. With no seed the random stream goes on; it starts at seed 0.
     pub fn reset(&mut self, seed: Option<u64>) -> Vec<f32> {
         if let Some(seed) = seed {
-            (self.seed, self.calls) = (seed, 0);
+            self.seed = seed;
+            self.calls = 0;
         }
         self.blocks = vec![Vec::new(); self.count.div_ceil(LANES)];
         run(&self.reset, &mut self.blocks, [self.seed, self.calls], self.count, |_, _, _| {});
         self.calls += 1;
-        self.rows(self.state_size + 1, self.observation_space.size())
+        self.rows(self.shape.state + 1, self.observation_space.size())
     }
 
-    /// Actions reach the task as given, as in Gymnasium: MuJoCo tasks clip the force but charge for the whole action.
+    /// Takes a step. Actions reach the task as given, as in Gymnasium: MuJoCo tasks clip the force but charge for the whole action.
     pub fn step(&mut self, actions: &[f32]) -> Result<VectorStep, EnvError> {
         self.step_unless(actions, &[])
     }
 
-    /// The same, but where `waiting` is true, an environment only shows its observation. After the end of an episode,
+    /// Takes a step, except where `waiting` is true: such an environment only shows its observation. After the end of an episode,
     /// that gives Gymnasium's `NEXT_STEP` mode.
     pub fn step_unless(&mut self, actions: &[f32], waiting: &[bool]) -> Result<VectorStep, EnvError> {
-        let (episode, width) = (self.state_size + 1, self.action_space.size());
+        let (episode, width) = (self.shape.state + 1, self.action_space.size());
         self.check("action", actions, width)?;
         let load = load_episode_and(episode, actions, width);
         run(&self.step, &mut self.blocks, [self.seed, self.calls], self.count, |machine, first, block| {
@@ -145,38 +137,29 @@ impl VectorEnv {
             *machine.input(KEY_WORDS + episode + width) = std::array::from_fn(waits);
         });
         self.calls += 1;
-        let size = self.observation_space.size();
-        let outcome = episode + 2 * size;
-        let flags = |index| self.rows(outcome + index, 1).into_iter().map(|flag| flag != 0.0).collect();
-        Ok(VectorStep {
-            observations: self.rows(episode, size),
-            final_observations: self.rows(episode + size, size),
-            rewards: self.rows(outcome, 1),
-            terminated: flags(1),
-            truncated: flags(2),
-            diverged: flags(3),
-        })
+        let append = |first, count, values: &mut Vec<f32>| self.append_rows(episode + first, count, values);
+        Ok(VectorStep::from_fields(&self.shape, self.count, append))
     }
 
     /// The settable part of each state, or nothing before the first reset.
     pub fn states(&self) -> Vec<f32> {
-        self.rows(0, self.settable_size)
+        self.rows(0, self.shape.settable)
     }
 
     /// The settable part of the state that the latest step led to, before any reset. There is none unless the latest call
     /// was a step.
     pub fn final_states(&self) -> Option<Vec<f32>> {
         let has_stepped = self.blocks.first()?.len() == self.step.outputs();
-        has_stepped.then(|| self.rows(self.step.outputs() - self.settable_size, self.settable_size))
+        has_stepped.then(|| self.rows(self.step.outputs() - self.shape.settable, self.shape.settable))
     }
 
     pub fn save(&self) -> SavedEpisodes {
-        SavedEpisodes { seed: self.seed, calls: self.calls, episodes: self.rows(0, self.state_size + 1) }
+        SavedEpisodes { seed: self.seed, calls: self.calls, episodes: self.rows(0, self.shape.state + 1) }
     }
 
     /// Carries on from what as many environments of the same task have saved.
     pub fn restore(&mut self, saved: &SavedEpisodes) -> Result<(), EnvError> {
-        let width = self.state_size + 1;
+        let width = self.shape.state + 1;
         let expected = if saved.calls == 0 { 0 } else { self.count * width };
         if saved.episodes.len() != expected {
             return Err(EnvError::Size { what: "state", expected, got: saved.episodes.len() });
@@ -186,7 +169,8 @@ impl VectorEnv {
             (0..width).map(|index| Block(std::array::from_fn(|lane| value(lane, index)))).collect()
         };
         self.blocks = saved.episodes.chunks(LANES * width).map(block).collect();
-        (self.seed, self.calls) = (saved.seed, saved.calls);
+        self.seed = saved.seed;
+        self.calls = saved.calls;
         Ok(())
     }
 
@@ -197,12 +181,12 @@ impl VectorEnv {
 
     /// Each state as the [`Task`] sees it, or nothing before the first reset.
     pub fn whole_states(&self) -> Vec<f32> {
-        self.rows(0, self.state_size)
+        self.rows(0, self.shape.state)
     }
 
     /// Replaces what [`VectorEnv::states`] gives and returns the observations. The time limits stay as they are.
     pub fn set_states(&mut self, states: &[f32]) -> Result<Vec<f32>, EnvError> {
-        let (episode, width) = (self.state_size + 1, self.settable_size);
+        let (episode, width) = (self.shape.state + 1, self.shape.settable);
         self.check("state", states, width)?;
         run(
             &self.set_state,
@@ -224,14 +208,21 @@ impl VectorEnv {
         }
     }
 
+    /// So many outputs of the latest program from `first` on, with a row for each environment.
     fn rows(&self, first: usize, width: usize) -> Vec<f32> {
         let mut rows = Vec::with_capacity(self.count * width);
+        self.append_rows(first, width, &mut rows);
+        rows
+    }
+
+    fn append_rows(&self, first: usize, width: usize, rows: &mut Vec<f32>) {
         for (index, block) in self.blocks.iter().enumerate() {
-            for lane in 0..LANES.min(self.count - index * LANES) {
-                rows.extend(block[first..first + width].iter().map(|values| values.0[lane]));
+            let lanes = LANES.min(self.count - index * LANES);
+            match &block[first..first + width] {
+                [only] => rows.extend_from_slice(&only.0[..lanes]),
+                outputs => (0..lanes).for_each(|lane| rows.extend(outputs.iter().map(|values| values.0[lane]))),
             }
         }
-        rows
     }
 }
 

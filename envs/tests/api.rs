@@ -1,6 +1,6 @@
 //! The behaviour of `Env` and `VectorEnv`.
 
-use fdual_envs::{BoxSpace, Env, EnvError, Outcome, Task, VectorEnv, make, make_with, names};
+use fdual_envs::*;
 use fdual_scalar::{Expr, Random, Scalar};
 
 /// Counts its steps. An action above ½ terminates it, and the action is the reward.
@@ -171,4 +171,51 @@ fn a_bad_option_gets_the_nearest_name_or_what_it_must_be() {
         let error = with("Ant-v5", options).err().unwrap().to_string();
         assert!(error.contains(message), "{error}");
     }
+}
+
+#[test]
+fn the_terms_of_each_robots_reward_add_up_to_it() {
+    for name in names().filter(|name| name.ends_with("-v5")) {
+        let mut envs = VectorEnv::new(make(name).unwrap().as_ref(), 1);
+        envs.reset(Some(1));
+        let step = envs.step(&vec![0.3; envs.action_space().size()]).unwrap();
+        let terms = envs.shape().terms.iter().zip(&step.terms).filter(|(term, _)| term.kind == TermKind::Reward);
+        // Gymnasium gives this constant no name.
+        let unnamed = f32::from(name == "HumanoidStandup-v5");
+        let total = terms.map(|(_, value)| value).sum::<f32>() + unnamed;
+        assert!((total - step.rewards[0]).abs() < 1e-5, "{name}");
+    }
+}
+
+/// Pays a slider for its speed, and shows the critic where it is.
+struct Rush;
+
+impl Rules for Rush {
+    fn start(&self, rest: RobotState<Expr>, _: &mut Random) -> RobotState<Expr> {
+        rest
+    }
+
+    fn observe_for_critic(&self, state: &RobotState<Expr>, _: &[Expr]) -> Option<Vec<Expr>> {
+        Some(state.qpos.clone())
+    }
+
+    fn reward(&self, step: &RobotStep) -> Expr {
+        metric("push", step.action[0]);
+        reward_term("speed", step.after.qvel[0])
+    }
+}
+
+#[test]
+fn a_robot_from_a_file_takes_rules_of_the_users_own() {
+    let folder = tempfile::tempdir().unwrap();
+    slider(&folder, "").unwrap();
+    let task = Robot::from_file(folder.path().join("slider.xml")).unwrap().with_rules(Rush).unwrap();
+    let shape = TaskShape::of(task.as_ref()).unwrap();
+    assert_eq!((shape.observation, shape.critic_observation), (2, Some(1)));
+    assert_eq!(shape.terms.iter().map(TermName::tag).collect::<Vec<_>>(), ["metrics/push", "reward/speed"]);
+    let mut env = Env::new(task.as_ref());
+    env.reset(None);
+    // 10 N on 2 kg for 0.01 s.
+    let step = env.step(&[1.0]).unwrap();
+    assert!((step.reward - 0.05).abs() < 1e-8 && step.terms == [1.0, step.reward], "{step:?}");
 }

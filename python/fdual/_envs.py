@@ -85,11 +85,10 @@ class NativeEnv(gymnasium.Env[Floats, Floats]):
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, Info]:
         if not self._running:
             raise gymnasium.error.ResetNeeded("no episode is running; call `reset` first")
-        _, (observation, reward, terminated, truncated) = self._envs.step(checked(action, self.action_space))
-        ends = terminated.item(), truncated.item()
-        if any(ends):
+        observation, reward, terminated, truncated, info = self._envs.step_one(checked(action, self.action_space))
+        if terminated or truncated:
             self._running, self._final = False, self._envs.final_states()
-        return observation, reward.item(), *ends, {}
+        return observation, reward, terminated, truncated, info
 
     def state_vector(self) -> Floats:
         """For a MuJoCo task, `qpos` and then `qvel`."""
@@ -136,26 +135,46 @@ class NativeVectorEnv(VectorEnv[Floats, Floats, Any]):
         self.single_observation_space, self.single_action_space = boxes(self._envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
+        self._term_names = self._envs.term_names
+        self._mask_names = ["_" + name for name in self._term_names]
+        # In the NEXT_STEP mode, the environments whose next step is only a reset.
+        self._resetting = np.zeros(num_envs, np.bool_)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
         if options and not np.all(options.get("reset_mask", True)):
             raise ValueError("a native VectorEnv resets all its environments at once, so it takes no `reset_mask`")
         super().reset(seed=seed)
         observations = reset(self._envs, self._task, self.num_envs, options, self.np_random)
+        self._resetting = np.zeros(self.num_envs, np.bool_)
         return observations.reshape(self.num_envs, -1), {}
 
     def step(self, actions: Floats) -> tuple[Floats, Any, Any, Any, Info]:
-        following, (final, rewards, terminated, truncated) = self._envs.step(checked(actions, self.action_space))
+        following, results = self._envs.step(checked(actions, self.action_space))
+        final, rewards, terminated, truncated, terms = results
         final = final.reshape(self.num_envs, -1)
-        infos: Info = {}
+        terms = terms.reshape(-1, self.num_envs)
+        ended = terminated | truncated
         if following is None:
+            infos = self._infos(terms, ~self._resetting)
+            self._resetting = ended
             return final, rewards, terminated, truncated, infos
-        if (ended := terminated | truncated).any():
+        if ended.any():
             rows = np.full(self.num_envs, None)
             for env in np.flatnonzero(ended):
                 rows[env] = final[env]
-            infos = {"final_obs": rows, "_final_obs": ended, "final_info": {}, "_final_info": ended}
+            infos = self._infos(terms * ~ended, ~ended)
+            infos |= {"final_obs": rows, "_final_obs": ended}
+            infos |= {"final_info": self._infos(terms * ended, ended), "_final_info": ended}
+        else:
+            infos = self._infos(terms, ~ended)
         return following.reshape(final.shape), rewards, terminated, truncated, infos
+
+    def _infos(self, terms: Floats, has_terms: NDArray[np.bool_]) -> Info:
+        """Each term's values, and under its name with an underscore the environments that have one."""
+        infos: Info = dict.fromkeys(self._mask_names, has_terms)
+        for index, name in enumerate(self._term_names):
+            infos[name] = terms[index]
+        return infos
 
 
 def spec_of(task: str, limit: int, arguments: Info) -> EnvSpec:

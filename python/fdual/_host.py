@@ -3,21 +3,22 @@
 import json
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from numpy.typing import NDArray
 
-from . import _config
-from ._spaces import action_box, entry_names, flatten, observation_layout, size
+from . import _config, _info
+from ._spaces import action_box, chosen_layout, entry_names, flatten, size, sorted_layout
 from ._unshared import Unshared
 
 Vector: TypeAlias = VectorEnv[Any, Any, Any]
 Factory: TypeAlias = Callable[..., gymnasium.Env[Any, Any]]
 Rows: TypeAlias = NDArray[np.float32]
 Flags: TypeAlias = NDArray[np.uint8]
+Keys: TypeAlias = list[str] | None
 
 OWN = "python:"
 """Starts the name of a run whose environment was given as an object."""
@@ -60,38 +61,55 @@ class Host:
         # `module:id` imports the module that registers the id.
         return self.own is not None or name in gymnasium.registry or (":" in name and not name.endswith(".toml"))
 
-    def open(self, name: str, options: str, count: int) -> "HostEnvs":
+    def open(self, name: str, options: str, count: int, policy_keys: Keys, critic_keys: Keys) -> "HostEnvs":
         own, arguments = self.own, _config.arguments(options)
         if isinstance(own, VectorEnv):
             if arguments:
                 raise ValueError(f"a VectorEnv is already made, so it cannot take `env.{next(iter(arguments))}`")
-            return HostEnvs(own, shared=True)
+            return HostEnvs(own, policy_keys, critic_keys, shared=True)
         if own is None and name.startswith(OWN):
             raise ValueError(f"this run's environment was the object `{name.removeprefix(OWN)}`; pass it as `env=`")
         made = [own(**arguments) if own else gymnasium.make(name, **arguments) for _ in range(count)]
         self.opened = [envs for envs in self.opened if envs.members]
         check_distinct([*made, *(member for envs in self.opened for member in envs.members)])
         makers: list[Factory] = [partial(lambda env: env, env) for env in made]
-        self.opened.append(HostEnvs(SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP), False))
+        vector = SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP)
+        self.opened.append(HostEnvs(vector, policy_keys, critic_keys, shared=False))
         return self.opened[-1]
+
+
+class HostStep(NamedTuple):
+    """The fields of `HostStep` in Rust."""
+
+    observations: Rows
+    final_observations: Rows
+    rewards: Rows
+    terminated: Flags
+    truncated: Flags
+    info: list[tuple[str, Rows]]
 
 
 class HostEnvs:
     """A VectorEnv in any autoreset mode. The attributes and methods are those of `HostShape` and `HostEnvs` in Rust."""
 
-    def __init__(self, envs: Vector, shared: bool) -> None:
+    def __init__(self, envs: Vector, policy_keys: Keys, critic_keys: Keys, shared: bool) -> None:
         self.envs, self.shared, self.count = envs, shared, envs.num_envs
-        self.layout = observation_layout(envs.single_observation_space)
+        policy = chosen_layout(envs.single_observation_space, policy_keys, "model.policy_keys")
+        critic = chosen_layout(envs.single_observation_space, critic_keys, "model.critic_keys")
+        # A row is the policy's observation, and then the critic's if that is another.
+        self.layouts = [policy] if critic == policy else [policy, sorted_layout(critic)]
+        self.policy_size = size(policy)
+        self.critic_size = None if critic == policy else size(critic)
+        self.entries = [name for layout in self.layouts for name in entry_names(layout)]
         self.box = action_box(envs.single_action_space)
-        self.observations, self.entries = size(self.layout), entry_names(self.layout)
         self.action_bounds = np.stack([self.box.low.ravel(), self.box.high.ravel()], axis=1).tolist()
-        self.spaces = json.dumps({"observation": self.layout, "action": self.box.shape})
+        self.spaces = json.dumps({"observation": policy, "action": self.box.shape})
 
         self.mode = autoreset_mode(envs)
         self.resets_some = resets_some(envs)
         self.resets_late = self.mode == AutoresetMode.NEXT_STEP and not self.resets_some
         self.max_episode_steps = time_limit(envs)
-        self.latest: Rows = np.zeros((self.count, self.observations), np.float32)
+        self.latest: Rows = np.zeros((self.count, len(self.entries)), np.float32)
         self.has_shown_final = False
 
         # Those in this process are wrapped until `close`.
@@ -99,10 +117,11 @@ class HostEnvs:
         self.members: list[gymnasium.Env[Any, Any]] = base.envs if isinstance(base, SyncVectorEnv) else []
         check_distinct(self.members)
         if isinstance(base, SyncVectorEnv):
-            base.envs = [Unshared(member) for member in self.members]
+            base.envs = [Unshared(member, keeps_info=envs is not base) for member in self.members]
 
-    def rows(self, observations: Any) -> Rows:
-        return flatten(self.layout, observations, self.count)
+    def rows(self, observations: Any, count: int | None = None) -> Rows:
+        parts = [flatten(layout, observations, count or self.count) for layout in self.layouts]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
     def reset(self, seed: int) -> Rows:
         self.latest = self.rows(self.envs.reset(seed=seed)[0])
@@ -113,7 +132,7 @@ class HostEnvs:
             return self.rows(self.envs.reset(options={"reset_mask": which})[0]), which.view(np.uint8)
         return self.rows(self.envs.reset()[0]), np.ones(self.count, np.uint8)
 
-    def step(self, actions: Rows) -> tuple[Rows, Rows, Rows, Flags, Flags]:
+    def step(self, actions: Rows) -> HostStep:
         shaped = actions.reshape(self.count, *self.box.shape)
         if self.box.dtype != np.float32:
             shaped = np.clip(shaped.astype(self.box.dtype), self.box.low, self.box.high)
@@ -122,16 +141,17 @@ class HostEnvs:
         rewards = np.array(rewards, np.float32).reshape(self.count)
         terminated, truncated = (np.array(flags, np.uint8).reshape(self.count) for flags in (terminated, truncated))
         ended = (terminated | truncated).astype(np.bool_)
+        info = list(_info.of_step(infos, ended).items())
         if not self.resets_late and ended.any():
             final = following.copy()
             if self.mode == AutoresetMode.SAME_STEP:
                 for env in np.flatnonzero(ended):
-                    final[env] = flatten(self.layout, infos["final_obs"][env], 1)
+                    final[env] = self.rows(infos["final_obs"][env], 1)
                 self.check_finals(ended, final, following)
             else:
                 following = self.restart(ended)[0]
         self.latest = following
-        return following, final, rewards, terminated, truncated
+        return HostStep(following, final, rewards, terminated, truncated, info)
 
     def check_finals(self, ended: NDArray[np.bool_], final: Rows, following: Rows) -> None:
         """Environments that could not be wrapped may have reset into the array that holds their last observation."""

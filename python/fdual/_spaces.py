@@ -20,6 +20,22 @@ def observation_layout(space: spaces.Space[Any], name: str = "the observation sp
     raise ValueError(f"{name} is a {type(space).__name__}, but must be a Box or a Dict of them: {space}")
 
 
+def chosen_layout(space: spaces.Space[Any], keys: list[str] | None, config_key: str) -> Layout:
+    """The layout of these keys of a Dict in this order, or with no keys that of the whole space."""
+    if keys is None:
+        return observation_layout(space)
+    if not isinstance(space, spaces.Dict):
+        raise ValueError(f"`{config_key}` chooses from a Dict, but the observation space is a {type(space).__name__}")
+    if missing := [key for key in keys if key not in space.spaces]:
+        raise ValueError(f"`{config_key}` has {missing[0]!r}, but the observation's keys are {list(space.spaces)}")
+    return {key: observation_layout(space[key], f"the observation's `{key}`") for key in keys}
+
+
+def sorted_layout(layout: Layout) -> Layout:
+    """A layout that does not depend on the order of any Dict's keys."""
+    return {key: sorted_layout(layout[key]) for key in sorted(layout)} if isinstance(layout, dict) else layout
+
+
 def action_box(space: spaces.Space[Any]) -> spaces.Box:
     if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
         return space

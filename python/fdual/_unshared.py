@@ -6,6 +6,8 @@ from typing import Any, SupportsFloat
 import gymnasium
 import numpy as np
 
+from ._info import numbers
+
 
 def own_copy(observation: Any) -> Any:
     return observation.copy() if isinstance(observation, np.ndarray) else copy.deepcopy(observation)
@@ -22,9 +24,14 @@ def number(reward: Any) -> float:
 class Unshared(gymnasium.Wrapper[Any, Any, Any, Any]):
     """An environment may rewrite the array that it returned last, even in the reset that follows at once."""
 
+    def __init__(self, env: gymnasium.Env[Any, Any], keeps_info: bool) -> None:
+        """Unless it `keeps_info` for a wrapper further out, it passes on only the numbers of a step's `info`."""
+        super().__init__(env)
+        self.keeps_info = keeps_info
+
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        return own_copy(observation), info
+        return own_copy(observation), info if self.keeps_info else {}
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
@@ -33,5 +40,5 @@ class Unshared(gymnasium.Wrapper[Any, Any, Any, Any]):
             reward if isinstance(reward, float) else number(reward),
             terminated,
             truncated,
-            info,
+            info if self.keeps_info else numbers(info),
         )

@@ -1,118 +1,128 @@
 //! A task on a device, stepped from the host.
 
-use fdual_envs::{Episode, SavedEpisodes, Task, VectorStep};
-use fdual_scalar::{Mask, State};
+use fdual_envs::{Call, SavedEpisodes, Task, TaskShape, VectorStep};
+use fdual_runtime::{Device, Executor, Io, Keyed, Lifetime, Memory, Place, Position, Shape, Span, Sweep};
+use fdual_scalar::Mask;
 
-use crate::device::Device;
-use crate::error::LearnerError;
-use crate::memory::{Allocator, Place};
-use crate::plan::{Stream, fields, random, seed_words};
-use crate::routine::Keyed;
-use crate::settings::{Settings, within};
-use crate::work::{Backend, Stage, Sweep};
+use crate::episodes::{Episodes, Seed, Stream};
+use crate::error::{LearnerError, within};
+use crate::settings::Settings;
 
-/// What [`fdual_envs::VectorEnv`] is on the CPU. A step is one write, one launch and one read.
+/// What [`fdual_envs::VectorEnv`] is on the CPU, with the same random numbers. A step is one write, one launch and one read.
 pub struct DeviceEnvs {
-    backend: Box<dyn Backend>,
+    executor: Executor,
+    shape: TaskShape,
+    count: usize,
     start: Keyed<Sweep>,
     step: Keyed<Sweep>,
-    seed: Place,
-    /// All actions, and then all flags for waiting.
+    seed: Seed,
+    /// For each environment, its action and then whether it waits.
     given: Place,
-    /// The observations, the final observations, the rewards and three kinds of flags.
-    results: [Place; 6],
-    episodes: Vec<Place>,
+    /// For each environment, the fields of [`Call::step`]. A reset leaves only the first, which are the observation.
+    results: Place,
+    episodes: Episodes,
     seeded_with: u64,
+    /// How many calls there have been since the seed was set.
     calls: u64,
 }
 
 impl DeviceEnvs {
     pub fn new(task: &dyn Task, count: usize, device: &Device) -> Result<Self, LearnerError> {
         within("the number of environments", count, 1, Settings::MAX_COUNT)?;
-        let (size, actions) = (task.observation_space().size(), task.action_space().size());
-        let mut memory = Allocator::default();
-        let (seed, places) = (memory.list(2), memory.columns(task.state_size() + 1, count));
-        let given = Place { lane_stride: actions, ..memory.column(count * (actions + 1)) };
-        let waiting = Place { lane_stride: 1, ..given.plus(count * actions) };
-        let results = [size, size, 1, 1, 1, 1].map(|width| memory.rows(1, count, width));
-        let start = Stage::routine(|io, position| {
-            let episode = Episode::start(task, &mut random(io, seed, &position));
-            io.store_all(places.clone(), episode.scalars());
-            io.store_all(fields(results[0], size), task.observe(&episode.state));
-        });
-        let step = Stage::routine(|io, position| {
-            let (mut episode, action) =
-                (Episode::from_scalars(io.load_all(places.clone())), io.load_all(fields(given, actions)));
-            let step = episode.advance_unless(Mask(io.load(waiting)), task, &action, &mut random(io, seed, &position));
-            io.store_all(places.clone(), episode.scalars());
-            io.store_all(fields(results[0], size), task.observe(&episode.state));
-            io.store_all(fields(results[1], size), step.final_observation);
-            io.store_all(results[2..].to_vec(), [step.reward, step.terminated.0, step.truncated.0, step.diverged.0]);
-        });
-        let [start, step] = [start, step].map(|stage| Sweep::new(count, 1, vec![stage]));
-        Ok(Self {
-            backend: device.backend(memory, 1, None)?,
-            start,
-            step,
-            seed,
-            given,
-            results,
-            episodes: places,
-            seeded_with: 0,
-            calls: 0,
-        })
+        let shape = TaskShape::of(task)?;
+        let mut memory = Memory::default();
+        let seed = Seed::new(&mut memory);
+        let episodes = Episodes::new(&mut memory, "envs.state", &shape, count, Lifetime::Saved);
+        let given = memory.declare("actions", Shape::row(shape.action + 1).for_lanes(count), Lifetime::Given);
+        let result_row = Shape::row(VectorStep::field_count(&shape));
+        let results = memory.declare("results", result_row.for_lanes(count), Lifetime::Reported);
+
+        let call = |io: &mut Io, Position { lane, arguments: [low, high, _], .. }| Call {
+            seed: seed.key(io),
+            number: [low, high],
+            env: lane,
+        };
+        let start = Sweep::of(&memory, Span::lanes(count), |io, position| {
+            let episode = call(io, position).reset(task);
+            episodes.store(io, &episode);
+            io.store_all(results.fields(0..shape.observation), &task.observe(&episode.state));
+        })?;
+        let step = Sweep::of(&memory, Span::lanes(count), |io, position| {
+            let mut episode = episodes.load(io);
+            let action = io.load_all(given.fields(0..shape.action));
+            let waits = Mask(io.load(given.field(shape.action)));
+            let fields = call(io, position).step(task, &mut episode, &action, waits).fields;
+            episodes.store(io, &episode);
+            io.store_all(results, &fields);
+        })?;
+        let executor = Executor::new(device, memory, 1, None)?;
+        Ok(Self { executor, shape, count, start, step, seed, given, results, episodes, seeded_with: 0, calls: 0 })
+    }
+
+    /// The task's sizes, and the names of its terms.
+    pub fn shape(&self) -> &TaskShape {
+        &self.shape
+    }
+
+    fn read(&mut self, place: Place) -> Result<Vec<f32>, LearnerError> {
+        Ok(self.executor.read(&[place]).wait()?[0].values(place))
+    }
+
+    fn set_seed(&mut self, seed: u64, calls: u64) {
+        self.seed.write(&mut self.executor, 0, seed);
+        self.seeded_with = seed;
+        self.calls = calls;
+    }
+
+    fn call(&mut self, sweep: &Keyed<Sweep>) {
+        self.executor.sweep(sweep, Stream(self.calls).arguments());
+        self.calls += 1;
     }
 
     /// Starts new episodes and returns their observations.
     pub fn reset(&mut self, seed: u64) -> Result<Vec<f32>, LearnerError> {
-        (self.seeded_with, self.calls) = (seed, 0);
-        self.backend.write(0, self.seed.offset, &seed_words(seed));
-        self.backend.sweep(&self.start, Stream::FIRST_EPISODES.arguments());
-        Ok(self.backend.read(self.results[0].offset..self.results[0].address(0, 1))()?.swap_remove(0))
+        self.set_seed(seed, 0);
+        self.call(&self.start.clone());
+        self.read(self.results.fields(0..self.shape.observation))
     }
 
-    pub fn save(&mut self) -> Result<SavedEpisodes, LearnerError> {
-        let (count, last) = (self.step.lanes, self.episodes[self.episodes.len() - 1]);
-        let memory = self.backend.read(0..last.offset + count)()?.swap_remove(0);
-        let addresses = (0..count).flat_map(|env| self.episodes.iter().map(move |place| place.offset + env));
-        Ok(SavedEpisodes {
-            seed: self.seeded_with,
-            calls: self.calls,
-            episodes: addresses.map(|at| memory[at]).collect(),
-        })
-    }
-
-    /// See [`fdual_envs::VectorEnv::restore`].
-    pub fn restore(&mut self, saved: &SavedEpisodes) -> Result<(), LearnerError> {
-        let (width, size) = (self.episodes.len(), self.episodes.len() * self.step.lanes);
-        within("the size of the saved episodes", saved.episodes.len(), size, size)?;
-        self.backend.write(0, self.seed.offset, &seed_words(saved.seed));
-        for (index, place) in self.episodes.iter().enumerate() {
-            self.backend.write(
-                0,
-                place.offset,
-                &saved.episodes[index..].iter().step_by(width).copied().collect::<Vec<_>>(),
-            );
-        }
-        (self.seeded_with, self.calls) = (saved.seed, saved.calls);
-        Ok(())
-    }
-
-    /// See [`fdual_envs::VectorEnv::step_unless`].
+    /// Takes a step as [`fdual_envs::VectorEnv::step_unless`] does.
     ///
     /// # Panics
     /// Unless each environment has an action and a flag.
     pub fn step_unless(&mut self, actions: &[f32], waiting: &[bool]) -> Result<VectorStep, LearnerError> {
-        assert_eq!([actions.len(), waiting.len()], [self.given.lane_stride, 1].map(|width| width * self.step.lanes));
-        let given: Vec<f32> = actions.iter().copied().chain(waiting.iter().map(|&waits| waits.into())).collect();
-        self.backend.write(0, self.given.offset, &given);
-        self.backend.sweep(&self.step, Stream(self.calls).arguments());
-        self.calls += 1;
-        let first = self.results[0].offset;
-        let all = self.backend.read(first..self.results[5].address(0, 1))()?.swap_remove(0);
-        let [observations, final_observations, rewards, flags @ ..] =
-            self.results.map(|place| all[place.offset - first..place.address(0, 1) - first].to_vec());
-        let [terminated, truncated, diverged] = flags.map(|flags| flags.into_iter().map(|flag| flag != 0.0).collect());
-        Ok(VectorStep { observations, final_observations, rewards, terminated, truncated, diverged })
+        assert_eq!([actions.len(), waiting.len()], [self.count * self.shape.action, self.count]);
+        let mut given = Vec::with_capacity(actions.len() + waiting.len());
+        for (action, &waits) in actions.chunks(self.shape.action).zip(waiting) {
+            given.extend_from_slice(action);
+            given.push(waits.into());
+        }
+        self.executor.write(0, self.given, &given);
+        self.call(&self.step.clone());
+        let rows = self.read(self.results)?;
+        let append = |first: usize, count: usize, values: &mut Vec<f32>| {
+            rows.chunks(self.results.field_count())
+                .for_each(|row| values.extend_from_slice(&row[first..first + count]));
+        };
+        Ok(VectorStep::from_fields(&self.shape, self.count, append))
     }
+
+    pub fn save(&mut self) -> Result<SavedEpisodes, LearnerError> {
+        let episodes = transposed(&self.read(self.episodes.0)?, self.count);
+        Ok(SavedEpisodes { seed: self.seeded_with, calls: self.calls, episodes })
+    }
+
+    /// Carries on from what as many environments of the same task have saved, on any device.
+    pub fn restore(&mut self, saved: &SavedEpisodes) -> Result<(), LearnerError> {
+        let width = self.episodes.0.field_count();
+        within("the size of the saved episodes", saved.episodes.len(), width * self.count, width * self.count)?;
+        self.executor.write(0, self.episodes.0, &transposed(&saved.episodes, width));
+        self.set_seed(saved.seed, saved.calls);
+        Ok(())
+    }
+}
+
+/// The transpose of a matrix whose rows have this length.
+fn transposed(matrix: &[f32], row: usize) -> Vec<f32> {
+    (0..row).flat_map(|column| matrix[column..].iter().step_by(row)).copied().collect()
 }

@@ -3,15 +3,13 @@
 //!
 //! docs/devices.md says where each constant comes from.
 
-use fdual_envs::{Episode, Task};
+use fdual_envs::{Episode, Task, TaskShape};
+use fdual_runtime::{Device, Network, fit_threads};
 use fdual_scalar::lanes::{Engine, LANES};
-use fdual_scalar::{Expr, Key, Random, State, trace};
+use fdual_scalar::{Expr, Key, Random, State, try_trace};
 
-use crate::cpu::fit_threads;
-use crate::device::Device;
-use crate::network::Network;
-use crate::plan::Source;
 use crate::settings::Settings;
+use crate::source::Source;
 
 /// Opening a GPU, and building its pipelines from warm caches.
 const GPU_START_SECONDS: f64 = 0.5;
@@ -33,26 +31,16 @@ const COMPILE_SECONDS_PER_SQUARED_OPERATION: f64 = 2e-7;
 /// Kernels are compiled once and cached, so one run is charged this share of that.
 const COMPILE_SHARE: f64 = 0.5;
 
-/// What a kind of GPU can do at once. Vulkan does not tell a card's size, so each kind stands for a modest member.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct GpuClass {
-    /// How many lanes of a program that takes all registers run at the same time.
-    pub concurrent_lanes: usize,
-    multiply_adds_per_second: f64,
-}
-
-impl GpuClass {
-    pub const DISCRETE: Self = Self { concurrent_lanes: 8192, multiply_adds_per_second: 2e12 };
-    pub const INTEGRATED: Self = Self { concurrent_lanes: 1024, multiply_adds_per_second: 2.5e11 };
-}
+/// A GPU's multiply-adds in a second, for each of its concurrent lanes.
+const GPU_MULTIPLY_ADDS_PER_LANE: f64 = 2e12 / 8192.0;
 
 /// What the CPU can do at once.
 #[derive(Clone, Copy, Debug)]
 struct CpuClass {
     threads: usize,
-    /// Of a task's program, summed over the lanes of one thread.
+    /// The operations of a task's program, summed over the lanes of one thread.
     operations_per_second: f64,
-    /// Of the networks, on one thread.
+    /// The multiply-adds of the networks, on one thread.
     multiply_adds_per_second: f64,
 }
 
@@ -77,14 +65,15 @@ struct StepSize {
 }
 
 impl StepSize {
-    fn of(task: &dyn Task) -> Self {
-        let (state_size, actions) = (task.state_size(), task.action_space().size());
-        let program = trace(|| {
-            let mut episode = Episode::from_scalars((0..=state_size).map(Expr::input).collect());
-            let action: Vec<Expr> = (0..actions).map(|index| Expr::input(state_size + 1 + index)).collect();
+    /// A faulty task has no size. Building its plan says what is wrong with it.
+    fn of(task: &dyn Task, shape: &TaskShape) -> Self {
+        let traced = try_trace(|| {
+            let mut episode = Episode::from_scalars((0..=shape.state).map(Expr::input).collect());
+            let action: Vec<Expr> = (shape.state + 1..).take(shape.action).map(Expr::input).collect();
             let transition = episode.advance(task, &action, &mut Random::new(Key([0.into(), 0.into()])));
             [episode.scalars(), transition.final_observation, vec![transition.reward]].concat()
         });
+        let Ok(program) = traced else { return Self::default() };
         Self { length: program.operations() as f64, operations: program.expected_operations() as f64 }
     }
 }
@@ -92,9 +81,9 @@ impl StepSize {
 /// Environments that take their steps side by side.
 #[derive(Clone, Copy, Debug, Default)]
 struct Stepping {
-    /// Of each agent.
+    /// The environments of each agent.
     envs: usize,
-    /// Of each environment, one after another.
+    /// The steps that each environment takes, one after another.
     steps: f64,
 }
 
@@ -119,24 +108,25 @@ pub struct Workload {
 impl Workload {
     /// So many agents train for so many iterations, and are evaluated so many times.
     pub fn training(source: Source, settings: &Settings, agents: usize, iterations: u64, evaluations: u64) -> Self {
-        let size =
-            |outputs| Network::new(&[&[source.observations()], &settings.hidden[..], &[outputs]].concat(), 0).size();
+        let Ok(shape) = source.shape() else { return Self::default() };
         let evaluations = evaluations.min(iterations.max(1)) as f64;
         let iterations = iterations as f64;
         let learning = Self {
             agents,
             rollouts: Stepping { envs: settings.envs, steps: iterations * settings.steps as f64 },
-            actor_size: size(source.action_space().size()),
-            critic_size: size(1),
+            actor_size: Network::floats_of(&shape.actor_architecture(settings).widths),
+            critic_size: Network::floats_of(&shape.critic_architecture(settings).widths),
             iterations,
             minibatches: iterations * settings.epochs as f64 * settings.minibatches as f64,
             minibatch_samples: settings.batch().div_ceil(settings.minibatches),
             ..Self::default()
         };
-        let Source::Task(task) = source else { return Self { round_trips: iterations, ..learning } };
+        let Some((task, task_shape)) = source.task().zip(shape.task.as_ref()) else {
+            return Self { round_trips: iterations, ..learning };
+        };
         let evaluation_steps = evaluations * f64::from(task.max_episode_steps());
         Self {
-            step: StepSize::of(task),
+            step: StepSize::of(task, task_shape),
             evaluations: Stepping { envs: settings.evaluation_episodes, steps: evaluation_steps },
             ..learning
         }
@@ -146,7 +136,7 @@ impl Workload {
     pub fn simulation(task: &dyn Task, envs: usize, steps: u64, round_trips: u64) -> Self {
         Self {
             agents: 1,
-            step: StepSize::of(task),
+            step: TaskShape::of(task).map(|shape| StepSize::of(task, &shape)).unwrap_or_default(),
             rollouts: Stepping { envs, steps: steps as f64 },
             round_trips: round_trips as f64,
             ..Self::default()
@@ -157,7 +147,7 @@ impl Workload {
     pub fn seconds_on(&self, device: &Device) -> f64 {
         match device {
             Device::Cpu => self.cpu_seconds(CpuClass::new(Engine::available()[0], rayon::current_num_threads())),
-            Device::Gpu(gpu) => self.gpu_seconds(gpu.class()),
+            Device::Gpu(gpu) => self.gpu_seconds(gpu.concurrent_lanes()),
         }
     }
 
@@ -177,23 +167,24 @@ impl Workload {
             let turns = (self.agents * envs.div_ceil(LANES)).div_ceil(cpu.threads);
             steps * (turns * envs.min(LANES)) as f64 * env_step
         };
-        let fit_threads = cpu.threads.min(self.agents * fit_threads(self.actor_size, self.minibatch_samples));
+        let largest_network = self.actor_size.max(self.critic_size);
+        let fit_threads = cpu.threads.min(self.agents * fit_threads(2, largest_network, self.minibatch_samples));
         let learning = self.learning_multiply_adds() / (fit_threads.max(1) as f64 * cpu.multiply_adds_per_second);
         stepping(self.rollouts) + stepping(self.evaluations) + learning
     }
 
-    fn gpu_seconds(&self, gpu: GpuClass) -> f64 {
+    fn gpu_seconds(&self, concurrent_lanes: usize) -> f64 {
         let spilled = ((self.step.length - UNSPILLED_LENGTH) / (SPILLED_LENGTH - UNSPILLED_LENGTH)).clamp(0.0, 1.0);
         let operation = GPU_OPERATION_SECONDS + spilled * (GPU_SPILLED_OPERATION_SECONDS - GPU_OPERATION_SECONDS);
         let env_step = self.step.operations * operation + self.actor_size as f64 * GPU_OPERATION_SECONDS;
         let stepping = |Stepping { envs, steps }| {
-            let turns = (self.agents * envs).div_ceil(gpu.concurrent_lanes);
+            let turns = (self.agents * envs).div_ceil(concurrent_lanes);
             steps * turns as f64 * env_step
         };
         let launching = self.iterations * GPU_ITERATION_SECONDS
             + self.minibatches * GPU_MINIBATCH_SECONDS
             + self.round_trips * GPU_ROUND_TRIP_SECONDS;
-        let learning = self.learning_multiply_adds() / gpu.multiply_adds_per_second;
+        let learning = self.learning_multiply_adds() / (concurrent_lanes as f64 * GPU_MULTIPLY_ADDS_PER_LANE);
         let compiling = COMPILE_SECONDS + COMPILE_SECONDS_PER_SQUARED_OPERATION * self.step.length.powi(2);
         let starting = GPU_START_SECONDS + COMPILE_SHARE * compiling;
         starting + stepping(self.rollouts) + stepping(self.evaluations) + launching + learning
@@ -210,7 +201,7 @@ mod tests {
     }
 
     fn gpu_wins(workload: &Workload, threads: usize) -> bool {
-        workload.gpu_seconds(GpuClass::DISCRETE) < workload.cpu_seconds(CpuClass::new(Engine::Avx512, threads))
+        workload.gpu_seconds(8192) < workload.cpu_seconds(CpuClass::new(Engine::Avx512, threads))
     }
 
     #[test]

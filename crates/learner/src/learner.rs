@@ -1,24 +1,22 @@
 //! The training of one or more agents, an iteration at a time.
 
-use fdual_envs::{Task, ValueNames};
+use std::sync::Arc;
+
+use fdual_envs::Task;
 use fdual_model::{GaussianPolicy, USUAL_FLOOR, ValueNetwork};
-use fdual_scalar::tensor::to_vec;
+use fdual_runtime::{AdamSchedule, Device, Executor, Memory, Minibatch, Reading};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 
-use crate::adam;
-use crate::device::Device;
-use crate::error::LearnerError;
+use crate::episodes::Stream;
+use crate::error::{LearnerError, within};
 use crate::evaluation::Evaluation;
-use crate::memory::Allocator;
-use crate::metrics::Metrics;
-use crate::plan::{Layout, Plan, Report, Source, Stream, seed_words};
+use crate::metrics::{Metrics, is_unstaggered};
+use crate::plan::{Feed, Layout, Plan, Report};
 use crate::recording::Recording;
-use crate::settings::{Settings, within};
-use crate::work::{Backend, Minibatch, Readback};
+use crate::settings::Settings;
+use crate::source::Source;
 
-/// One environment in so many keeps a whole first time limit. These give a fair mean return before the others can.
-const UNSTAGGERED_EVERY: usize = 8;
 /// A GPU's grid has at most this many rows.
 const MAX_AGENTS: usize = 65_535;
 
@@ -29,29 +27,25 @@ pub struct Learner {
     pub(crate) settings: Settings,
     pub(crate) layout: Layout,
     pub(crate) plan: Plan,
-    pub(crate) backend: Box<dyn Backend>,
-    pub(crate) action_bounds: Vec<[f64; 2]>,
-    /// Only a task has these.
-    value_names: Option<ValueNames>,
-    pub(crate) agent_count: usize,
+    pub(crate) executor: Executor,
     pub(crate) iterations: u64,
 }
 
 /// Metrics on their way from the device. Queue the next iteration before waiting for them, and it never stands idle.
 pub struct PendingMetrics {
-    readback: Readback,
-    settings: Settings,
+    reading: Reading,
+    report: Arc<Report>,
 }
 
 impl PendingMetrics {
-    /// One for each agent. It fails if any agent's update is not finite.
+    /// Each agent's metrics. It fails if any agent's update is not finite.
     pub fn wait(self) -> Result<Vec<Metrics>, LearnerError> {
         self.wait_for_each()?.into_iter().collect()
     }
 
-    /// As [`PendingMetrics::wait`], but an agent whose update is not finite fails alone.
+    /// Each agent's metrics, or its own error if its update is not finite.
     pub fn wait_for_each(self) -> Result<Vec<Result<Metrics, LearnerError>>, LearnerError> {
-        Ok((self.readback)()?.iter().map(|values| Report::decode(values, &self.settings)).collect())
+        Ok(self.reading.wait()?.iter().map(|contents| self.report.decode(contents)).collect())
     }
 }
 
@@ -64,116 +58,115 @@ impl Learner {
     /// Each agent has its settings and its seed. See [`Settings::shares_launches_with`] for how these may differ.
     pub fn with_agents(source: Source, agents: &[(Settings, u64)], device: &Device) -> Result<Self, LearnerError> {
         within("the number of agents", agents.len(), 1, MAX_AGENTS)?;
-        let (settings, action_bounds) = (&agents[0].0, source.action_space().bounds);
+        let (settings, _) = &agents[0];
         settings.check()?;
         if !agents.iter().all(|(other, _)| settings.shares_launches_with(other)) {
             return Err(LearnerError::Unlike);
         } else if let Source::Task(task) = source {
             within("the time limit", task.max_episode_steps() as usize, 1, Settings::MAX_COUNT)?;
         }
-        within("the size of an observation", source.observations(), 1, Settings::MAX_WIDTH)?;
-        within("the size of an action", action_bounds.len(), 1, Settings::MAX_WIDTH)?;
-        let mut memory = Allocator::default();
-        let layout = Layout::new(&mut memory, source, settings);
-        let plan = Plan::new(source, settings, &layout);
-        let backend = device.backend(memory, agents.len(), Some(&plan.fit))?;
-        let mut learner = Self {
-            settings: settings.clone(),
-            layout,
-            plan,
-            backend,
-            action_bounds,
-            value_names: if let Source::Task(task) = source { Some(ValueNames::of(task)) } else { None },
-            agent_count: agents.len(),
-            iterations: 0,
-        };
-        let is_robot = matches!(source, Source::Task(task) if task.positions().is_some());
+        let shape = source.shape()?;
+        within("the size of an observation", shape.observations.policy, 1, Settings::MAX_WIDTH)?;
+        within("the size of the critic's observation", shape.observations.of_critic().len(), 1, Settings::MAX_WIDTH)?;
+        within("the size of an action", shape.action_bounds.len(), 1, Settings::MAX_WIDTH)?;
+
+        let mut memory = Memory::default();
+        let layout = Layout::new(&mut memory, shape, settings);
+        let (plan, fit) = Plan::new(&mut memory, source, settings, &layout)?;
+        let executor = Executor::new(device, memory, agents.len(), Some(fit))?;
+        let mut learner = Self { settings: settings.clone(), layout, plan, executor, iterations: 0 };
         for (agent, (settings, seed)) in agents.iter().enumerate() {
-            learner.initialise(agent, settings, *seed, is_robot);
+            learner.initialise(agent, settings, *seed);
         }
         if let Some(start) = &learner.plan.start_episodes {
-            learner.backend.sweep(start, Stream::FIRST_EPISODES.arguments());
+            learner.executor.sweep(start, Stream::FIRST_EPISODES.arguments());
         }
         Ok(learner)
     }
 
-    fn initialise(&mut self, agent: usize, settings: &Settings, seed: u64, is_robot: bool) {
-        let (layout, host) = (&self.layout, burn::tensor::Device::flex());
-        let (inputs, rng) = (layout.observations, &mut Xoshiro256PlusPlus::seed_from_u64(seed));
+    fn initialise(&mut self, agent: usize, settings: &Settings, seed: u64) {
+        let Self { layout, executor, .. } = self;
+        layout.seed.write(executor, agent, seed);
+        layout.scalars.write(executor, agent, settings);
+
+        let host = Device::Cpu.for_tensors();
+        let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
         let policy =
-            GaussianPolicy::new(inputs, &settings.hidden, layout.actions, settings.initial_log_std, rng, &host);
-        let value = ValueNetwork::new(inputs, &settings.hidden, rng, &host);
-        let unstaggered = (0..settings.envs).map(|env| f32::from(env % UNSTAGGERED_EVERY == 0)).collect();
-        for (offset, values) in [
-            (layout.seed.offset, seed_words(seed).to_vec()),
-            (layout.scalars.discount.offset, settings.scalars().to_vec()),
-            (layout.actor.offset, layout.actor.pack(&policy.mean.to_layers(), &to_vec(policy.log_std.val()))),
-            (layout.critic.offset, layout.critic.pack(&value.network.to_layers(), &[])),
-            (layout.normaliser.variance.offset, vec![1.0; inputs + 1]),
-            (layout.normaliser.floor.offset, vec![USUAL_FLOOR as f32; inputs + 1]),
-            (layout.normaliser.may_be_tiny.offset, [vec![f32::from(!is_robot); inputs], vec![1.0]].concat()),
-            (layout.tally.unstaggered.offset, unstaggered),
-        ] {
-            self.backend.write(agent, offset, &values);
+            GaussianPolicy::of(&layout.source.actor_architecture(settings), settings.initial_log_std, rng, &host);
+        executor.write(agent, layout.actor.parameters, &policy.to_parameters());
+        let value = ValueNetwork::of(&layout.source.critic_architecture(settings), rng, &host);
+        executor.write(agent, layout.critic.parameters, &value.network.to_parameters());
+
+        let normaliser = &layout.normaliser;
+        // A robot's observations are in SI units, so one that is tiny is rounding and not a signal.
+        let is_robot = layout.source.task.as_ref().is_some_and(|task| task.positions.is_some());
+        let mut may_be_tiny = vec![f32::from(!is_robot); normaliser.quantities];
+        may_be_tiny[normaliser.returns()] = 1.0;
+        executor.write(agent, normaliser.may_be_tiny, &may_be_tiny);
+        executor.write(agent, normaliser.variance, &vec![1.0; normaliser.quantities]);
+        executor.write(agent, normaliser.floor, &vec![USUAL_FLOOR as f32; normaliser.quantities]);
+
+        let unstaggered: Vec<f32> = (0..settings.envs).map(|env| is_unstaggered(env).into()).collect();
+        executor.write(agent, layout.accounts.unstaggered, &unstaggered);
+        if let Some(adaptation) = layout.rate_adaptation {
+            executor.write(agent, adaptation, &[1.0]);
         }
     }
 
-    /// Gives an agent the batch of its next iteration, where the source is [`Source::Recordings`].
+    /// Gives an agent the batch of its next iteration.
     ///
     /// # Panics
-    /// If the recording has another shape than that batch.
+    /// If the source is not [`Source::Recordings`], or the recording has another shape than that batch.
     pub fn set_recording(&mut self, agent: usize, recording: &Recording) {
-        let place = self.layout.recording;
-        assert!(self.plan.evaluation.is_none(), "a task makes its own batches");
-        assert_eq!(recording.rows().len(), (self.settings.batch() + self.settings.envs) * place.lane_stride);
-        self.backend.write(agent, place.offset, recording.rows());
+        let Feed::Recorded(places) = self.layout.feed else { panic!("a task makes its own batches") };
+        self.executor.write(agent, places.rows, recording.rows());
     }
 
     /// Collects a batch and fits both networks to it.
     pub fn iterate(&mut self, learning_rate: f64) {
         self.collect();
         self.estimate_advantages();
-        self.solve_dual();
+        self.weigh();
         self.fit(learning_rate);
         self.iterations += 1;
     }
 
     pub(crate) fn collect(&mut self) {
-        self.backend.sweep(&self.plan.begin_rollout, [0; 3]);
-        self.backend.sweep(&self.plan.rollout, Stream(self.iterations).arguments());
-        self.backend.fold(&self.plan.update_normaliser);
+        self.executor.run(&self.plan.before_rollout);
+        self.executor.sweep(&self.plan.rollout, Stream(self.iterations).arguments());
+        self.executor.run(&self.plan.after_rollout);
     }
 
     pub(crate) fn estimate_advantages(&mut self) {
-        self.backend.sweep(&self.plan.values, [0; 3]);
-        self.plan.gain.iter().for_each(|fold| self.backend.fold(fold));
-        self.backend.sweep(&self.plan.advantages, [0; 3]);
+        self.executor.run(&self.plan.estimate_advantages);
     }
 
-    pub(crate) fn solve_dual(&mut self) {
-        self.plan.solve.iter().for_each(|fold| self.backend.fold(fold));
-        self.backend.sweep(&self.plan.weigh, [0; 3]);
+    /// Gives each sample its coefficient and its target. For the f-dual, this solves the dual.
+    pub(crate) fn weigh(&mut self) {
+        self.executor.run(&self.plan.weigh);
     }
 
     /// The last part of [`Learner::iterate`] alone: fits both networks to the latest batch.
     pub fn fit(&mut self, learning_rate: f64) {
-        let (samples, parts) = (self.settings.batch(), self.settings.minibatches);
-        let mut updates = self.iterations * (self.settings.epochs * parts) as u64;
+        let Settings { epochs, minibatches: parts, .. } = self.settings;
+        let samples = self.settings.batch();
+        let mut updates = self.iterations * (epochs * parts) as u64;
         let mut keys = Xoshiro256PlusPlus::seed_from_u64(self.iterations);
         let mut minibatches = Vec::new();
-        for _ in 0..self.settings.epochs {
+        for epoch in 1..=epochs {
             let shuffle_key = keys.next_u32();
             for part in 0..parts {
                 updates += 1;
-                let positions = part * samples / parts..(part + 1) * samples / parts;
                 minibatches.push(Minibatch {
-                    positions,
+                    positions: part * samples / parts..(part + 1) * samples / parts,
                     shuffle_key,
-                    schedule: adam::schedule(learning_rate, updates),
+                    schedule: AdamSchedule::new(learning_rate, updates),
+                    argument: (epoch == epochs).into(),
                 });
             }
         }
-        self.backend.fit(&self.plan.fit, &minibatches);
+        self.executor.run(&self.plan.before_fit);
+        self.executor.fit(&minibatches);
     }
 
     pub fn iterations(&self) -> u64 {
@@ -185,11 +178,11 @@ impl Learner {
         self.iterations * self.settings.batch() as u64
     }
 
-    /// Of the latest iteration.
+    /// The metrics of the latest iteration.
     pub fn metrics(&mut self) -> PendingMetrics {
-        self.plan.report.folds.iter().for_each(|fold| self.backend.fold(fold));
-        let start = self.layout.report.offset;
-        PendingMetrics { readback: self.backend.read(start..start + Report::SIZE), settings: self.settings.clone() }
+        let report = Arc::clone(&self.plan.report);
+        self.executor.run(&report.work);
+        PendingMetrics { reading: self.executor.read(&report.buffers), report }
     }
 
     /// Plays each agent's mean action from starts that are the same at every call. Training is not disturbed.
@@ -197,22 +190,14 @@ impl Learner {
     /// # Panics
     /// If the source is not a task.
     pub fn evaluate(&mut self) -> Result<Vec<Evaluation>, LearnerError> {
-        let (plan, names) = self.plan.evaluation.as_ref().zip(self.value_names).expect("only a task can be played");
-        self.backend.sweep(&plan.start, Stream::EVALUATION_STARTS.arguments());
-        let [low, high, _] = Stream::EVALUATION_STEPS.arguments();
-        for played in (0..plan.time_limit).step_by(plan.leg.steps) {
-            self.backend.sweep(&plan.leg, [low, high, played as u32]);
-            if let Some(ended) = self.layout.evaluation.score.read(self.backend.as_mut(), plan.leg.lanes, names)? {
-                return Ok(ended);
-            }
-        }
-        Err(LearnerError::Gpu("an episode ran past its time limit".into()))
+        self.plan.evaluation.as_ref().expect("only a task can be played").play(&mut self.executor)
     }
 
     /// A value that blew up in an agent's latest rollout of a task, in words, if any did.
     pub fn blown_value(&mut self, agent: usize) -> Result<Option<String>, LearnerError> {
-        let first = self.layout.endings.blown_value.offset;
-        let numbers = self.backend.read(first..first + self.settings.envs)()?.swap_remove(agent);
-        Ok(self.value_names.and_then(|names| numbers.into_iter().find_map(|number| names.name(number as usize))))
+        let Some(task) = &self.layout.source.task else { return Ok(None) };
+        let place = self.layout.accounts.blown_value;
+        let numbers = self.executor.read(&[place]).wait()?[agent].values(place);
+        Ok(numbers.into_iter().find_map(|number| task.value_name(number as usize)))
     }
 }

@@ -1,7 +1,8 @@
-//! Rollout and update, fused, on the CPU and on the GPU. This is the only crate that knows about speed.
+//! Rollout and update, fused, on the CPU and on the GPU.
 //!
-//! The algorithm is written once, in `plan`, as a few kinds of `work` over one flat memory for each agent. The `cpu` and
-//! `gpu` backends run that work and know nothing of what it means.
+//! A [`Learner`] turns its [`Settings`] into a *plan*: named buffers, and the sweeps, folds and fit over them that make up
+//! an iteration. `fdual-runtime` runs that work, and knows nothing of what it means. Each algorithm is one file under
+//! `plan/algorithm`.
 //!
 //! ```
 //! use fdual_learner::{Device, Learner, Settings};
@@ -15,47 +16,39 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod adam;
-mod adapter;
 mod check;
 mod controller;
-mod cpu;
-mod device;
 mod device_envs;
+mod episodes;
 mod error;
 mod estimate;
 mod evaluation;
-mod gpu;
 mod learner;
-mod memory;
 mod metrics;
-mod network;
 mod plan;
 mod population;
 mod recording;
-mod routine;
+mod score;
 mod settings;
-mod shuffle;
 mod simulation;
 mod snapshot;
+mod source;
 #[cfg(test)]
 mod tests;
 mod timing;
-mod work;
 
-pub use adapter::Gpu;
 pub use check::Verdict;
 pub use controller::Controller;
-pub use device::Device;
 pub use device_envs::DeviceEnvs;
 pub use error::LearnerError;
 pub use estimate::Workload;
 pub use evaluation::{BlowUps, Evaluation, PlayedEpisode};
+pub use fdual_runtime::{Device, Gpu, Precision, RuntimeError, check_host_memory};
 pub use learner::{Learner, PendingMetrics};
-pub use metrics::{DualMetrics, EpisodeSums, Metrics, WEIGHT_BINS};
-pub use plan::Source;
+pub use metrics::{DualMetrics, EpisodeMeans, EpisodeSums, Metrics, WEIGHT_BINS, is_unstaggered};
 pub use population::Population;
 pub use recording::{RecordedStep, Recording};
-pub use settings::{Algorithm, CriticForm, Precision, Setting, Settings};
+pub use settings::{Algorithm, Criterion, CriticForm, Settings};
 pub use simulation::Simulation;
-pub use timing::Timing;
+pub use source::{Observations, Source};
+pub use timing::{Timing, simulation_rate, update_rate};

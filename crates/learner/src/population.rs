@@ -1,78 +1,69 @@
 //! Open-loop plans, each played for one episode from the same start.
 
-use fdual_envs::{Episode, Task, ValueNames};
-use fdual_model::bounded_action;
-use fdual_scalar::{Expr, State};
+use fdual_envs::{Episode, Task, TaskShape};
+use fdual_runtime::{Device, Executor, Keyed, Lifetime, Memory, Place, Shape, Span, Sweep, Work};
 
-use crate::device::Device;
-use crate::error::LearnerError;
+use crate::episodes::{Episodes, Seed, Stream};
+use crate::error::{LearnerError, within};
 use crate::evaluation::Evaluation;
-use crate::memory::{Allocator, Place};
-use crate::plan::{Score, Stream, fields, random, seed_words};
-use crate::routine::Keyed;
-use crate::settings::{Settings, within};
-use crate::work::{Backend, Stage, Sweep};
+use crate::score::{Score, past_time_limit};
+use crate::settings::Settings;
 
 /// Simulates all plans of a generation at once.
 pub struct Population {
-    backend: Box<dyn Backend>,
-    sweep: Keyed<Sweep>,
+    executor: Executor,
+    shape: TaskShape,
     actions: Place,
     /// Puts every lane at the start.
-    start: Keyed<Sweep>,
+    start: Work,
+    play: Keyed<Sweep>,
     score: Score<Place>,
-    value_names: ValueNames,
 }
 
 impl Population {
     /// `start` is a whole state of the task. The seed is for any noise in its steps.
     pub fn new(task: &dyn Task, start: &[f32], size: usize, seed: u64, device: &Device) -> Result<Self, LearnerError> {
-        let (steps, bounds) = (task.max_episode_steps() as usize, task.action_space().bounds);
+        let shape = TaskShape::of(task)?;
+        let steps = task.max_episode_steps() as usize;
         within("the number of environments", size, 1, Settings::MAX_COUNT)?;
         within("the time limit", steps, 1, Settings::MAX_COUNT)?;
-        within("the size of the start", start.len(), task.state_size(), task.state_size())?;
-        let mut memory = Allocator::default();
-        let (key, actions) = (memory.list(2), memory.rows(steps, size, bounds.len()));
-        let (episode, score) = (memory.columns(start.len() + 1, size), Score::new(&mut memory, size));
-        let first_state = memory.list(start.len()).at(0);
-        let begin = Stage::routine(|io, _| {
-            let state = io.load_all(fields(first_state, start.len()));
-            io.store_all(episode.clone(), Episode { state, elapsed: 0.0.into() }.scalars());
+        within("the size of the start", start.len(), shape.state, shape.state)?;
+
+        let mut memory = Memory::default();
+        let seed_words = Seed::new(&mut memory);
+        let first_state = memory.declare("start", Shape::row(shape.state), Lifetime::Given);
+        let actions =
+            memory.declare("actions", Shape::row(shape.action).for_lanes(size).for_steps(steps), Lifetime::Given);
+        let episodes = Episodes::new(&mut memory, "envs.state", &shape, size, Lifetime::Scratch);
+        let score = Score::new(&mut memory, size);
+        let begin = Sweep::of(&memory, Span::lanes(size), |io, _| {
+            let episode = Episode { state: io.load_all(first_state), elapsed: 0.0.into() };
+            episodes.store(io, &episode);
             score.store(io, Score::at_start());
-        });
-        let step = Stage::routine(|io, position| {
-            let action = io.load_all(fields(actions, bounds.len()));
-            let action: Vec<Expr> =
-                action.into_iter().zip(bounds).map(|(action, bounds)| bounded_action(action, bounds)).collect();
-            let before = Episode::from_scalars(io.load_all(episode.clone()));
-            let (after, earned) = score.load(io).play_step(task, before, &action, &mut random(io, key, &position));
-            io.store_all(episode.clone(), after.scalars());
+        })?;
+        let play = Sweep::of(&memory, Span { lanes: size, steps }, |io, position| {
+            let mut episode = episodes.load(io);
+            let mut earned = score.load(io);
+            earned.play_step(task, &mut episode, &io.load_all(actions), &mut seed_words.random(io, position));
+            episodes.store(io, &episode);
             score.store(io, earned);
-        });
-        let mut backend = device.backend(memory, 1, None)?;
-        backend.write(0, key.offset, &seed_words(seed));
-        backend.write(0, first_state.offset, start);
-        Ok(Self {
-            backend,
-            sweep: Sweep::new(size, steps, vec![step]),
-            actions,
-            start: Sweep::new(size, 1, vec![begin]),
-            score,
-            value_names: ValueNames::of(task),
-        })
+        })?;
+
+        let mut executor = Executor::new(device, memory, 1, None)?;
+        seed_words.write(&mut executor, 0, seed);
+        executor.write(0, first_state, start);
+        Ok(Self { executor, shape, actions, start: begin.into(), play, score })
     }
 
-    /// `actions` is `[time limit][size][action]`, with ±1 for the bounds.
+    /// Plays each plan once. `actions` is `[time limit][size][action]`, with ±1 for the bounds.
     ///
     /// # Panics
     /// If it has another size.
     pub fn play(&mut self, actions: &[f32], generation: u64) -> Result<Evaluation, LearnerError> {
-        let size = self.sweep.lanes;
-        assert_eq!(actions.len(), self.sweep.steps * size * self.actions.lane_stride);
-        self.backend.write(0, self.actions.offset, actions);
-        self.backend.sweep(&self.start, [0; 3]);
-        self.backend.sweep(&self.sweep, Stream(generation).arguments());
-        let ended = self.score.read(self.backend.as_mut(), size, self.value_names)?;
-        Ok(ended.ok_or_else(|| LearnerError::Gpu("an episode ran past its time limit".into()))?.swap_remove(0))
+        self.executor.write(0, self.actions, actions);
+        self.executor.run(std::slice::from_ref(&self.start));
+        self.executor.sweep(&self.play, Stream(generation).arguments());
+        let mut ended = self.score.read(&mut self.executor, &self.shape)?.ok_or_else(past_time_limit)?;
+        Ok(ended.swap_remove(0))
     }
 }

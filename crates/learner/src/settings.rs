@@ -1,7 +1,11 @@
+//! How an agent learns.
+
+use fdual_model::{Architecture, Nonlinearity};
 use fdual_objectives::{Constraint, Divergence, DualProblem, Gae};
+use fdual_runtime::Precision;
 use serde::{Deserialize, Serialize};
 
-use crate::error::LearnerError;
+use crate::error::{LearnerError, within};
 
 /// The pair of losses.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,10 +19,29 @@ pub enum Algorithm {
     AdvantageWeighted,
 }
 
+impl Algorithm {
+    /// The number that limits its steps: ε or η, or PPO's clip range.
+    pub(crate) fn step_limit(self) -> f64 {
+        match self {
+            Self::FDual(problem) => problem.constraint.value(),
+            Self::Ppo { clip } => clip,
+            Self::AdvantageWeighted => 0.0,
+        }
+    }
+
+    fn without_step_limit(self) -> Self {
+        match self {
+            Self::FDual(problem) => Self::FDual(problem.with_value(0.0)),
+            Self::Ppo { .. } => Self::Ppo { clip: 0.0 },
+            other => other,
+        }
+    }
+}
+
 /// What is maximised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Setting {
+pub enum Criterion {
     Discounted,
     /// The reward per step, where a termination leads to the next start. The discount then only sets the rewards' scale.
     AverageReward,
@@ -34,62 +57,38 @@ pub enum CriticForm {
     Residual,
 }
 
-/// How the networks multiply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Precision {
-    /// Float16 factors on a GPU's matrix units, with float32 sums and weights. Other devices, and the residual
-    /// critic, take float32.
-    Mixed,
-    Float32,
-}
-
 /// How an agent learns.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub algorithm: Algorithm,
-    pub setting: Setting,
+    pub criterion: Criterion,
     pub critic: CriticForm,
-    /// In the f-dual actor's loss.
+    /// Whether the f-dual actor's loss has the control variate π/π₀.
     pub control_variate: bool,
     pub envs: usize,
-    /// Of each environment, in one iteration.
+    /// The steps of each environment in one iteration.
     pub steps: usize,
     pub epochs: usize,
-    /// In one epoch. Their sizes differ by at most one.
+    /// The minibatches of one epoch. Their sizes differ by at most one.
     pub minibatches: usize,
-    /// The widths of the hidden layers of both networks.
+    /// The widths of the policy's hidden layers.
     pub hidden: Vec<usize>,
+    /// The widths of the value network's hidden layers, where they are not the policy's.
+    pub critic_hidden: Option<Vec<usize>>,
+    /// What the hidden layers of both networks do.
+    pub nonlinearity: Nonlinearity,
     pub precision: Precision,
     pub initial_log_std: f64,
     pub gae: Gae,
     pub entropy_bonus: f64,
-    /// For each network apart.
+    /// The limit on the norm of each network's gradient.
     pub max_gradient_norm: f64,
     /// Multiplies the learning rate that each iteration is given.
     pub rate_factor: f64,
+    /// The KL divergence from the sampling policy that the learning rate is adapted to, if it is adapted. The rate then
+    /// starts at `rate_factor`, and each iteration should be given a learning rate of 1.
+    pub target_kl: Option<f64>,
     pub evaluation_episodes: usize,
-}
-
-/// The settings that kernels load from an agent's memory. All others are compiled in, or used only at the start.
-pub(crate) struct Scalars<T> {
-    pub discount: T,
-    pub trace_decay: T,
-    /// ε or η, or PPO's clip range.
-    pub step_limit: T,
-    pub entropy_bonus: T,
-    pub max_gradient_norm: T,
-    pub rate_factor: T,
-}
-
-impl<T> Scalars<T> {
-    pub const COUNT: usize = 6;
-
-    pub fn from_list(
-        [discount, trace_decay, step_limit, entropy_bonus, max_gradient_norm, rate_factor]: [T; 6],
-    ) -> Self {
-        Self { discount, trace_decay, step_limit, entropy_bonus, max_gradient_norm, rate_factor }
-    }
 }
 
 impl Default for Settings {
@@ -97,7 +96,7 @@ impl Default for Settings {
         let divergence = Divergence::new(2.0, 2.0).expect("these are in range");
         Self {
             algorithm: Algorithm::FDual(DualProblem { divergence, constraint: Constraint::Bound(0.04) }),
-            setting: Setting::Discounted,
+            criterion: Criterion::Discounted,
             critic: CriticForm::FixedTargets,
             control_variate: true,
             envs: 64,
@@ -105,12 +104,15 @@ impl Default for Settings {
             epochs: 5,
             minibatches: 16,
             hidden: vec![64, 64],
+            critic_hidden: None,
+            nonlinearity: Nonlinearity::default(),
             precision: Precision::Mixed,
             initial_log_std: -0.5,
             gae: Gae { discount: 0.99, trace_decay: 0.95 },
             entropy_bonus: 0.0,
             max_gradient_norm: 1.0,
             rate_factor: 1.0,
+            target_kl: None,
             evaluation_episodes: 100,
         }
     }
@@ -127,22 +129,21 @@ impl Settings {
         self.envs * self.steps
     }
 
-    pub(crate) fn dual_problem(&self) -> Option<DualProblem> {
-        match self.algorithm {
-            Algorithm::FDual(problem) => Some(problem),
-            _ => None,
-        }
+    /// The network of the policy's mean.
+    pub fn actor_architecture(&self, observations: usize, actions: usize) -> Architecture {
+        Architecture::new(observations, &self.hidden, actions, self.nonlinearity)
+    }
+
+    pub fn critic_architecture(&self, observations: usize) -> Architecture {
+        Architecture::new(observations, self.critic_hidden.as_ref().unwrap_or(&self.hidden), 1, self.nonlinearity)
     }
 
     /// Whether two agents can train in the same launches. They may differ in their learning rate, first deviation,
-    /// discount, trace decay, entropy bonus, gradient limit, and in ε, η or the clip range.
+    /// discount, trace decay, entropy bonus, gradient limit and target KL, and in ε, η or the clip range.
     pub fn shares_launches_with(&self, other: &Self) -> bool {
         let structure = |settings: &Self| Self {
-            algorithm: match settings.algorithm {
-                Algorithm::FDual(problem) => Algorithm::FDual(problem.with_value(0.0)),
-                Algorithm::Ppo { .. } => Algorithm::Ppo { clip: 0.0 },
-                Algorithm::AdvantageWeighted => Algorithm::AdvantageWeighted,
-            },
+            algorithm: settings.algorithm.without_step_limit(),
+            target_kl: settings.target_kl.map(|_| 0.0),
             initial_log_std: 0.0,
             gae: Gae { discount: 0.0, trace_decay: 0.0 },
             entropy_bonus: 0.0,
@@ -153,29 +154,16 @@ impl Settings {
         structure(self) == structure(other)
     }
 
-    /// In the order of [`Scalars::from_list`].
-    pub(crate) fn scalars(&self) -> [f32; Scalars::<()>::COUNT] {
-        let step_limit = match self.algorithm {
-            Algorithm::FDual(problem) => problem.constraint.value(),
-            Algorithm::Ppo { clip } => clip,
-            Algorithm::AdvantageWeighted => 0.0,
-        };
-        let Self { gae, entropy_bonus, max_gradient_norm, rate_factor, .. } = *self;
-        [gae.discount, gae.trace_decay, step_limit, entropy_bonus, max_gradient_norm, rate_factor]
-            .map(|value| value as f32)
-    }
-
     pub(crate) fn check(&self) -> Result<(), LearnerError> {
         within("the number of environments", self.envs, 1, Self::MAX_COUNT)?;
         within("the number of steps in a rollout", self.steps, 1, Self::MAX_COUNT)?;
         within("the number of epochs", self.epochs, 1, Self::MAX_COUNT)?;
         within("the number of minibatches", self.minibatches, 1, self.batch())?;
         within("the number of evaluation episodes", self.evaluation_episodes, 1, Self::MAX_COUNT)?;
-        within("the number of hidden layers", self.hidden.len(), 0, Self::MAX_LAYERS)?;
-        self.hidden.iter().try_for_each(|&width| within("a layer's width", width, 1, Self::MAX_WIDTH))
+        for hidden in [&self.hidden].into_iter().chain(&self.critic_hidden) {
+            within("the number of hidden layers", hidden.len(), 0, Self::MAX_LAYERS)?;
+            hidden.iter().try_for_each(|&width| within("a layer's width", width, 1, Self::MAX_WIDTH))?;
+        }
+        Ok(())
     }
-}
-
-pub(crate) fn within(name: &'static str, value: usize, low: usize, high: usize) -> Result<(), LearnerError> {
-    if (low..=high).contains(&value) { Ok(()) } else { Err(LearnerError::Range { name, value, low, high }) }
 }

@@ -1,20 +1,16 @@
 //! A task on a device with no learner, to time the simulator alone.
 
-use fdual_envs::{Episode, Task};
-use fdual_model::bounded_action;
-use fdual_scalar::{Expr, State};
+use fdual_envs::{Episode, Task, TaskShape};
+use fdual_runtime::{Device, Executor, Keyed, Lifetime, Memory, Place, Shape, Span, Sweep};
+use fdual_scalar::{Expr, Program};
 
-use crate::device::Device;
-use crate::error::LearnerError;
-use crate::memory::{Allocator, Place};
-use crate::plan::{Stream, random};
-use crate::routine::Keyed;
-use crate::settings::{Settings, within};
-use crate::work::{Backend, Stage, Sweep};
+use crate::episodes::{Episodes, Seed, Stream, act};
+use crate::error::{LearnerError, within};
+use crate::settings::Settings;
 
 /// Environments under uniformly random actions, with observations, rewards and resets as in training.
 pub struct Simulation {
-    backend: Box<dyn Backend>,
+    executor: Executor,
     sweep: Keyed<Sweep>,
     rewards: Place,
     runs: u64,
@@ -26,45 +22,46 @@ impl Simulation {
 
     pub fn new(task: &dyn Task, envs: usize, device: &Device) -> Result<Self, LearnerError> {
         within("the number of environments", envs, 1, Settings::MAX_COUNT)?;
-        let mut memory = Allocator::default();
-        let (seed, rewards) = (memory.list(2), memory.column(envs));
-        let [places, observation] =
-            [task.state_size() + 1, task.observation_space().size()].map(|count| memory.columns(count, envs));
-        let start = Stage::routine(|io, position| {
-            let episode = Episode::start(task, &mut random(io, seed, &position));
-            io.store_all(places.clone(), episode.scalars());
-        });
-        let step = Stage::routine(|io, position| {
-            let (mut episode, mut random) =
-                (Episode::from_scalars(io.load_all(places.clone())), random(io, seed, &position));
-            let action = |bounds| bounded_action(random.uniform(-1.0, 1.0), bounds);
-            let action: Vec<Expr> = task.action_space().bounds.into_iter().map(action).collect();
-            let transition = episode.advance(task, &action, &mut random);
-            io.store_all(places.clone(), episode.scalars());
-            io.store_all(observation, task.observe(&episode.state));
+        let shape = TaskShape::of(task)?;
+        let mut memory = Memory::default();
+        let seed = Seed::new(&mut memory);
+        let rewards = memory.declare("rewards", Shape::ONE.for_lanes(envs), Lifetime::Reported);
+        let episodes = Episodes::new(&mut memory, "envs.state", &shape, envs, Lifetime::Scratch);
+        let observations =
+            memory.declare("observations", Shape::columns(shape.observation).for_lanes(envs), Lifetime::Scratch);
+        let start = Sweep::of(&memory, Span::lanes(envs), |io, position| {
+            let episode = Episode::start(task, &mut seed.random(io, position));
+            episodes.store(io, &episode);
+        })?;
+        let sweep = Sweep::of(&memory, Span { lanes: envs, steps: Self::STEPS }, |io, position| {
+            let mut episode = episodes.load(io);
+            let mut random = seed.random(io, position);
+            let action: Vec<Expr> = (0..shape.action).map(|_| random.uniform(-1.0, 1.0)).collect();
+            let transition = act(task, &mut episode, &action, &mut random);
+            episodes.store(io, &episode);
+            io.store_all(observations, &task.observe(&episode.state));
             io.store(rewards, transition.reward);
-        });
-        let mut backend = device.backend(memory, 1, None)?;
-        backend.sweep(&Sweep::new(envs, 1, vec![start]), Stream::FIRST_EPISODES.arguments());
-        Ok(Self { backend, sweep: Sweep::new(envs, Self::STEPS, vec![step]), rewards, runs: 0 })
+        })?;
+        let mut executor = Executor::new(device, memory, 1, None)?;
+        executor.sweep(&start, Stream::FIRST_EPISODES.arguments());
+        Ok(Self { executor, sweep, rewards, runs: 0 })
     }
 
     pub(crate) fn envs(&self) -> usize {
-        self.sweep.lanes
+        self.sweep.span().lanes
     }
 
-    /// Of one environment's step. See [`Program::certain_operations`](fdual_scalar::Program::certain_operations).
-    pub fn certain_operations(&self) -> [usize; 2] {
-        let Stage::Routine(step) = &self.sweep.stages[0] else { unreachable!("the one stage is the step") };
-        step.program.certain_operations()
+    /// The program of one environment's step.
+    pub fn program(&self) -> &Program {
+        self.sweep.programs().next().expect("the one stage is the step")
     }
 
     /// Takes those steps so many times, waits for them, and returns the first environment's last reward.
     pub fn run(&mut self, times: usize) -> Result<f32, LearnerError> {
         for _ in 0..times {
-            self.backend.sweep(&self.sweep, Stream(self.runs).arguments());
+            self.executor.sweep(&self.sweep, Stream(self.runs).arguments());
             self.runs += 1;
         }
-        Ok(self.backend.read(self.rewards.offset..self.rewards.offset + 1)()?[0][0])
+        Ok(self.executor.read(&[self.rewards]).wait()?[0].value(self.rewards) as f32)
     }
 }

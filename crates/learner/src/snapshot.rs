@@ -3,156 +3,119 @@
 use std::ops::Range;
 
 use burn::tensor::Device;
-use fdual_model::{Actor, Critic, GaussianPolicy, Mlp, Moments, Normaliser, TensorFile, ValueNetwork};
-use fdual_scalar::tensor::to_vec;
+use fdual_model::{Actor, Architecture, Critic, GaussianPolicy, Mlp, Moments, Normaliser, TensorFile, ValueNetwork};
+use fdual_runtime::{Contents, Lifetime};
 
 use crate::error::LearnerError;
 use crate::learner::Learner;
-use crate::memory::Place;
-use crate::network::Network;
+
+fn check_architecture(what: &'static str, saved: &Mlp, expected: Architecture) -> Result<(), LearnerError> {
+    let found = saved.architecture();
+    if found == expected { Ok(()) } else { Err(LearnerError::Shape { what, found, expected }) }
+}
 
 impl Learner {
     /// Each agent's networks and normalisers, as Burn modules on `device`.
     pub fn agents(&mut self, device: &Device) -> Result<Vec<(Actor, Critic)>, LearnerError> {
         let layout = &self.layout;
-        let agent = |memory: Vec<f32>| {
-            let normaliser = |quantities: Range<usize>| {
-                let (places, read) =
-                    (&layout.normaliser, |place: Place, quantity| f64::from(memory[place.address(0, quantity)]));
-                let count = read(places.batches, quantities.start) * self.settings.batch() as f64;
-                let moments = quantities.map(|i| Moments {
-                    mean: read(places.mean, i),
-                    variance: read(places.variance, i),
-                    floor: read(places.floor, i),
-                });
-                Normaliser { moments: moments.collect(), count }
-            };
-            let (observations, returns) =
-                (normaliser(0..layout.observations), normaliser(layout.observations..layout.observations + 1));
-            let (layers, log_std) = layout.actor.unpack(&memory[layout.actor.offset..]);
-            let policy = GaussianPolicy::from_parts(Mlp::from_layers(layers, device), &log_std, device);
-            let network = Mlp::from_layers(layout.critic.unpack(&memory[layout.critic.offset..]).0, device);
-            (
-                Actor { policy, normaliser: observations.clone(), action_bounds: self.action_bounds.clone() },
-                Critic { value: ValueNetwork { network }, normaliser: observations, returns },
-            )
-        };
-        Ok(self.backend.read(0..layout.adam_moments[0].offset)()?.into_iter().map(agent).collect())
+        let places = [&[layout.actor.parameters, layout.critic.parameters][..], &layout.normaliser.saved()].concat();
+        let all = self.executor.read(&places).wait()?;
+        Ok(all.iter().map(|contents| (self.actor(contents, device), self.critic(contents, device))).collect())
     }
 
-    /// Replaces an agent's policy and observation normaliser.
+    fn actor(&self, contents: &Contents, device: &Device) -> Actor {
+        let source = &self.layout.source;
+        let parameters = contents.values(self.layout.actor.parameters);
+        Actor {
+            policy: GaussianPolicy::from_parameters(&source.actor_architecture(&self.settings), &parameters, device),
+            normaliser: self.normaliser(contents, source.observations.of_policy()),
+            action_bounds: source.action_bounds.clone(),
+        }
+    }
+
+    fn critic(&self, contents: &Contents, device: &Device) -> Critic {
+        let source = &self.layout.source;
+        let parameters = contents.values(self.layout.critic.parameters);
+        let network = Mlp::from_parameters(&source.critic_architecture(&self.settings), &mut &parameters[..], device);
+        let returns = self.layout.normaliser.returns();
+        Critic {
+            value: ValueNetwork { network },
+            normaliser: self.normaliser(contents, source.observations.of_critic()),
+            returns: self.normaliser(contents, returns..returns + 1),
+        }
+    }
+
+    fn normaliser(&self, contents: &Contents, quantities: Range<usize>) -> Normaliser {
+        let places = &self.layout.normaliser;
+        let count = contents.value(places.batches.at(quantities.start)) * self.settings.batch() as f64;
+        let moments = quantities.map(|quantity| Moments {
+            mean: contents.value(places.mean.at(quantity)),
+            variance: contents.value(places.variance.at(quantity)),
+            floor: contents.value(places.floor.at(quantity)),
+        });
+        Normaliser { moments: moments.collect(), count }
+    }
+
+    /// Replaces an agent's policy and the normaliser of its observations.
     pub fn set_actor(&mut self, agent: usize, actor: &Actor) -> Result<(), LearnerError> {
-        self.set_network(
-            agent,
-            "policy",
-            &self.layout.actor.clone(),
-            &actor.policy.mean,
-            &to_vec(actor.policy.log_std.val()),
-        )?;
-        self.set_moments(agent, 0, &actor.normaliser);
-        Ok(())
+        check_architecture("policy", &actor.policy.mean, self.layout.source.actor_architecture(&self.settings))?;
+        self.executor.write(agent, self.layout.actor.parameters, &actor.policy.to_parameters());
+        self.set_moments(agent, 0, &actor.normaliser)
     }
 
-    /// Replaces an agent's value network and the scale of its rewards.
+    /// Replaces an agent's value network, the scale of its rewards, and the normaliser of the critic's own observations
+    /// if it has any.
     pub fn set_critic(&mut self, agent: usize, critic: &Critic) -> Result<(), LearnerError> {
-        self.set_network(agent, "value network", &self.layout.critic.clone(), &critic.value.network, &[])?;
-        self.set_moments(agent, self.layout.observations, &critic.returns);
+        let network = &critic.value.network;
+        let observations = self.layout.source.observations;
+        check_architecture("value network", network, self.layout.source.critic_architecture(&self.settings))?;
+        self.executor.write(agent, self.layout.critic.parameters, &network.to_parameters());
+        if observations.critic.is_some() {
+            self.set_moments(agent, observations.of_critic().start, &critic.normaliser)?;
+        }
+        self.set_moments(agent, self.layout.normaliser.returns(), &critic.returns)
+    }
+
+    /// Replaces the moments of the quantities from `first` on.
+    fn set_moments(&mut self, agent: usize, first: usize, normaliser: &Normaliser) -> Result<(), LearnerError> {
+        let places = self.layout.normaliser;
+        let contents = self.executor.read(&places.saved()).wait()?.swap_remove(agent);
+        let batches = normaliser.count / self.settings.batch() as f64;
+        let mut replace = |place, field: &dyn Fn(&Moments<f64>) -> f64| {
+            let mut values = contents.values(place);
+            values[first..].iter_mut().zip(&normaliser.moments).for_each(|(value, own)| *value = field(own) as f32);
+            self.executor.write(agent, place, &values);
+        };
+        replace(places.mean, &|moments| moments.mean);
+        replace(places.variance, &|moments| moments.variance);
+        replace(places.floor, &|moments| moments.floor);
+        replace(places.batches, &|_| batches);
         Ok(())
     }
 
-    fn set_network(
-        &mut self,
-        agent: usize,
-        what: &'static str,
-        network: &Network,
-        saved: &Mlp,
-        extras: &[f32],
-    ) -> Result<(), LearnerError> {
-        if saved.widths() != network.widths() {
-            return Err(LearnerError::Shape { what, found: saved.widths(), expected: network.widths() });
-        }
-        self.backend.write(agent, network.offset, &network.pack(&saved.to_layers(), extras));
-        Ok(())
-    }
-
-    fn set_moments(&mut self, agent: usize, first: usize, normaliser: &Normaliser) {
-        let (places, batches) = (&self.layout.normaliser, normaliser.count / self.settings.batch() as f64);
-        for (field, place) in [places.mean, places.variance, places.floor, places.batches].into_iter().enumerate() {
-            let values = normaliser
-                .moments
-                .iter()
-                .map(|moments| [moments.mean, moments.variance, moments.floor, batches][field] as f32);
-            self.backend.write(agent, place.address(0, first), &values.collect::<Vec<_>>());
-        }
-    }
-
-    /// Everything that lasts from one iteration to the next: its name, and the address of each of its values.
-    fn lasting(&self) -> Vec<(String, Vec<usize>)> {
-        let (layout, envs) = (&self.layout, self.settings.envs);
-        let (normaliser, tally) = (&layout.normaliser, &layout.tally);
-        let mut parts = Vec::new();
-        for (index, (name, network)) in [("actor", &layout.actor), ("critic", &layout.critic)].into_iter().enumerate() {
-            let [first, second] = layout.adam_moments;
-            for (part, place) in
-                [("parameters", layout.parameters), ("first_moments", first), ("second_moments", second)]
-            {
-                parts.push((
-                    format!("{name}.{part}"),
-                    network.offsets().map(|offset| place.address(offset, index)).collect(),
-                ));
-            }
-        }
-        for (name, place) in [
-            ("mean", normaliser.mean),
-            ("variance", normaliser.variance),
-            ("floor", normaliser.floor),
-            ("batches", normaliser.batches),
-        ] {
-            parts.push((
-                format!("normaliser.{name}"),
-                (0..=layout.observations).map(|quantity| place.address(0, quantity)).collect(),
-            ));
-        }
-        for (name, columns) in [
-            ("state", &layout.envs.episode[..]),
-            ("return", &[layout.envs.earnings.recent]),
-            ("settled_return", &[layout.envs.earnings.settled]),
-            ("length", &[layout.envs.earnings.length]),
-            ("discounted_return", &[tally.discounted_return]),
-            ("unstaggered", &[tally.unstaggered]),
-            ("whole", &[tally.whole]),
-            ("last_return", &[tally.last_return]),
-            ("last_length", &[tally.last_length]),
-            ("diverged", &[tally.diverged]),
-        ] {
-            parts.push((
-                format!("envs.{name}"),
-                columns.iter().flat_map(|column| column.offset..column.offset + envs).collect(),
-            ));
-        }
-        parts
-    }
-
-    /// For each agent, all that [`Learner::restore`] needs but the number of iterations. It fails if any is not finite.
+    /// Each agent's saved buffers, which with the number of iterations are all that [`Learner::restore`] needs. It fails
+    /// if any agent is not finite.
     pub fn snapshots(&mut self) -> Result<Vec<TensorFile>, LearnerError> {
         self.snapshots_of_each()?.into_iter().collect()
     }
 
-    /// As [`Learner::snapshots`], but an agent that is not finite fails alone.
+    /// Each agent's saved buffers, or its own error if it is not finite.
     pub fn snapshots_of_each(&mut self) -> Result<Vec<Result<TensorFile, LearnerError>>, LearnerError> {
-        let (parts, memories) = (self.lasting(), self.backend.read(0..self.layout.lasting)()?);
-        let snapshot = |memory: Vec<f32>| {
+        let saved = self.executor.memory().buffers(Lifetime::Saved);
+        let snapshot = |contents: Contents| {
             let mut file = TensorFile::default();
-            for (name, addresses) in &parts {
-                let values: Vec<f32> = addresses.iter().map(|&address| memory[address]).collect();
+            for &place in &saved {
+                let name = contents.name(place);
+                let values = contents.values(place);
+                // An environment that has blown up is about to be reset, and harms no other.
                 if !name.starts_with("envs.") && !values.iter().all(|value| value.is_finite()) {
-                    return Err(LearnerError::NotFinite(name.clone()));
+                    return Err(LearnerError::NotFinite(name.into()));
                 }
                 file.insert(name, vec![values.len()], values);
             }
             Ok(file)
         };
-        Ok(memories.into_iter().map(snapshot).collect())
+        Ok(self.executor.read(&saved).wait()?.into_iter().map(snapshot).collect())
     }
 
     /// Carries on from snapshots, one for each agent, of a learner with the same task, settings and seeds on any device.
@@ -161,22 +124,22 @@ impl Learner {
         snapshots.iter().enumerate().try_for_each(|(agent, snapshot)| self.restore_agent(agent, snapshot, iterations))
     }
 
-    /// The same for one agent. All share the number of iterations.
+    /// Carries on from one agent's snapshot. All agents share the number of iterations.
     pub fn restore_agent(&mut self, agent: usize, snapshot: &TensorFile, iterations: u64) -> Result<(), String> {
-        let (start, mut memory) = (self.layout.parameters.offset, vec![0.0; self.layout.lasting]);
-        for (name, addresses) in self.lasting() {
-            // A snapshot without it has all of each return in `envs.return`.
-            if name == "envs.settled_return" && snapshot.shape(&name).is_none() {
-                continue;
+        let optional = self.layout.optional_buffers();
+        for place in self.executor.memory().buffers(Lifetime::Saved) {
+            let name = self.executor.memory().name(place);
+            let count = self.executor.memory().count(place);
+            match optional.iter().find(|&&(own, _)| own == place) {
+                Some(&(_, fill)) if snapshot.shape(name).is_none() => {
+                    self.executor.write(agent, place, &vec![fill; count])
+                }
+                _ => {
+                    let values = snapshot.get(name, &[count])?;
+                    self.executor.write(agent, place, values);
+                }
             }
-            if name == "normaliser.floor" && snapshot.shape(&name).is_none() {
-                addresses.iter().for_each(|&address| memory[address] = fdual_model::USUAL_FLOOR as f32);
-                continue;
-            }
-            let values = snapshot.get(&name, &[addresses.len()])?;
-            addresses.iter().zip(values).for_each(|(&address, &value)| memory[address] = value);
         }
-        self.backend.write(agent, start, &memory[start..]);
         self.iterations = iterations;
         Ok(())
     }

@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use fdual_runtime::{Device, Precision};
+
 use crate::check::Probe;
-use crate::device::Device;
 use crate::error::LearnerError;
 use crate::learner::Learner;
-use crate::settings::{Precision, Settings};
+use crate::settings::Settings;
 use crate::simulation::Simulation;
 
 /// A figure is the median of so many equal stretches of time.
@@ -45,15 +46,15 @@ impl Timing {
         Ok(Self { seconds: seconds[seconds.len() / 2], ready })
     }
 
-    /// Of one step of one environment.
+    /// Times one step of one environment.
     pub fn of_simulation(simulation: &mut Simulation, duration: Duration) -> Result<Self, LearnerError> {
         let steps = simulation.envs() * Simulation::STEPS;
         Self::of(&mut |times| simulation.run(times as usize).map(drop), steps, duration)
     }
 
-    /// Of one environment step of one agent, in the whole training loop.
+    /// Times one environment step of one agent, in the whole training loop.
     pub fn of_training(learner: &mut Learner, learning_rate: f64, duration: Duration) -> Result<Self, LearnerError> {
-        let steps = learner.settings.batch() * learner.agent_count;
+        let steps = learner.settings.batch() * learner.executor.instances();
         let work = &mut |times| {
             (0..times).for_each(|_| learner.iterate(learning_rate));
             learner.metrics().wait().map(drop)
@@ -61,7 +62,7 @@ impl Timing {
         Self::of(work, steps, duration)
     }
 
-    /// Of one minibatch of both networks, with Adam.
+    /// Times one minibatch of both networks, with Adam.
     pub fn of_update(learner: &mut Learner, duration: Duration) -> Result<Self, LearnerError> {
         /// Thousands of epochs on one batch would blow up at a real rate.
         const LEARNING_RATE: f64 = 1e-7;
@@ -78,23 +79,21 @@ impl Timing {
 /// How long each of a device's standard rates is measured for.
 const RATE_DURATION: Duration = Duration::from_millis(500);
 
-impl Device {
-    /// The steps a second of so many Hoppers under random actions.
-    pub fn simulation_rate(&self, envs: usize) -> Result<f64, LearnerError> {
-        let task = fdual_envs::make("Hopper-v5").expect("it is built in");
-        let mut simulation = Simulation::new(task.as_ref(), envs, self)?;
-        Ok(Timing::of_simulation(&mut simulation, RATE_DURATION)?.seconds.recip())
-    }
+/// The steps a second of so many Hoppers under random actions.
+pub fn simulation_rate(device: &Device, envs: usize) -> Result<f64, LearnerError> {
+    let task = fdual_envs::make("Hopper-v5").expect("it is built in");
+    let mut simulation = Simulation::new(task.as_ref(), envs, device)?;
+    Ok(Timing::of_simulation(&mut simulation, RATE_DURATION)?.seconds.recip())
+}
 
-    /// The minibatches a second, each of so many samples, of the default networks at HalfCheetah's sizes.
-    pub fn update_rate(&self, samples: usize, precision: Precision) -> Result<f64, LearnerError> {
-        const MINIBATCHES: usize = 2;
-        /// Enough small minibatches in a fit that its own cost does not show.
-        const SAMPLES_PER_FIT: usize = 32_768;
-        let epochs = SAMPLES_PER_FIT.div_ceil(samples * MINIBATCHES);
-        let shape = Settings { envs: samples, steps: MINIBATCHES, minibatches: MINIBATCHES, ..Settings::default() };
-        let settings = Settings { epochs, precision, ..shape };
-        let mut learner = Learner::new(&Probe { observations: 17, actions: 6 }, &settings, &[1], self)?;
-        Ok(Timing::of_update(&mut learner, RATE_DURATION)?.seconds.recip())
-    }
+/// The minibatches a second, each of so many samples, of the default networks at HalfCheetah's sizes.
+pub fn update_rate(device: &Device, samples: usize, precision: Precision) -> Result<f64, LearnerError> {
+    const MINIBATCHES: usize = 2;
+    /// Enough small minibatches in a fit that its own cost does not show.
+    const SAMPLES_PER_FIT: usize = 32_768;
+    let epochs = SAMPLES_PER_FIT.div_ceil(samples * MINIBATCHES);
+    let shape = Settings { envs: samples, steps: MINIBATCHES, minibatches: MINIBATCHES, ..Settings::default() };
+    let settings = Settings { epochs, precision, ..shape };
+    let mut learner = Learner::new(&Probe { observations: 17, actions: 6 }, &settings, &[1], device)?;
+    Ok(Timing::of_update(&mut learner, RATE_DURATION)?.seconds.recip())
 }

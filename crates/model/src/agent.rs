@@ -8,24 +8,36 @@ use crate::gaussian::GaussianPolicy;
 use crate::network::ValueNetwork;
 use crate::normaliser::{Normaliser, per_column};
 
-/// The centre and half the width of bounds. Where one is infinite, the policy's units are the task's.
-fn centre_and_scale([low, high]: [f64; 2]) -> (f64, f64) {
-    if (high - low).is_finite() { (low.midpoint(high), (high - low) / 2.0) } else { (0.0, 1.0) }
+/// How a policy's action, for which ±1 are the bounds, becomes the task's.
+#[derive(Clone, Copy)]
+pub(crate) struct ActionScale<S> {
+    pub centre: S,
+    pub scale: S,
+    /// The bounds, which are finite.
+    pub low: S,
+    pub high: S,
 }
 
-fn rescale<S: Scalar>(action: S, [centre, scale, low, high]: [S; 4]) -> S {
-    (action * scale + centre).max(low).min(high)
-}
+impl<S: Scalar> ActionScale<S> {
+    /// Where a bound is infinite, the policy's units are the task's.
+    pub fn of([low, high]: [f64; 2]) -> Self {
+        let is_bounded = (high - low).is_finite();
+        Self {
+            centre: S::from(if is_bounded { low.midpoint(high) } else { 0.0 }),
+            scale: S::from(if is_bounded { (high - low) / 2.0 } else { 1.0 }),
+            low: S::from(low.max(f32::MIN.into())),
+            high: S::from(high.min(f32::MAX.into())),
+        }
+    }
 
-/// The centre, the scale, and finite bounds.
-pub(crate) fn action_constants(bounds: [f64; 2]) -> [f64; 4] {
-    let ((centre, scale), largest) = (centre_and_scale(bounds), f64::from(f32::MAX));
-    [centre, scale, bounds[0].max(-largest), bounds[1].min(largest)]
+    fn apply(self, action: S) -> S {
+        (action * self.scale + self.centre).max(self.low).min(self.high)
+    }
 }
 
 /// Takes a policy's action, for which ±1 are the bounds, to the task's, and clips it there.
 pub fn bounded_action<S: Scalar>(action: S, bounds: [f64; 2]) -> S {
-    rescale(action, action_constants(bounds).map(S::from))
+    ActionScale::of(bounds).apply(action)
 }
 
 /// A policy that takes a task's own observations and gives its own actions.
@@ -50,18 +62,28 @@ impl Actor {
     /// The mean action within its bounds: `[batch, observations]` to `[batch, actions]`.
     pub fn act(&self, observations: Tensor<2>) -> Tensor<2> {
         let mean = self.policy.mean.forward(self.normaliser.normalise(observations));
-        let column = |index: usize| per_column(&mean, self.action_bounds.iter().map(|&b| action_constants(b)[index]));
-        let [centre, scale, low, high] = [0, 1, 2, 3].map(column);
-        map([mean, centre, scale, low, high], |[mean, constants @ ..]| rescale(mean, constants))
+        let column = |field| per_column(&mean, self.action_scales(field));
+        let centre = column(|scale| scale.centre);
+        let scale = column(|scale| scale.scale);
+        let low = column(|scale| scale.low);
+        let high = column(|scale| scale.high);
+        map([mean, centre, scale, low, high], |[mean, centre, scale, low, high]| {
+            ActionScale { centre, scale, low, high }.apply(mean)
+        })
+    }
+
+    /// One field of each action's [`ActionScale`].
+    pub(crate) fn action_scales(&self, field: fn(ActionScale<f64>) -> f64) -> impl Iterator<Item = f64> {
+        self.action_bounds.iter().map(move |&bounds| field(ActionScale::of(bounds)))
     }
 }
 
-/// A value network that takes a task's own observations.
+/// A value network that takes a task's own observations: the critic's, where the task gives it others than the policy.
 #[derive(Clone, Debug)]
 pub struct Critic {
     pub value: ValueNetwork,
     pub normaliser: Normaliser,
-    /// Of the discounted return, whose deviation is the unit of the network's values.
+    /// The moments of the discounted return, whose deviation is the unit of the network's values.
     pub returns: Normaliser,
 }
 

@@ -7,16 +7,21 @@ use fdual_scalar::tensor::to_vec;
 
 use crate::normaliser::USUAL_FLOOR;
 use crate::tensor_file::{FileError, TensorFile, replace_file};
-use crate::{Actor, Critic, GaussianPolicy, Layer, Mlp, Moments, Normaliser, ValueNetwork};
+use crate::{Activation, Actor, Critic, GaussianPolicy, Layer, Mlp, Moments, Nonlinearity, Normaliser, ValueNetwork};
 
 /// The versions of a value network's file, oldest first.
 const CRITIC_FORMATS: [&str; 2] = ["value 1", "value 2"];
+/// An empty tensor with this name, and then an activation's, marks a network that does not have tanh.
+const ACTIVATION_MARK: &str = "activation.";
+/// An empty tensor with this name marks a network with normalised layers.
+const NORMALISED_MARK: &str = "normalised";
 
 impl TensorFile {
     /// Of the two versions of a format, the older one that can hold this network.
     fn oldest_of(&self, [first, second]: [&'static str; 2]) -> &'static str {
-        let has_floors = self.tensors().any(|(name, _)| name.ends_with(".floor"));
-        if has_floors { second } else { first }
+        let is_new =
+            |name: &str| name.ends_with(".floor") || name.starts_with(ACTIVATION_MARK) || name == NORMALISED_MARK;
+        if self.tensors().any(|(name, _)| is_new(name)) { second } else { first }
     }
 
     fn put(&mut self, name: &str, values: impl IntoIterator<Item = f64>) {
@@ -29,15 +34,31 @@ impl TensorFile {
         Ok(first.iter().zip(second).map(|(&first, &second)| [first.into(), second.into()]).collect())
     }
 
+    fn put_nonlinearity(&mut self, Nonlinearity { activation, normalise }: Nonlinearity) {
+        if activation != Activation::Tanh {
+            self.put(&format!("{ACTIVATION_MARK}{}", activation.name()), []);
+        }
+        if normalise {
+            self.put(NORMALISED_MARK, []);
+        }
+    }
+
+    fn get_nonlinearity(&self) -> Result<Nonlinearity, String> {
+        let named = self.tensors().find_map(|(name, _)| name.strip_prefix(ACTIVATION_MARK)).unwrap_or("tanh");
+        let known = Activation::ALL.into_iter().find(|activation| activation.name() == named);
+        let activation = known.ok_or_else(|| format!("its activation `{named}` is not one of this release"))?;
+        Ok(Nonlinearity { activation, normalise: self.shape(NORMALISED_MARK).is_some() })
+    }
+
     fn put_network(&mut self, network: &Mlp) {
+        self.put_nonlinearity(network.nonlinearity);
         for (index, layer) in network.to_layers().into_iter().enumerate() {
             self.insert(&format!("layers.{index}.weight"), vec![layer.inputs(), layer.bias.len()], layer.weight);
             self.insert(&format!("layers.{index}.bias"), vec![layer.bias.len()], layer.bias);
         }
     }
 
-    /// The network, and the widths of its input and its output.
-    fn get_network(&self, device: &Device) -> Result<(Mlp, usize, usize), String> {
+    fn get_network(&self, device: &Device) -> Result<Mlp, String> {
         let dimension = |layer: usize, axis| self.shape(&format!("layers.{layer}.weight"))?.get(axis).copied();
         let widths: Vec<usize> =
             dimension(0, 0).into_iter().chain((0..).map_while(|layer| dimension(layer, 1))).collect();
@@ -49,7 +70,7 @@ impl TensorFile {
             let weight = self.get(&format!("layers.{index}.weight"), shape)?.into();
             layers.push(Layer { weight, bias: self.get(&format!("layers.{index}.bias"), &shape[1..])?.into() });
         }
-        Ok((Mlp::from_layers(layers, device), widths[0], widths[widths.len() - 1]))
+        Ok(Mlp::from_layers(layers, self.get_nonlinearity()?, device))
     }
 
     fn put_normaliser(&mut self, name: &str, normaliser: &Normaliser) {
@@ -114,7 +135,9 @@ impl Actor {
     }
 
     fn from_tensors(tensors: &TensorFile, device: &Device) -> Result<Self, String> {
-        let (mean, observations, actions) = tensors.get_network(device)?;
+        let mean = tensors.get_network(device)?;
+        let observations = mean.architecture().inputs();
+        let actions = mean.architecture().outputs();
         Ok(Self {
             policy: GaussianPolicy::from_parts(mean, tensors.get("log_std", &[actions])?, device),
             normaliser: tensors.get_normaliser("observation", observations)?,
@@ -124,7 +147,7 @@ impl Actor {
 }
 
 impl Critic {
-    /// As [`Actor::save`].
+    /// Replaces the file in one step, so a crash leaves the old one or the new.
     pub fn save(&self, path: &Path) -> Result<(), FileError> {
         let mut tensors = TensorFile::default();
         tensors.put_network(&self.value.network);
@@ -134,13 +157,17 @@ impl Critic {
     }
 
     pub fn load(path: &Path, device: &Device) -> Result<Self, FileError> {
-        TensorFile::load(path, &CRITIC_FORMATS, |tensors| match tensors.get_network(device)? {
-            (network, observations, 1) => Ok(Self {
+        TensorFile::load(path, &CRITIC_FORMATS, |tensors| {
+            let network = tensors.get_network(device)?;
+            let architecture = network.architecture();
+            if architecture.outputs() != 1 {
+                return Err("its network has more than one output".into());
+            }
+            Ok(Self {
                 value: ValueNetwork { network },
-                normaliser: tensors.get_normaliser("observation", observations)?,
+                normaliser: tensors.get_normaliser("observation", architecture.inputs())?,
                 returns: tensors.get_normaliser("return", 1)?,
-            }),
-            _ => Err("its network has more than one output".into()),
+            })
         })
     }
 }

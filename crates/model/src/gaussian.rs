@@ -4,10 +4,11 @@ use std::f64::consts::TAU;
 
 use burn::module::{Module, Param};
 use burn::tensor::{Device, Tensor};
-use fdual_scalar::Scalar;
-use fdual_scalar::tensor::map;
+use fdual_scalar::tensor::{map, to_vec};
+use fdual_scalar::{Scalar, sum};
 use rand::Rng;
 
+use crate::architecture::{Architecture, Nonlinearity};
 use crate::network::Mlp;
 
 /// A first policy is nearly the same in every state.
@@ -16,6 +17,11 @@ const LAST_LAYER_GAIN: f64 = 0.01;
 /// ln π for one component of an action.
 pub fn log_density<S: Scalar>(action: S, mean: S, log_std: S) -> S {
     -((action - mean) * (-log_std).exp()).square() * 0.5 - (log_std + TAU.ln() / 2.0)
+}
+
+/// ln π for a whole action.
+pub fn log_prob<S: Scalar>(action: &[S], mean: &[S], log_std: &[S]) -> S {
+    sum((0..action.len()).map(|index| log_density(action[index], mean[index], log_std[index])))
 }
 
 /// The entropy of one component of an action.
@@ -33,6 +39,7 @@ pub struct GaussianPolicy {
 }
 
 impl GaussianPolicy {
+    /// A policy with tanh between its layers.
     pub fn new(
         observations: usize,
         hidden: &[usize],
@@ -41,8 +48,26 @@ impl GaussianPolicy {
         rng: &mut impl Rng,
         device: &Device,
     ) -> Self {
-        let mean = Mlp::new(&[&[observations], hidden, &[actions]].concat(), LAST_LAYER_GAIN, rng, device);
-        Self::from_parts(mean, &vec![log_std as f32; actions], device)
+        Self::of(&Architecture::new(observations, hidden, actions, Nonlinearity::default()), log_std, rng, device)
+    }
+
+    /// A policy whose mean is a network of this architecture.
+    pub fn of(architecture: &Architecture, log_std: f64, rng: &mut impl Rng, device: &Device) -> Self {
+        let mean = Mlp::of(architecture, LAST_LAYER_GAIN, rng, device);
+        Self::from_parts(mean, &vec![log_std as f32; architecture.outputs()], device)
+    }
+
+    /// The parameters of its mean, and then its `log_std`.
+    pub fn to_parameters(&self) -> Vec<f32> {
+        let mut parameters = self.mean.to_parameters();
+        parameters.extend(to_vec(self.log_std.val()));
+        parameters
+    }
+
+    /// The inverse of [`GaussianPolicy::to_parameters`].
+    pub fn from_parameters(architecture: &Architecture, mut parameters: &[f32], device: &Device) -> Self {
+        let mean = Mlp::from_parameters(architecture, &mut parameters, device);
+        Self::from_parts(mean, parameters, device)
     }
 
     pub fn from_parts(mean: Mlp, log_std: &[f32], device: &Device) -> Self {

@@ -1,5 +1,7 @@
 //! The networks and normalisers of an agent, as Burn modules, and their safetensors files.
 //!
+//! An [`Architecture`] describes a network, and the CPU, the GPU, the Burn module and ONNX all follow it.
+//!
 //! An [`Actor`] is a policy with all that it needs to act: its normaliser and its action bounds. A [`Critic`] is a value
 //! network with the scale of its rewards. Formulas over [`Scalar`](fdual_scalar::Scalar) are shared with the kernels.
 //!
@@ -15,7 +17,9 @@
 //! assert_eq!(actions.dims(), [1, 1]);
 //! ```
 
+mod activation;
 mod agent;
+mod architecture;
 mod file;
 mod gaussian;
 mod network;
@@ -24,8 +28,10 @@ mod onnx;
 mod orthogonal;
 mod tensor_file;
 
+pub use activation::Activation;
 pub use agent::{Actor, Critic, bounded_action};
-pub use gaussian::{GaussianPolicy, entropy, log_density};
+pub use architecture::{Architecture, Nonlinearity};
+pub use gaussian::{GaussianPolicy, entropy, log_density, log_prob};
 pub use network::{Layer, Mlp, ValueNetwork};
 pub use normaliser::{Moments, Normaliser, RewardNormaliser, USUAL_FLOOR, discounted_return};
 pub use tensor_file::{FileError, TensorFile, replace_file};

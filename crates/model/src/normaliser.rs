@@ -12,7 +12,7 @@ const NEGLIGIBLE_SQUARE: f64 = 1e-28;
 const TINY_FLOOR_SHARE: f64 = 1e-2;
 pub(crate) const OBSERVATION_CLIP: f64 = 10.0;
 
-/// Of one quantity.
+/// The mean and the variance of one quantity.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Moments<S> {
     pub mean: S,
@@ -22,7 +22,7 @@ pub struct Moments<S> {
 }
 
 impl<S: Scalar> Moments<S> {
-    /// Of a quantity of ordinary size.
+    /// The moments of a quantity of ordinary size.
     pub fn new(mean: S, variance: S) -> Self {
         Self { mean, variance, floor: S::from(USUAL_FLOOR) }
     }
@@ -95,7 +95,7 @@ impl Normaliser {
         }
     }
 
-    /// For observations `[batch, size]`.
+    /// Centres, scales and clips observations `[batch, size]`.
     pub fn normalise(&self, observations: Tensor<2>) -> Tensor<2> {
         let mean = per_column(&observations, self.moments.iter().map(|moments| moments.mean));
         let variance = per_column(&observations, self.moments.iter().map(|moments| moments.variance));

@@ -3,6 +3,7 @@
 use burn::tensor::{Device, Tensor};
 use fdual_model::*;
 use fdual_scalar::tensor::to_vec;
+use fdual_scalar::{Elementwise, Single};
 use rand::prelude::*;
 
 fn actor() -> Actor {
@@ -108,5 +109,52 @@ fn a_cut_off_or_foreign_file_is_refused_with_its_name() {
     for length in [0, 20, bytes.len() - 1] {
         std::fs::write(&path, &bytes[..length]).unwrap();
         assert!(Actor::load(&path, &device).unwrap_err().to_string().contains("policy.safetensors is not a whole"));
+    }
+}
+
+#[test]
+fn each_activation_and_its_slope_are_burns() {
+    let device = Device::flex().autodiff();
+    let inputs = [-1e4, -90.0, -8.5, -2.0, -0.3, -1e-3, 1e-3, 0.7, 3.0, 8.5, 90.0, 1e4];
+    for activation in Activation::ALL {
+        let tensor = Tensor::<1>::from_floats(inputs, &device).require_grad();
+        let values = match activation {
+            Activation::Tanh => tensor.clone().tanh(),
+            Activation::Relu => burn::tensor::activation::relu(tensor.clone()),
+            // Burn's own would overflow on the side that it does not take.
+            Activation::Elu => tensor.clone().clamp_min(0.0) + tensor.clone().clamp_max(0.0).exp() - 1.0,
+            Activation::Silu => burn::tensor::activation::silu(tensor.clone()),
+        };
+        let slopes = to_vec(tensor.grad(&values.clone().sum().backward()).unwrap());
+        for ((input, value), slope) in inputs.into_iter().zip(to_vec(values)).zip(slopes) {
+            let found = activation.with_slope(Single(input));
+            assert!((found.value.0 - value).abs() <= 1e-6 * (1.0 + value.abs()), "{activation:?} at {input}");
+            assert!((found.slope.0 - slope).abs() <= 2e-6, "the slope of {activation:?} at {input}");
+        }
+    }
+}
+
+#[test]
+fn normalised_layers_are_burns_layer_norm() {
+    let device = Device::flex();
+    let nonlinearity = Nonlinearity { activation: Activation::Tanh, normalise: true };
+    let network = Mlp::of(&Architecture::new(2, &[5], 3, nonlinearity), 1.0, &mut StdRng::seed_from_u64(0), &device);
+    let inputs = observations() - 100.0;
+    let normalised = burn::nn::LayerNormConfig::new(5).init(&device).forward(network.layers[0].forward(inputs.clone()));
+    let difference = network.layers[1].forward(normalised.tanh()) - network.forward(inputs);
+    assert!(to_vec(difference.abs().max())[0] < 1e-5);
+}
+
+#[test]
+fn only_a_plain_tanh_policy_is_saved_in_the_first_format() {
+    for activation in Activation::ALL {
+        for normalise in [false, true] {
+            let mut saved = actor();
+            saved.policy.mean.nonlinearity = Nonlinearity { activation, normalise };
+            let is_plain = activation == Activation::Tanh && !normalise;
+            assert_eq!(Actor::format_of(&saved.to_tensors()), if is_plain { "policy 1" } else { "policy 2" });
+            let loaded = Actor::from_bytes(&saved.to_bytes(), "a file".as_ref(), &Device::flex()).unwrap();
+            assert_eq!(loaded.policy.mean.architecture(), saved.policy.mean.architecture());
+        }
     }
 }

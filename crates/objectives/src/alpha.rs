@@ -2,7 +2,7 @@
 
 use fdual_scalar::{Scalar, sum};
 
-use crate::divergence::TINY;
+use crate::limits::TINY;
 
 /// Powers nearer to zero than this go by series, which keeps float32 accurate around α = 0 and 1 and gives the limits.
 const SERIES_BELOW: f64 = 0.01;

@@ -5,7 +5,8 @@ use std::fmt;
 
 use fdual_scalar::{Expr, Scalar, Single};
 
-use crate::divergence::{DivergenceError, NEGLIGIBLE_WEIGHT};
+use crate::error::DivergenceError;
+use crate::limits::NEGLIGIBLE_WEIGHT;
 
 /// The two formulas of a smooth f-divergence. They run on every device, and the floor and the cap are added for you.
 pub trait Generator: Sync + 'static {

@@ -6,11 +6,8 @@ use fdual_scalar::Scalar;
 
 use crate::alpha;
 use crate::custom::Custom;
-
-/// Stands in for zero under a logarithm or a division.
-pub(crate) const TINY: f64 = 1e-30;
-/// Above the e⁻⁶⁰ where the α family's series for the weight stops falling.
-pub(crate) const NEGLIGIBLE_WEIGHT: f64 = 1e-20;
+use crate::error::DivergenceError;
+use crate::limits::{ALPHAS, MAX_WEIGHTS, NEGLIGIBLE_WEIGHT};
 
 /// Which generator f.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,22 +44,11 @@ pub struct Divergence {
     max_weight: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum DivergenceError {
-    #[error("α must be in {:?}, but is {}", Divergence::ALPHAS, .0)]
-    Alpha(f64),
-    #[error("the largest weight must be in {:?}, but is {}", Divergence::MAX_WEIGHTS, .0)]
-    MaxWeight(f64),
-    #[error("a generator must be 0 at 1, with a slope of 0 there")]
-    NotCentred,
-    #[error("`weight` must invert the generator's derivative, but gives {found} where {expected} is right")]
-    NotInverse { expected: f64, found: f64 },
-}
-
 impl Divergence {
-    /// Within these two ranges, float32 holds the cap to the power α.
-    pub const ALPHAS: RangeInclusive<f64> = -10.0..=10.0;
-    pub const MAX_WEIGHTS: RangeInclusive<f64> = 1.01..=1000.0;
+    /// The values that α may have.
+    pub const ALPHAS: RangeInclusive<f64> = ALPHAS;
+    /// The values that the cap may have.
+    pub const MAX_WEIGHTS: RangeInclusive<f64> = MAX_WEIGHTS;
 
     /// A member of the α family.
     pub fn new(alpha: f64, max_weight: f64) -> Result<Self, DivergenceError> {

@@ -6,52 +6,9 @@
 use fdual_scalar::{Mask, Scalar, State};
 
 use crate::bisection::Bisection;
-use crate::divergence::{Divergence, Family};
+use crate::divergence::Family;
 use crate::newton::Newton;
-
-/// Ordinary batches take 5 to 25, or about 40 for total variation.
-pub(crate) const MAX_ROUNDS: f64 = 500.0;
-
-/// How far the new distribution may move from the sampled one.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Constraint<N = f64> {
-    /// The divergence is at most this positive ε.
-    Bound(N),
-    /// The divergence is a penalty with this positive coefficient η, in the advantages' units.
-    Temperature(N),
-}
-
-impl<N: Copy> Constraint<N> {
-    /// ε or η.
-    pub fn value(self) -> N {
-        let (Self::Bound(value) | Self::Temperature(value)) = self;
-        value
-    }
-}
-
-/// `N` is the type of the constraint's value: a number, or a stand-in for one that a kernel loads.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct DualProblem<N = f64> {
-    pub divergence: Divergence,
-    pub constraint: Constraint<N>,
-}
-
-/// The dual variables of a batch.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Dual<S> {
-    /// η. It is 0 when the bound cannot bind: the advantages are all equal, or the cap keeps the divergence below ε.
-    pub temperature: S,
-    /// λ
-    pub baseline: S,
-    pub mean_advantage: S,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Solution<W> {
-    pub dual: Dual<f64>,
-    /// One for each advantage, with mean 1.
-    pub weights: W,
-}
+use crate::problem::{Constraint, Dual, DualProblem, Solution};
 
 /// The search for the dual variables, between two passes over the batch.
 #[derive(Clone, Copy, Debug)]
@@ -124,15 +81,6 @@ impl DualProblem {
 }
 
 impl<N: Copy> DualProblem<N> {
-    /// The same kind of problem, with another value of ε or η.
-    pub fn with_value<M>(&self, value: M) -> DualProblem<M> {
-        let constraint = match self.constraint {
-            Constraint::Bound(_) => Constraint::Bound(value),
-            Constraint::Temperature(_) => Constraint::Temperature(value),
-        };
-        DualProblem { divergence: self.divergence, constraint }
-    }
-
     fn over<S: From<N>>(&self) -> DualProblem<S> {
         self.with_value(self.constraint.value().into())
     }
@@ -170,13 +118,4 @@ impl<N: Copy> DualProblem<N> {
             Method::Bisection(search) => search.advance(&self.over(), means),
         }
     }
-}
-
-/// Puts what was tried in place of the bracket's end on its side.
-pub(crate) fn narrow<S: Scalar>([low, high]: [S; 2], tried: S, too_low: Mask<S>) -> [S; 2] {
-    [too_low.select(tried, low), too_low.select(high, tried)]
-}
-
-pub(crate) fn inside<S: Scalar>(value: S, [low, high]: [S; 2]) -> Mask<S> {
-    value.above(low) & value.below(high)
 }

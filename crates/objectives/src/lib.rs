@@ -23,15 +23,21 @@
 mod advantage;
 mod alpha;
 mod bisection;
+mod bracket;
 mod custom;
 mod divergence;
 mod dual;
+mod error;
+mod limits;
 mod losses;
 mod newton;
+mod problem;
 pub mod tensor;
 
 pub use advantage::{Gae, Step};
 pub use custom::{Custom, Generator};
-pub use divergence::{Divergence, DivergenceError, Family};
-pub use dual::{Constraint, Dual, DualProblem, Search, Solution};
+pub use divergence::{Divergence, Family};
+pub use dual::Search;
+pub use error::DivergenceError;
 pub use losses::{actor_loss, clipped_surrogate_loss, critic_loss, log_likelihood_loss, squared_error_loss};
+pub use problem::{Constraint, Dual, DualProblem, Solution};

@@ -2,8 +2,9 @@
 
 use fdual_scalar::Scalar;
 
-use crate::divergence::{Divergence, TINY};
-use crate::dual::Dual;
+use crate::divergence::Divergence;
+use crate::limits::TINY;
+use crate::problem::Dual;
 
 /// Past this log-ratio the exponential continues as its tangent, so it cannot overflow but still pushes back.
 const MAX_LOG_RATIO: f64 = 7.0;

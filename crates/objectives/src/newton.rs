@@ -5,8 +5,10 @@
 
 use fdual_scalar::{Mask, Scalar, state};
 
-use crate::divergence::{Divergence, TINY};
-use crate::dual::{Constraint, Dual, MAX_ROUNDS, inside, narrow};
+use crate::bracket::{inside, narrow};
+use crate::divergence::Divergence;
+use crate::limits::{MAX_ROUNDS, TINY};
+use crate::problem::{Constraint, Dual};
 
 const HUGE: f64 = 1e30;
 /// The cube of this does not overflow float32.

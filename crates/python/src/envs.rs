@@ -2,10 +2,11 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use fdual_envs::{EnvError, SavedEpisodes, Task, VectorEnv};
-use fdual_learner::{Device, DeviceEnvs, Gpu, Precision, Settings, Workload};
+use fdual_envs::{EnvError, SavedEpisodes, Task, VectorEnv, VectorStep};
+use fdual_learner::{Device, DeviceEnvs, Gpu, Precision, Settings, Workload, check_host_memory};
 use fdual_train::DeviceChoice;
 use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString};
 
 use crate::arrays::{Array, array, values};
 use crate::errors::{invalid, raised};
@@ -24,7 +25,8 @@ enum Simulator {
     Gpu(Box<DeviceEnvs>),
 }
 
-struct State {
+/// What changes from call to call.
+struct Stepping {
     simulator: Simulator,
     /// Which environments spend their next step on a reset. It is empty before the first reset.
     waiting: Vec<bool>,
@@ -40,18 +42,36 @@ pub struct Envs {
     arguments: Arguments,
     task: Box<dyn Task>,
     count: usize,
-    /// Gymnasium's `NEXT_STEP` mode.
+    /// The names of the task's reward terms and metrics.
+    #[pyo3(get)]
+    term_names: Vec<Py<PyString>>,
+    /// Whether it is in Gymnasium's `NEXT_STEP` mode.
     resets_late: bool,
-    state: Mutex<State>,
+    state: Mutex<Stepping>,
 }
 
 impl Envs {
-    fn state(&self) -> PyResult<MutexGuard<'_, State>> {
+    fn state(&self) -> PyResult<MutexGuard<'_, Stepping>> {
         let state = self.state.lock().map_err(invalid)?;
         if let Simulator::Gpu(_) = state.simulator {
             Gpu::check_reachable().map_err(raised)?;
         }
         Ok(state)
+    }
+
+    fn take_step(&self, actions: &Array) -> PyResult<VectorStep> {
+        let rows = values(actions)?;
+        detach(actions.py(), || {
+            let Stepping { simulator, waiting } = &mut *self.state()?;
+            let step = match simulator {
+                _ if waiting.is_empty() => return Err(invalid(EnvError::NeedsReset)),
+                Simulator::Cpu(envs) => envs.step_unless(&rows, waiting).map_err(invalid)?,
+                Simulator::Gpu(envs) => envs.step_unless(&rows, waiting).map_err(raised)?,
+            };
+            let ended = step.terminated.iter().zip(&step.truncated).map(|(one, other)| one | other);
+            waiting.iter_mut().zip(ended).for_each(|(waits, ended)| *waits = ended && self.resets_late);
+            Ok(step)
+        })
     }
 
     fn on_cpu<T>(&self, act: impl FnOnce(&mut VectorEnv) -> Result<T, EnvError>) -> PyResult<T> {
@@ -70,21 +90,27 @@ impl Envs {
         if !(1..=Settings::MAX_COUNT).contains(&count) {
             return Err(invalid(format!("num_envs must be from 1 to {}, but is {count}", Settings::MAX_COUNT)));
         }
-        detach(py, || {
+        let (task, simulator) = detach(py, || -> PyResult<_> {
             let task = fdual_envs::make_with(name, &mut options.parse().map_err(invalid)?).map_err(invalid)?;
             let choice = device.parse::<DeviceChoice>().map_err(|reason| invalid(format!("device {reason}")))?;
             let workload = || Workload::simulation(task.as_ref(), count, ASSUMED_STEPS, ASSUMED_STEPS);
             let simulator = match choice.place(Precision::Float32, workload).map_err(raised)?.device {
                 Device::Cpu => {
-                    Device::check_host_memory(VectorEnv::floats(task.as_ref(), count), 0).map_err(raised)?;
-                    Simulator::Cpu(Box::new(VectorEnv::new(task.as_ref(), count)))
+                    check_host_memory(VectorEnv::floats(task.as_ref(), count), 0).map_err(raised)?;
+                    Simulator::Cpu(Box::new(VectorEnv::try_new(task.as_ref(), count).map_err(invalid)?))
                 }
                 gpu => Simulator::Gpu(Box::new(DeviceEnvs::new(task.as_ref(), count, &gpu).map_err(raised)?)),
             };
-            let arguments = (name.into(), options.into(), count, device.into(), resets_late);
-            let state = Mutex::new(State { simulator, waiting: Vec::new() });
-            Ok(Self { arguments, task, count, resets_late, state })
-        })
+            Ok((task, simulator))
+        })?;
+        let shape = match &simulator {
+            Simulator::Cpu(envs) => envs.shape(),
+            Simulator::Gpu(envs) => envs.shape(),
+        };
+        let term_names = shape.terms.iter().map(|term| PyString::intern(py, &term.name).unbind()).collect();
+        let arguments = (name.into(), options.into(), count, device.into(), resets_late);
+        let state = Mutex::new(Stepping { simulator, waiting: Vec::new() });
+        Ok(Self { arguments, task, count, term_names, resets_late, state })
     }
 
     fn __getnewargs__(&self) -> Arguments {
@@ -92,7 +118,7 @@ impl Envs {
     }
 
     fn __getstate__<'py>(&self, py: Python<'py>) -> PyResult<Option<Pickled<'py>>> {
-        let State { simulator, waiting } = &mut *self.state()?;
+        let Stepping { simulator, waiting } = &mut *self.state()?;
         let saved = match simulator {
             _ if waiting.is_empty() => return Ok(None),
             Simulator::Cpu(envs) => envs.save(),
@@ -112,7 +138,7 @@ impl Envs {
         }
     }
 
-    /// Those of an observation, and those of an action.
+    /// The bounds of an observation, and those of an action.
     fn bounds(&self) -> [Vec<[f64; 2]>; 2] {
         [self.task.observation_space().bounds, self.task.action_space().bounds]
     }
@@ -128,7 +154,7 @@ impl Envs {
 
     fn reset<'py>(&self, py: Python<'py>, seed: u64) -> PyResult<Array<'py>> {
         let observations = detach(py, || {
-            let State { simulator, waiting } = &mut *self.state()?;
+            let Stepping { simulator, waiting } = &mut *self.state()?;
             *waiting = vec![false; self.count];
             match simulator {
                 Simulator::Cpu(envs) => Ok(envs.reset(Some(seed))),
@@ -138,20 +164,10 @@ impl Envs {
         array(py, &observations)
     }
 
-    /// The next observations, or None where resets come late; then the final ones, the rewards and the two flags.
-    fn step<'py>(&self, py: Python<'py>, actions: &Array) -> PyResult<(Option<Array<'py>>, [Array<'py>; 4])> {
-        let actions = values(actions)?;
-        let step = detach(py, || {
-            let State { simulator, waiting } = &mut *self.state()?;
-            let step = match simulator {
-                _ if waiting.is_empty() => return Err(invalid(EnvError::NeedsReset)),
-                Simulator::Cpu(envs) => envs.step_unless(&actions, waiting).map_err(invalid)?,
-                Simulator::Gpu(envs) => envs.step_unless(&actions, waiting).map_err(raised)?,
-            };
-            let ended = step.terminated.iter().zip(&step.truncated).map(|(one, other)| one | other);
-            waiting.iter_mut().zip(ended).for_each(|(waits, ended)| *waits = ended && self.resets_late);
-            Ok(step)
-        })?;
+    /// Steps all environments. It returns the next observations, or None where resets come late, and then the final
+    /// observations, the rewards, the two flags and the terms.
+    fn step<'py>(&self, py: Python<'py>, actions: &Array) -> PyResult<(Option<Array<'py>>, [Array<'py>; 5])> {
+        let step = self.take_step(actions)?;
         Ok((
             (!self.resets_late).then(|| array(py, &step.observations)).transpose()?,
             [
@@ -159,8 +175,21 @@ impl Envs {
                 array(py, &step.rewards)?,
                 array(py, &step.terminated)?,
                 array(py, &step.truncated)?,
+                array(py, &step.terms)?,
             ],
         ))
+    }
+
+    /// Steps a single environment, and returns what Gymnasium's `Env.step` does.
+    fn step_one<'py>(
+        &self,
+        py: Python<'py>,
+        action: &Array,
+    ) -> PyResult<(Array<'py>, f32, bool, bool, Bound<'py, PyDict>)> {
+        let step = self.take_step(action)?;
+        let info = PyDict::new(py);
+        self.term_names.iter().zip(&step.terms).try_for_each(|(name, value)| info.set_item(name, value))?;
+        Ok((array(py, &step.final_observations)?, step.rewards[0], step.terminated[0], step.truncated[0], info))
     }
 
     fn states<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {

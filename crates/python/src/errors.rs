@@ -1,6 +1,6 @@
 //! The libraries' errors as Python's exceptions.
 
-use fdual_learner::LearnerError;
+use fdual_learner::{LearnerError, RuntimeError};
 use fdual_model::FileError;
 use fdual_train::{ConfigError, TrainError};
 use pyo3::PyErr;
@@ -20,7 +20,9 @@ pub fn raised(error: impl Into<TrainError>) -> PyErr {
         TrainError::NotARun(_) | TrainError::NoPolicy(_) => PyFileNotFoundError::new_err(message),
         TrainError::File(FileError::Read { .. } | FileError::Write { .. })
         | TrainError::Config(ConfigError::Read { .. }) => PyOSError::new_err(message),
-        TrainError::Learner(LearnerError::Gpu(_) | LearnerError::NotFinite(_) | LearnerError::Forked)
+        TrainError::Learner(
+            LearnerError::Runtime(RuntimeError::Gpu(_) | RuntimeError::Forked) | LearnerError::NotFinite(_),
+        )
         | TrainError::UnsoundReset(_)
         | TrainError::BlownUp(_)
         | TrainError::NoGpu

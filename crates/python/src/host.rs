@@ -1,7 +1,8 @@
 //! The objects of `fdual/_host.py`, as the trainer's host.
 
 use fdual_envs::BoxSpace;
-use fdual_train::{Env, Host, HostEnvs, HostError, HostShape, HostStep};
+use fdual_learner::Observations;
+use fdual_train::{Env, Host, HostEnvs, HostError, HostShape, HostStep, InfoEntry, ObservationKeys};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, array, flags, values};
@@ -18,12 +19,16 @@ impl Host for PythonHost {
         Python::attach(|py| self.0.bind(py).call_method1("has", (name,))?.is_truthy()).unwrap_or(false)
     }
 
-    fn open(&self, env: &Env, count: usize) -> Result<Box<dyn HostEnvs>, HostError> {
+    fn open(&self, env: &Env, count: usize, keys: &ObservationKeys) -> Result<Box<dyn HostEnvs>, HostError> {
         let open = |py: Python| -> PyResult<PythonEnvs> {
-            let object = self.0.bind(py).call_method1("open", (&env.name, env.options.to_string(), count))?;
+            let arguments = (&env.name, env.options.to_string(), count, &keys.policy, &keys.critic);
+            let object = self.0.bind(py).call_method1("open", arguments)?;
             let shape = HostShape {
                 count: object.getattr("count")?.extract()?,
-                observations: object.getattr("observations")?.extract()?,
+                observations: Observations {
+                    policy: object.getattr("policy_size")?.extract()?,
+                    critic: object.getattr("critic_size")?.extract()?,
+                },
                 action_space: BoxSpace { bounds: object.getattr("action_bounds")?.extract()? },
                 max_episode_steps: object.getattr("max_episode_steps")?.extract()?,
                 restarts_some: object.getattr("resets_some")?.extract()?,
@@ -55,14 +60,16 @@ impl HostEnvs for PythonEnvs {
 
     fn step(&mut self, actions: &[f32]) -> Result<HostStep, HostError> {
         self.with(|envs| {
-            let [observations, finals, rewards, terminated, truncated]: [Array; 5] =
-                envs.call_method1("step", (array(envs.py(), actions)?,))?.extract()?;
+            let step = envs.call_method1("step", (array(envs.py(), actions)?,))?;
+            let entry = |(name, array): (String, Array)| Ok(InfoEntry { name, values: values(&array)? });
+            let info: Vec<(String, Array)> = step.getattr("info")?.extract()?;
             Ok(HostStep {
-                observations: values(&observations)?,
-                final_observations: values(&finals)?,
-                rewards: values(&rewards)?,
-                terminated: flags(&terminated)?,
-                truncated: flags(&truncated)?,
+                observations: values(&step.getattr("observations")?)?,
+                final_observations: values(&step.getattr("final_observations")?)?,
+                rewards: values(&step.getattr("rewards")?)?,
+                terminated: flags(&step.getattr("terminated")?)?,
+                truncated: flags(&step.getattr("truncated")?)?,
+                info: info.into_iter().map(entry).collect::<PyResult<_>>()?,
             })
         })
     }

@@ -49,15 +49,19 @@ impl Policy {
         Ok(())
     }
 
-    /// Of an observation, and of an action.
+    /// The size of an observation, and that of an action.
     fn sizes(&self) -> [usize; 2] {
-        self.controller.sizes()
+        let network = self.controller.architecture();
+        [network.inputs(), network.outputs()]
     }
 
     fn act<'py>(&mut self, observations: &Array<'py>, deterministic: bool) -> PyResult<Array<'py>> {
         let (Self { controller, rng, .. }, rows) = (self, values(observations)?);
         if let Some(index) = rows.iter().position(|value: &f32| value.is_nan()) {
-            return Err(invalid(format!("observation[{}] is not a number", index % controller.sizes()[0])));
+            return Err(invalid(format!(
+                "observation[{}] is not a number",
+                index % controller.architecture().inputs()
+            )));
         }
         let actions = if deterministic { controller.means(&rows) } else { controller.sample(&rows, rng) };
         array(observations.py(), &controller.bounded(&actions))

@@ -68,7 +68,7 @@ pub fn gpus(py: Python) -> Vec<(usize, Option<String>)> {
     })
 }
 
-/// It holds the run's folder until it is summarised or closed.
+/// A run in training. It holds the run's folder until it is summarised or closed.
 #[pyclass(frozen)]
 pub struct Trainer {
     inner: Mutex<Option<fdual_train::Trainer>>,
@@ -144,7 +144,7 @@ impl Trainer {
     }
 
     /// The steps taken, the steps planned, and the curves' latest values.
-    fn metrics(&self, py: Python) -> PyResult<(u64, u64, BTreeMap<&'static str, f64>)> {
+    fn metrics(&self, py: Python) -> PyResult<(u64, u64, BTreeMap<String, f64>)> {
         self.with(py, |trainer| {
             Ok((trainer.progress().steps, trainer.progress().total_steps, trainer.metrics()?.clone()))
         })
@@ -154,7 +154,7 @@ impl Trainer {
         self.with(py, fdual_train::Trainer::checkpoint)
     }
 
-    /// As JSON.
+    /// Ends the run, and returns its summary as JSON.
     fn summarise(&self, py: Python) -> PyResult<String> {
         let summary = detach(py, || self.take().ok_or_else(closed)?.summarise().map_err(raised))?;
         summary.blow_up_note().map_or(Ok(()), |note| warn(py, &note))?;

@@ -3,14 +3,25 @@
 use std::f64::consts::PI;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use crate::error::TraceError;
 use crate::program::{Carry, Id, Merge, Op, Program, Statement};
 use crate::scalar::{Mask, Scalar, derive_operators};
 use crate::simplify::simplify;
-use crate::tracer::{Tracer, record, with_tracer};
+use crate::tracer::{Handle, Tracer, record, with_tracer};
 
 /// Records the formula in `body` as a program whose outputs are the values it returns.
+pub fn try_trace(body: impl FnOnce() -> Vec<Expr>) -> Result<Program, TraceError> {
+    let program = simplify(record(|| ids(&body()))?);
+    program.verify()?;
+    Ok(program)
+}
+
+/// Records a formula that is known to be sound, as [`try_trace`] does.
+///
+/// # Panics
+/// If the formula makes one of the mistakes of [`TraceError`].
 pub fn trace(body: impl FnOnce() -> Vec<Expr>) -> Program {
-    simplify(record(|| ids(&body())))
+    try_trace(body).unwrap_or_else(|error| panic!("{error}"))
 }
 
 /// A float32 value of the program being recorded. It has a meaning only inside the [`trace`] that made it.
@@ -22,7 +33,7 @@ pub(crate) enum Form {
     Constant(f64),
     /// The sign stays outside the program for as long as it can, so that `x·y` and `(−x)·y` are one product.
     Value {
-        id: Id,
+        handle: Handle,
         negated: bool,
     },
 }
@@ -36,15 +47,17 @@ impl Expr {
     }
 
     pub(crate) fn value(id: Id) -> Self {
-        Self(Value { id, negated: false })
+        Self(Value { handle: with_tracer(|tracer| tracer.handle(id)), negated: false })
     }
 
     /// The value in the program, sign included.
     pub(crate) fn id(self) -> Id {
         with_tracer(|tracer| match self.0 {
             Constant(value) => tracer.define(Op::Constant((value as f32 + 0.0).to_bits()), &[]),
-            Value { id, negated: true } => tracer.define(Op::Neg, &[id]),
-            Value { id, negated: false } => id,
+            Value { handle, negated } => {
+                let id = tracer.resolve(handle);
+                if negated { tracer.define(Op::Neg, &[id]) } else { id }
+            }
         })
     }
 
@@ -101,7 +114,7 @@ impl Neg for Expr {
     fn neg(self) -> Self {
         Self(match self.0 {
             Constant(value) => Constant(-value),
-            Value { id, negated } => Value { id, negated: !negated },
+            Value { handle, negated } => Value { handle, negated: !negated },
         })
     }
 }
@@ -114,7 +127,7 @@ impl Add for Expr {
             (Constant(a), Constant(b)) => if (a + b).abs() < 1e-14 * a.abs() { 0.0 } else { a + b }.into(),
             (_, Constant(0.0)) => self,
             (Constant(_), _) => other + self,
-            (Value { id: a, .. }, Value { id: b, .. }) if b < a => other + self,
+            (Value { handle: a, .. }, Value { handle: b, .. }) if b < a => other + self,
             _ if self == -other => 0.0.into(),
             _ => {
                 let op = if self.has_minus() == other.has_minus() { Op::Add } else { Op::Sub };
@@ -157,7 +170,7 @@ impl Div for Expr {
     }
 }
 
-derive_operators!(Expr);
+derive_operators!([] Expr);
 
 impl Scalar for Expr {
     const EPSILON: f64 = f32::EPSILON as f64;
@@ -247,7 +260,7 @@ impl Scalar for Expr {
         let mut values = body();
         let differs = |&i: &usize| match otherwise {
             Some(otherwise) => values[i] != otherwise[i],
-            None => matches!(values[i].0, Value { id, .. } if id >= first_inside),
+            None => matches!(values[i].0, Value { handle, .. } if handle.id >= first_inside),
         };
         let merged: Vec<usize> = (0..values.len()).filter(differs).collect();
         // A merge takes the sign of a side that is not a constant, so that neither side needs a negation.
@@ -278,18 +291,23 @@ impl Scalar for Expr {
     ) -> Vec<Self> {
         let initial = ids(state);
         let current: Vec<Self> = state.iter().map(|_| Self::value(with_tracer(Tracer::fresh))).collect();
-        with_tracer(Tracer::open);
+        with_tracer(|tracer| {
+            let first_inside = tracer.open();
+            tracer.open_loops.push(first_inside - state.len()..first_inside);
+        });
         let (next, Mask(again)) = body(&current);
         assert_eq!(next.len(), state.len(), "a loop must keep the size of its state");
         let (current, next, again) = (ids(&current), ids(&next), again.without_minus().id());
-        with_tracer(|tracer| {
+        let results: Vec<Id> = with_tracer(|tracer| {
             let next = tracer.distinct_and_local(&[&next[..], &[again]].concat());
             let body = tracer.close();
+            tracer.open_loops.pop();
             let carry = |i| Carry { initial: initial[i], current: current[i], next: next[i], result: tracer.fresh() };
             let carries: Vec<Carry> = (0..state.len()).map(carry).collect();
-            let results = carries.iter().map(|carry| Self::value(carry.result)).collect();
+            let results = carries.iter().map(|carry| carry.result).collect();
             tracer.push(Statement::Loop { carries, body, again: next[state.len()], usual_rounds });
             results
-        })
+        });
+        results.into_iter().map(Self::value).collect()
     }
 }

@@ -1,8 +1,8 @@
 //! Maths written once and run anywhere.
 //!
 //! A formula is ordinary Rust, generic over [`Scalar`]. On `f64` it computes a number. On [`Expr`] it records a
-//! [`Program`], with constants folded and repeats shared, which [`lanes`] runs over SIMD lanes `tensor` runs
-//! on Burn tensors, and the learner turns into GPU kernels.
+//! [`Program`], with constants folded and repeats shared, which can be verified and printed. [`lanes`] runs a
+//! program over SIMD lanes, `tensor` runs it on Burn tensors, and `fdual-runtime` turns it into a GPU kernel.
 //!
 //! ```
 //! use fdual_scalar::{Expr, Scalar, lanes, trace};
@@ -22,23 +22,31 @@
 //! assert_eq!(machine.output(0), &[5.0; lanes::LANES]);
 //! ```
 
+mod elementwise;
+mod error;
 mod expr;
 mod flow;
 mod gradient;
 pub mod lanes;
 mod native;
+mod print;
 mod program;
 mod random;
 mod scalar;
 mod simplify;
+mod sloped;
 #[cfg(feature = "tensor")]
 pub mod tensor;
 mod tracer;
+mod verify;
 
-pub use expr::{Expr, trace};
+pub use elementwise::Elementwise;
+pub use error::{ProgramError, TraceError};
+pub use expr::{Expr, trace, try_trace};
 pub use flow::{State, only_if, repeat, repeat_while, when};
 pub use gradient::gradient;
 pub use native::Single;
 pub use program::{Carry, Id, Merge, Op, Operation, Program, Statement};
 pub use random::{Key, Random, Word};
 pub use scalar::{Mask, Scalar, sum};
+pub use sloped::Sloped;

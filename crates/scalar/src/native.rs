@@ -33,7 +33,7 @@ macro_rules! single_operators {
     )*};
 }
 single_operators!(Add add, Sub sub, Mul mul, Div div);
-derive_operators!(Single);
+derive_operators!([] Single);
 
 macro_rules! native_scalar {
     ($scalar:ty, $float:ident, $wrap:path, $($field:tt)*) => {
@@ -48,6 +48,7 @@ macro_rules! native_scalar {
             fn sqrt(self) -> Self {
                 $wrap($float::sqrt(self$($field)*))
             }
+            #[inline(always)]
             fn exp(self) -> Self {
                 $wrap($float::exp(self$($field)*))
             }

@@ -4,28 +4,34 @@
 
 use std::f64::consts::TAU;
 
+use crate::error::TraceError;
 use crate::expr::Expr;
 use crate::program::{Id, Op};
 use crate::scalar::Scalar;
-use crate::tracer::with_tracer;
+use crate::tracer::{Handle, with_tracer};
 
 /// A 32-bit unsigned integer of the program being recorded.
 #[derive(Clone, Copy, Debug)]
-pub struct Word(Id);
+pub struct Word(Handle);
 
 impl Word {
     /// Reads an input's bits as an integer.
     pub fn from_bits(input: Expr) -> Self {
-        Self(input.id())
+        let id = input.id();
+        Self(with_tracer(|tracer| tracer.handle(id)))
     }
 
     /// The integer's bits, to be an output.
     pub fn to_bits(self) -> Expr {
-        Expr::value(self.0)
+        Expr::value(with_tracer(|tracer| tracer.resolve(self.0)))
     }
 
-    fn apply(op: Op, args: &[Id]) -> Self {
-        Self(with_tracer(|tracer| tracer.define(op, args)))
+    fn apply(op: Op, args: &[Handle]) -> Self {
+        Self(with_tracer(|tracer| {
+            let args: Vec<Id> = args.iter().map(|&arg| tracer.resolve(arg)).collect();
+            let id = tracer.define(op, &args);
+            tracer.handle(id)
+        }))
     }
 
     /// The sum, wrapping around.
@@ -84,9 +90,24 @@ impl Random {
         Self { key, blocks: 0, spare_word: None, spare_normal: None }
     }
 
-    /// An independent stream. Draw from one inside a branch or a loop, whose values do not outlive it.
+    /// An independent stream. Inside a branch, draw from one of these, since a branch's values do not outlive it.
     pub fn split(&mut self) -> Self {
+        self.check_fresh_in_each_round();
         Self::new(self.next_block())
+    }
+
+    /// An independent stream for each round of a loop. `index` is the one that the loop gives its body.
+    pub fn for_round(&mut self, index: Expr) -> Self {
+        Self::new(self.next_block().derive([Word::from_bits(index), 0.into()]))
+    }
+
+    fn check_fresh_in_each_round(&self) {
+        with_tracer(|tracer| {
+            let key = self.key.0.map(|word| tracer.resolve(word.0));
+            if !tracer.change_in_every_loop(&key) {
+                tracer.fail(TraceError::RepeatedDraw);
+            }
+        });
     }
 
     fn next_block(&mut self) -> Key {
@@ -96,6 +117,7 @@ impl Random {
 
     /// Uniform on `[low, high)`, in 2²⁴ steps.
     pub fn uniform(&mut self, low: f64, high: f64) -> Expr {
+        self.check_fresh_in_each_round();
         let word = self.spare_word.take().unwrap_or_else(|| {
             let Key([word, spare]) = self.next_block();
             self.spare_word = Some(spare);
@@ -106,6 +128,7 @@ impl Random {
 
     /// Standard normal, by the Box-Muller transform.
     pub fn normal(&mut self) -> Expr {
+        self.check_fresh_in_each_round();
         self.spare_normal.take().unwrap_or_else(|| {
             // A GPU's logarithm may come out just above zero near 1.
             let radius = (self.uniform(1.0, 0.0).ln() * -2.0).max(0.0).sqrt();

@@ -39,7 +39,14 @@ pub trait Scalar:
     /// The primitive behind [`Mask::select`].
     fn select(mask: Mask<Self>, yes: Self, no: Self) -> Self;
 
-    /// The same value, with no gradient flowing through it.
+    /// `self·factor + addend`, which is rounded once where the hardware can do that.
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: impl Into<Self>) -> Self {
+        self * factor + addend.into()
+    }
+
+    /// A copy that leaves the rest of a formula alone: no gradient flows through it, and computing it does not change
+    /// how any other value is rounded.
     fn detach(self) -> Self {
         self
     }
@@ -58,6 +65,7 @@ pub trait Scalar:
     fn iterate(state: &[Self], usual_rounds: usize, body: impl FnMut(&[Self]) -> (Vec<Self>, Mask<Self>)) -> Vec<Self>;
 
     /// Strictly greater than.
+    #[inline(always)]
     fn above(self, other: impl Into<Self>) -> Mask<Self> {
         other.into().below(self)
     }
@@ -69,15 +77,18 @@ pub trait Scalar:
     }
 
     /// The nearest value in the interval, whose ends may be infinite.
+    #[inline(always)]
     fn clip(self, low: f64, high: f64) -> Self {
         let raised = if low.is_finite() { self.max(low) } else { self };
         if high.is_finite() { raised.min(high) } else { raised }
     }
 
+    #[inline(always)]
     fn square(self) -> Self {
         self * self
     }
 
+    #[inline(always)]
     fn recip(self) -> Self {
         Self::from(1.0) / self
     }
@@ -108,12 +119,14 @@ pub struct Mask<S>(pub S);
 
 impl<S: Scalar> Mask<S> {
     /// `yes` where the mask holds and `no` elsewhere. A NaN on the side not chosen does no harm.
+    #[inline(always)]
     pub fn select(self, yes: impl Into<S>, no: impl Into<S>) -> S {
         S::select(self, yes.into(), no.into())
     }
 }
 
 impl<S: Scalar> From<bool> for Mask<S> {
+    #[inline(always)]
     fn from(truth: bool) -> Self {
         Self(S::from(f64::from(truth)))
     }
@@ -141,28 +154,33 @@ impl<S: Scalar> Not for Mask<S> {
     }
 }
 
-/// Derives the operators with an `f64` on the right, and the assigning ones, from those between two `$scalar`s.
+/// Derives the operators with an `f64` on the right, and the assigning ones, from those between two `$scalar`s. A
+/// generic scalar has its parameters before it, in brackets.
 macro_rules! derive_operators {
-    ($scalar:ty) => {
-        $crate::scalar::derive_operators!($scalar, constant: Add add, Sub sub, Mul mul, Div div);
-        $crate::scalar::derive_operators!($scalar, assign: AddAssign add_assign Add add, SubAssign sub_assign Sub sub);
+    ([$($generics:tt)*] $scalar:ty) => {
+        $crate::scalar::derive_operators!(constant [$($generics)*] $scalar, Add add);
+        $crate::scalar::derive_operators!(constant [$($generics)*] $scalar, Sub sub);
+        $crate::scalar::derive_operators!(constant [$($generics)*] $scalar, Mul mul);
+        $crate::scalar::derive_operators!(constant [$($generics)*] $scalar, Div div);
+        $crate::scalar::derive_operators!(assign [$($generics)*] $scalar, AddAssign add_assign Add add);
+        $crate::scalar::derive_operators!(assign [$($generics)*] $scalar, SubAssign sub_assign Sub sub);
     };
-    ($scalar:ty, constant: $($name:ident $method:ident),*) => {$(
-        impl std::ops::$name<f64> for $scalar {
+    (constant [$($generics:tt)*] $scalar:ty, $name:ident $method:ident) => {
+        impl<$($generics)*> std::ops::$name<f64> for $scalar {
             type Output = Self;
             #[inline(always)]
             fn $method(self, other: f64) -> Self {
                 std::ops::$name::$method(self, Self::from(other))
             }
         }
-    )*};
-    ($scalar:ty, assign: $($name:ident $method:ident $plain:ident $plain_method:ident),*) => {$(
-        impl std::ops::$name for $scalar {
+    };
+    (assign [$($generics:tt)*] $scalar:ty, $name:ident $method:ident $plain:ident $plain_method:ident) => {
+        impl<$($generics)*> std::ops::$name for $scalar {
             #[inline(always)]
             fn $method(&mut self, other: Self) {
                 *self = std::ops::$plain::$plain_method(*self, other);
             }
         }
-    )*};
+    };
 }
 pub(crate) use derive_operators;

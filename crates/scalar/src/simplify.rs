@@ -3,16 +3,33 @@
 use crate::program::{Id, Op, Operation, Program, Statement};
 
 pub(crate) fn simplify(mut program: Program) -> Program {
-    let uses = prune(&mut program);
-    fuse(&mut program.body, &uses);
-    prune(&mut program);
+    let mut sources = sources_of(&program);
+    let uses = count_uses(&program, &sources);
+    retain_used(&mut program.body, &uses);
+
+    // A product is fused if it has one use. Uses that lead only to detached values do not count against that.
+    for statement in &program.body {
+        forget_detached(statement, &mut sources);
+    }
+    let attached_uses = count_uses(&program, &sources);
+    let deciding = |(&attached, &all): (&usize, &usize)| if attached > 0 { attached } else { all };
+    let deciding_uses: Vec<usize> = attached_uses.iter().zip(&uses).map(deciding).collect();
+    fuse(&mut program.body, &deciding_uses);
+
+    let uses = count_uses(&program, &sources_of(&program));
+    retain_used(&mut program.body, &uses);
     program
 }
 
-/// Drops dead statements, and returns how many live ones use each value.
-fn prune(program: &mut Program) -> Vec<usize> {
+/// The values that each value is computed from.
+fn sources_of(program: &Program) -> Vec<Vec<Id>> {
     let mut sources = vec![Vec::new(); program.values];
     note_sources(&program.body, &mut sources);
+    sources
+}
+
+/// How often the outputs, and the statements that they need, use each value.
+fn count_uses(program: &Program, sources: &[Vec<Id>]) -> Vec<usize> {
     let mut uses = vec![0; program.values];
     let mut pending = program.outputs.clone();
     while let Some(id) = pending.pop() {
@@ -21,8 +38,17 @@ fn prune(program: &mut Program) -> Vec<usize> {
             pending.extend(&sources[id]);
         }
     }
-    retain_used(&mut program.body, &uses);
     uses
+}
+
+fn forget_detached(statement: &Statement, sources: &mut [Vec<Id>]) {
+    match statement {
+        Statement::Define(Operation { id, op: Op::Detach, .. }) => sources[*id].clear(),
+        Statement::Define(_) => {}
+        Statement::Skip { body, .. } | Statement::Loop { body, .. } => {
+            body.iter().for_each(|inner| forget_detached(inner, sources));
+        }
+    }
 }
 
 fn note_sources(body: &[Statement], sources: &mut [Vec<Id>]) {

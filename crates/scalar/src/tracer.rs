@@ -1,8 +1,11 @@
 //! The recorder behind [`Expr`](crate::Expr): it appends statements and shares repeated ones.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::error::TraceError;
 use crate::program::{Id, Op, Operation, Program, Statement};
 
 thread_local! {
@@ -14,14 +17,34 @@ pub(crate) fn with_tracer<T>(action: impl FnOnce(&mut Tracer) -> T) -> T {
     TRACER.with_borrow_mut(|tracer| action(tracer.as_mut().expect("an Expr was used outside `trace`")))
 }
 
-/// Records all that `body` does. It returns the program's outputs.
-pub(crate) fn record(body: impl FnOnce() -> Vec<Id>) -> Program {
-    let outer = TRACER.replace(Some(Tracer { blocks: vec![Block::default()], ..Tracer::default() }));
+/// Puts the recording that was in progress before back in place, also when a formula panics.
+struct Interrupted(Option<Tracer>);
+
+impl Drop for Interrupted {
+    fn drop(&mut self) {
+        TRACER.set(self.0.take());
+    }
+}
+
+/// Records all that `body` does. `body` returns the program's outputs.
+pub(crate) fn record(body: impl FnOnce() -> Vec<Id>) -> Result<Program, TraceError> {
+    static RECORDINGS: AtomicU64 = AtomicU64::new(0);
+    let recording = RECORDINGS.fetch_add(1, Ordering::Relaxed);
+    let fresh = Tracer { recording, blocks: vec![Block::default()], ..Tracer::default() };
+    let _interrupted = Interrupted(TRACER.replace(Some(fresh)));
     let outputs = body();
-    let mut tracer = TRACER.replace(outer).expect("the tracer was installed above");
+    let mut tracer = TRACER.take().expect("the tracer was installed above");
     let mut body = std::mem::take(&mut tracer.leaves.statements);
     body.extend(tracer.close());
-    Program { inputs: tracer.inputs, values: tracer.definitions.len(), body, outputs }
+    let program = Program { inputs: tracer.inputs, values: tracer.definitions.len(), body, outputs };
+    tracer.fault.map_or(Ok(program), Err)
+}
+
+/// A value of one particular recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Handle {
+    recording: u64,
+    pub id: Id,
 }
 
 #[derive(Default)]
@@ -34,7 +57,13 @@ struct Block {
 
 #[derive(Default)]
 pub(crate) struct Tracer {
-    /// By id. Values made by control flow have no operation.
+    /// Tells this recording from all others of the process.
+    recording: u64,
+    /// The first mistake of the formula. Recording goes on past it, but gives no program.
+    fault: Option<TraceError>,
+    /// The values that each open loop carries from round to round.
+    pub open_loops: Vec<Range<Id>>,
+    /// The operation that defines each value. Values made by control flow have none.
     pub definitions: Vec<Option<Operation>>,
     /// Inputs and constants, which every block sees.
     leaves: Block,
@@ -44,6 +73,36 @@ pub(crate) struct Tracer {
 }
 
 impl Tracer {
+    pub fn fail(&mut self, fault: TraceError) {
+        self.fault.get_or_insert(fault);
+    }
+
+    pub fn handle(&self, id: Id) -> Handle {
+        Handle { recording: self.recording, id }
+    }
+
+    /// The value that a handle names. One of another recording is a fault, and zero stands in for it.
+    pub fn resolve(&mut self, handle: Handle) -> Id {
+        if handle.recording == self.recording {
+            return handle.id;
+        }
+        self.fail(TraceError::StaleValue);
+        self.define(Op::Constant(0), &[])
+    }
+
+    /// Whether, for each open loop, some of `values` follow from what that loop carries.
+    pub fn change_in_every_loop(&self, values: &[Id]) -> bool {
+        let Some(outermost) = self.open_loops.first() else { return true };
+        let mut sources = HashSet::new();
+        let mut pending = values.to_vec();
+        while let Some(id) = pending.pop() {
+            if id >= outermost.start && sources.insert(id) {
+                pending.extend(self.definitions[id].iter().flat_map(|operation| &operation.args));
+            }
+        }
+        self.open_loops.iter().all(|carried| carried.clone().any(|id| sources.contains(&id)))
+    }
+
     /// The value of `op(args)`: an earlier one that is in scope, or else a new one.
     pub fn define(&mut self, op: Op, args: &[Id]) -> Id {
         let key = (op, args.to_vec());

@@ -17,14 +17,16 @@ use crate::summary::Summary;
 const LOG_POINTS: u64 = 1000;
 const MAX_LOG_GAP: u64 = 32;
 
-/// Its members are at the same iteration, and have the same schedule. One that fails leaves the others to go on, and an
+/// Runs that train together. Its members are at the same iteration, and have the same schedule. One that fails leaves the others to go on, and an
 /// error is returned only once all have failed.
 pub(crate) struct Cohort {
     pub members: Vec<Member>,
     pub placement: Placement,
     method: Box<dyn Method>,
-    /// Up to when the ledgers count their `seconds`, and their `training_seconds`.
-    pub clocks: (Instant, Option<Instant>),
+    /// The moment up to which the ledgers count their `seconds`.
+    pub counted_until: Instant,
+    /// The moment up to which they count their `training_seconds`, once training has begun.
+    training_counted_until: Option<Instant>,
     saved: Instant,
     /// The metrics of an iteration, which arrive while the next one runs.
     pending: Option<(u64, PendingPoints)>,
@@ -34,7 +36,15 @@ impl Cohort {
     pub fn new(mut members: Vec<Member>, placement: Placement, method: Box<dyn Method>, created: Instant) -> Self {
         let record = DeviceRecord { id: placement.device.id(), hardware: placement.device.description() };
         members.iter_mut().for_each(|member| member.ledger.device = Some(record.clone()));
-        Self { members, placement, method, clocks: (created, None), saved: Instant::now(), pending: None }
+        Self {
+            members,
+            placement,
+            method,
+            counted_until: created,
+            training_counted_until: None,
+            saved: Instant::now(),
+            pending: None,
+        }
     }
 
     /// A member that has not failed, or else the first.
@@ -66,7 +76,7 @@ impl Cohort {
         self.summarise().map(Some)
     }
 
-    /// For a cohort of one, whose failure is then the result. It can be tried again.
+    /// Does a piece of work for a cohort of one, whose failure is then the result. It can be tried again.
     fn alone(&mut self, work: fn(&mut Self) -> Result<(), TrainError>) -> Result<(), TrainError> {
         work(self)?;
         self.members[0].failure.take().map_or(Ok(()), Err)
@@ -90,7 +100,7 @@ impl Cohort {
     /// One iteration, with whatever logging, evaluation and checkpoint fall on it. An environment's error leaves the
     /// learner whole, so that is saved.
     fn step(&mut self) -> Result<(), TrainError> {
-        self.clocks.1.get_or_insert_with(Instant::now);
+        self.training_counted_until.get_or_insert_with(Instant::now);
         let mut result = if self.leader().ledger.evaluation_due { Ok(()) } else { self.iterate() };
         if result.is_ok() && self.leader().ledger.evaluation_due {
             result = self.evaluate();
@@ -124,10 +134,11 @@ impl Cohort {
     fn tick(&mut self) {
         let now = Instant::now();
         for Member { ledger, .. } in &mut self.members {
-            ledger.seconds += (now - self.clocks.0).as_secs_f64();
-            ledger.training_seconds += (now - self.clocks.1.unwrap_or(now)).as_secs_f64();
+            ledger.seconds += (now - self.counted_until).as_secs_f64();
+            ledger.training_seconds += (now - self.training_counted_until.unwrap_or(now)).as_secs_f64();
         }
-        self.clocks = (now, self.clocks.1.and(Some(now)));
+        self.counted_until = now;
+        self.training_counted_until = self.training_counted_until.and(Some(now));
     }
 
     fn log_pending(&mut self) -> Result<(), TrainError> {
@@ -176,7 +187,7 @@ impl Cohort {
                 member.attempt(|member| member.set_score(evaluation).map(drop));
             }
         }
-        let has_trained = self.clocks.1.is_some();
+        let has_trained = self.training_counted_until.is_some();
         self.tick();
         let device = &self.placement.device;
         let summary = |mut member: Member| {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use fdual_envs::{Task, VectorEnv};
 use fdual_exact::EpisodicReps;
-use fdual_learner::{Device, Evaluation, PlayedEpisode, Population};
+use fdual_learner::{Device, EpisodeMeans, Evaluation, PlayedEpisode, Population};
 use fdual_model::{TensorFile, bounded_action};
 use fdual_objectives::DualProblem;
 use rand::SeedableRng;
@@ -16,15 +16,17 @@ use crate::logger::Point;
 use crate::method::{ForEach, Learnt, Method, PendingPoints};
 
 /// An action for each step, in the task's units.
-pub(crate) struct Plan(pub Vec<Vec<f32>>);
+pub(crate) struct OpenLoopPlan {
+    pub actions: Vec<Vec<f32>>,
+}
 
-impl Plan {
+impl OpenLoopPlan {
     pub const FORMAT: &'static str = "plan 1";
 
     pub fn load(path: &Path) -> Result<Self, TrainError> {
         Ok(TensorFile::load(path, &[Self::FORMAT], |file| match file.shape("actions") {
             Some(shape @ &[steps, width]) if steps * width > 0 => {
-                Ok(Self(file.get("actions", shape)?.chunks(width).map(Vec::from).collect()))
+                Ok(Self { actions: file.get("actions", shape)?.chunks(width).map(Vec::from).collect() })
             }
             _ => Err("it has no table of `actions`".into()),
         })?)
@@ -32,15 +34,15 @@ impl Plan {
 
     pub fn to_tensors(&self) -> TensorFile {
         let mut file = TensorFile::default();
-        file.insert("actions", vec![self.0.len(), self.0[0].len()], self.0.concat());
+        file.insert("actions", vec![self.actions.len(), self.actions[0].len()], self.actions.concat());
         file
     }
 
-    /// One episode.
+    /// Plays the plan for one episode.
     pub fn evaluate(&self, env: &mut VectorEnv, seed: u64) -> Result<Evaluation, TrainError> {
         env.reset(Some(seed));
         let mut episode = PlayedEpisode::default();
-        for action in &self.0 {
+        for action in &self.actions {
             let step = env.step(action)?;
             episode.earned += f64::from(step.rewards[0]);
             episode.length += 1;
@@ -55,7 +57,7 @@ impl Plan {
 
 pub(crate) struct Episodic {
     problem: DualProblem,
-    /// Over `[knots][actions]`, with ±1 for the bounds.
+    /// The search over `[knots][actions]`, with ±1 for the bounds.
     search: EpisodicReps,
     population: Population,
     env: VectorEnv,
@@ -81,7 +83,7 @@ impl Episodic {
             let reason = format!("must be from 2 to {most} for this task, but is {knots}");
             return Err(ConfigError::Value { key: "plan.knots".into(), reason }.into());
         }
-        let mut env = VectorEnv::new(task, 1);
+        let mut env = VectorEnv::try_new(task, 1)?;
         env.reset(Some(seed));
         Ok(Self {
             problem,
@@ -119,11 +121,11 @@ impl Episodic {
         file
     }
 
-    fn plan(&self) -> Plan {
+    fn plan(&self) -> OpenLoopPlan {
         let bounded = |(action, &bounds)| bounded_action::<f64>(action, bounds) as f32;
         let action =
             |step| self.action(self.search.mean(), step).zip(&self.env.action_space().bounds).map(bounded).collect();
-        Plan((0..self.steps).map(action).collect())
+        OpenLoopPlan { actions: (0..self.steps).map(action).collect() }
     }
 }
 
@@ -142,7 +144,7 @@ impl Method for Episodic {
         let solution =
             self.search.tell(&samples, &played.returns.iter().map(|&value| value.into()).collect::<Vec<_>>())?;
         let total = |term: &dyn Fn(f64) -> f64| solution.weights.iter().map(|&weight| term(weight)).sum::<f64>();
-        let scalars = vec![
+        let scalars = [
             ("rollout/diverged", self.diverged as f64),
             ("train/std", self.search.deviation()),
             ("dual/temperature", solution.dual.temperature),
@@ -150,7 +152,9 @@ impl Method for Episodic {
             ("dual/divergence", total(&|weight| self.problem.divergence.generator(weight)) / self.size as f64),
             ("dual/effective_sample_size", (self.size as f64).powi(2) / total(&|weight| weight * weight)),
         ];
-        let episode = Some((played.mean_return(), played.mean_length()));
+        let scalars = scalars.map(|(tag, value)| (tag.into(), value)).into();
+        let episode =
+            Some(EpisodeMeans { earned: played.mean_return(), length: played.mean_length(), terms: Vec::new() });
         self.latest = Point { episode, diverged: self.diverged, scalars, ..Point::default() };
         // Going on from what a checkpoint would hold makes a resume exact.
         self.restore(0, &self.snapshot(), self.iterations + 1)

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use fdual_envs::EnvError;
-use fdual_learner::{BlowUps, Evaluation, LearnerError};
+use fdual_learner::{BlowUps, Evaluation, LearnerError, RuntimeError};
 use fdual_model::FileError;
 
 use crate::config::ConfigError;
@@ -67,6 +67,11 @@ impl TrainError {
     pub(crate) fn is_of_the_run_alone(&self) -> bool {
         matches!(self, Self::BlownUp(_) | Self::Learner(LearnerError::NotFinite(_)))
     }
+
+    /// Whether fewer runs at once might fit.
+    pub(crate) fn is_out_of_memory(&self) -> bool {
+        matches!(self, Self::Learner(LearnerError::Runtime(error)) if error.is_out_of_memory())
+    }
 }
 
 impl From<EnvError> for TrainError {
@@ -81,19 +86,28 @@ impl From<LearnerError> for TrainError {
     }
 }
 
-fn advice(error: &LearnerError) -> &'static str {
-    match error {
-        LearnerError::Memory { .. } | LearnerError::Allocation(_) => {
-            "; lower `rollout.envs`, `rollout.steps` or `model.hidden`"
-        }
-        LearnerError::Width { .. } => "; lower `model.hidden`, or use `--device cpu`",
-        LearnerError::NotFinite(_) => "; try a lower `update.learning_rate`",
-        LearnerError::Gpu(_) => "; `train resume` carries on from the last checkpoint",
-        LearnerError::Range { .. } | LearnerError::Shape { .. } | LearnerError::Unlike | LearnerError::Forked => "",
+impl From<RuntimeError> for TrainError {
+    fn from(error: RuntimeError) -> Self {
+        Self::Learner(error.into())
     }
 }
 
-/// For `map_err`.
+/// What the user can do about an error, as a clause to follow it.
+fn advice(error: &LearnerError) -> &'static str {
+    match error {
+        LearnerError::Runtime(error) if error.is_out_of_memory() => {
+            "; lower `rollout.envs`, `rollout.steps` or `model.hidden`"
+        }
+        LearnerError::Runtime(RuntimeError::Width { .. }) => {
+            "; lower `model.hidden` or `model.critic_hidden`, or use `--device cpu`"
+        }
+        LearnerError::Runtime(RuntimeError::Gpu(_)) => "; `train resume` carries on from the last checkpoint",
+        LearnerError::NotFinite(_) => "; try a lower `update.learning_rate`",
+        _ => "",
+    }
+}
+
+/// Turns a failure to write this path into an error that names it.
 pub(crate) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> TrainError {
     move |cause| FileError::Write { path: path.into(), cause }.into()
 }

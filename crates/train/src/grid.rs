@@ -5,7 +5,6 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fdual_learner::LearnerError;
 use fdual_model::replace_file;
 
 use crate::checkpoint::{self, DeviceRecord};
@@ -117,9 +116,7 @@ impl Grid {
                 Stage::Saved { .. } => start::resume(runs.collect(), World::of(None, host), self.device_given),
             };
             let cohort = match started {
-                Err(TrainError::Learner(LearnerError::Memory { .. } | LearnerError::Allocation(_)))
-                    if group.len() > 1 =>
-                {
+                Err(error) if error.is_out_of_memory() && group.len() > 1 => {
                     groups.extend(group.rchunks(group.len().div_ceil(2)).map(|half| (stage.clone(), half.to_vec())));
                     continue;
                 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use fdual_learner::{BlowUps, DualMetrics, Evaluation, Metrics};
+use fdual_learner::{BlowUps, DualMetrics, EpisodeMeans, Evaluation, Metrics};
 use tensorboard_proto::summary::Summary;
 use tensorboard_rs::summary::{histogram_raw, scalar};
 
@@ -18,12 +18,12 @@ const FLUSH_EVERY: Duration = Duration::from_millis(500);
 /// What an iteration adds to the curves.
 #[derive(Default)]
 pub(crate) struct Point {
-    /// The mean return and length.
-    pub episode: Option<(f64, f64)>,
+    pub episode: Option<EpisodeMeans>,
     pub diverged: u64,
-    /// Among the episodes that ended in this iteration.
+    /// How many blew up among the episodes that ended in this iteration.
     pub blow_ups: BlowUps,
-    pub scalars: Vec<(&'static str, f64)>,
+    /// Further values, each with the tag of its curve.
+    pub scalars: Vec<(String, f64)>,
     pub histogram: Option<Summary>,
 }
 
@@ -32,7 +32,7 @@ impl Point {
         let dual = metrics.dual.as_ref();
         let scalars = [
             ("rollout/diverged", Some(metrics.diverged as f64)),
-            ("train/learning_rate", Some(learning_rate)),
+            ("train/learning_rate", Some(metrics.adapted_rate.unwrap_or(learning_rate))),
             ("train/policy_gradient_loss", Some(metrics.actor_loss)),
             // Stable-Baselines3 logs the squared error with no half.
             ("train/value_loss", Some(2.0 * metrics.critic_loss)),
@@ -47,7 +47,8 @@ impl Point {
             ("dual/divergence", dual.map(|dual| dual.divergence)),
             ("dual/effective_sample_size", dual.map(|dual| dual.effective_sample_size)),
         ];
-        let scalars = scalars.into_iter().filter_map(|(tag, value)| Some((tag, value?))).collect();
+        let known = scalars.into_iter().filter_map(|(tag, value)| Some((tag.into(), value?)));
+        let scalars = known.chain(metrics.curves).collect();
         let histogram = dual.map(weight_histogram);
         Self { episode: metrics.episode, diverged: metrics.diverged, blow_ups: metrics.blow_ups, scalars, histogram }
     }
@@ -59,7 +60,7 @@ pub(crate) struct Logger {
     events: EventFile,
     flushed: Instant,
     /// The latest value of each scalar.
-    pub latest: BTreeMap<&'static str, f64>,
+    pub latest: BTreeMap<String, f64>,
 }
 
 impl Logger {
@@ -81,10 +82,15 @@ impl Logger {
     }
 
     pub fn iteration(&mut self, steps: u64, point: Point, fps: f64) -> Result<(), TrainError> {
-        let episode =
-            point.episode.map(|(mean_return, length)| [(EPISODE_RETURN, mean_return), ("rollout/ep_len_mean", length)]);
-        let scalars = episode.into_iter().flatten().chain(point.scalars).chain([(SPEED, fps)]);
-        self.write(steps, scalars.collect(), point.histogram)
+        let mut scalars = Vec::new();
+        if let Some(EpisodeMeans { earned, length, terms }) = point.episode {
+            scalars.push((EPISODE_RETURN.into(), earned));
+            scalars.push(("rollout/ep_len_mean".into(), length));
+            scalars.extend(terms);
+        }
+        scalars.extend(point.scalars);
+        scalars.push((SPEED.into(), fps));
+        self.write(steps, scalars, point.histogram)
     }
 
     pub fn evaluation(&mut self, steps: u64, evaluation: &Evaluation) -> Result<(), TrainError> {
@@ -101,18 +107,13 @@ impl Logger {
         steps: u64,
         scalars: impl IntoIterator<Item = (&'static str, f64)>,
     ) -> Result<(), TrainError> {
-        self.write(steps, scalars.into_iter().collect(), None)
+        self.write(steps, scalars.into_iter().map(|(tag, value)| (tag.into(), value)).collect(), None)
     }
 
-    fn write(
-        &mut self,
-        steps: u64,
-        scalars: Vec<(&'static str, f64)>,
-        histogram: Option<Summary>,
-    ) -> Result<(), TrainError> {
-        self.latest.extend(scalars.iter().copied());
-        let summaries = scalars.into_iter().map(|(tag, value)| scalar(tag, value as f32)).chain(histogram);
+    fn write(&mut self, steps: u64, scalars: Vec<(String, f64)>, histogram: Option<Summary>) -> Result<(), TrainError> {
+        let summaries = scalars.iter().map(|(tag, value)| scalar(tag, *value as f32)).chain(histogram);
         self.events.write(steps, summaries).map_err(writing(&self.folder))?;
+        self.latest.extend(scalars);
         if self.flushed.elapsed() > FLUSH_EVERY { self.flush() } else { Ok(()) }
     }
 

@@ -55,7 +55,7 @@ impl Member {
         }
     }
 
-    pub fn latest_scalars(&self) -> &BTreeMap<&'static str, f64> {
+    pub fn latest_scalars(&self) -> &BTreeMap<String, f64> {
         &self.logger.latest
     }
 
@@ -63,7 +63,7 @@ impl Member {
         let steps = iterations * self.config.batch();
         self.ledger.diverged = point.diverged;
         self.progress.steps_per_second = steps as f64 / self.ledger.training_seconds;
-        self.progress.episode_return = point.episode.map(|(mean_return, _)| mean_return);
+        self.progress.episode_return = point.episode.as_ref().map(|means| means.earned);
         self.ledger.blow_ups.add(point.blow_ups.clone());
         self.logger.iteration(steps, point, self.progress.steps_per_second)?;
         if self.ledger.blow_ups.episodes < JUDGED_EPISODES {
@@ -128,7 +128,7 @@ impl Member {
         Ok(())
     }
 
-    /// Only a finished run's is written to its folder.
+    /// The run's summary, which is written to its folder only if the run has finished.
     pub fn summarise(&self, device: &Device) -> Result<Summary, TrainError> {
         let Self { config, ledger, progress, .. } = self;
         let (eval_return, eval_length) = ledger.evaluation.unwrap_or_default();

@@ -5,7 +5,7 @@ use std::path::Path;
 use fdual_learner::{Device, Evaluation, Learner};
 use fdual_model::{Actor, Critic, TensorFile};
 
-use crate::episodic::Plan;
+use crate::episodic::OpenLoopPlan;
 use crate::error::TrainError;
 use crate::folder::{self, RunFolder};
 use crate::logger::Point;
@@ -17,17 +17,17 @@ pub(crate) type PendingPoints = Box<dyn FnOnce() -> ForEach<Point> + Send>;
 pub(crate) type ForEach<T> = Result<Vec<Result<T, TrainError>>, TrainError>;
 
 pub(crate) trait Method: Send {
-    /// `schedule` is the share of its learning rate that each agent uses.
+    /// Takes one iteration. `schedule` is the share of its learning rate that each agent uses.
     fn iterate(&mut self, schedule: f64) -> Result<(), TrainError>;
     fn iterations(&self) -> u64;
-    /// Of the latest iteration, which had these learning rates.
+    /// The points of the latest iteration, which had these learning rates.
     fn points(&mut self, learning_rates: Vec<f64>) -> PendingPoints;
     fn evaluate(&mut self) -> Result<Vec<Evaluation>, TrainError>;
     fn learnt(&mut self) -> Result<Vec<Learnt>, TrainError>;
     fn snapshots(&mut self) -> ForEach<TensorFile>;
     /// A value that has lately blown up in an agent's training, in words.
     fn blown_value(&mut self, agent: usize) -> Result<Option<String>, TrainError>;
-    /// The error says which tensor does not fit.
+    /// Carries an agent on from its snapshot. The error says which tensor does not fit.
     fn restore(&mut self, agent: usize, snapshot: &TensorFile, iterations: u64) -> Result<(), String>;
 
     /// See [`HostShape::spaces`](crate::HostShape::spaces).
@@ -38,15 +38,15 @@ pub(crate) trait Method: Send {
 
 /// What an agent has learnt.
 pub(crate) enum Learnt {
-    Networks(Box<(Actor, Critic)>),
-    Plan(Plan),
+    Networks { actor: Box<Actor>, critic: Box<Critic> },
+    Plan(OpenLoopPlan),
 }
 
 impl Learnt {
     /// The contents of its policy's file, and their format.
     pub fn policy(&self) -> PolicyFile {
         match self {
-            Self::Networks(networks) => self.file_of(networks.0.to_tensors()),
+            Self::Networks { actor, .. } => self.file_of(actor.to_tensors()),
             Self::Plan(plan) => self.file_of(plan.to_tensors()),
         }
     }
@@ -54,16 +54,16 @@ impl Learnt {
     /// The file of this or an earlier policy of the same agent.
     pub fn file_of(&self, tensors: TensorFile) -> PolicyFile {
         let format = match self {
-            Self::Networks(_) => Actor::format_of(&tensors),
-            Self::Plan(_) => Plan::FORMAT,
+            Self::Networks { .. } => Actor::format_of(&tensors),
+            Self::Plan(_) => OpenLoopPlan::FORMAT,
         };
         PolicyFile { tensors, format }
     }
 
     /// Writes the policy's file into a run's folder, and the value network's if there is one.
     pub fn save(&self, folder: &RunFolder) -> Result<(), TrainError> {
-        if let Self::Networks(networks) = self {
-            networks.1.save(&folder.file(folder::VALUE))?;
+        if let Self::Networks { critic, .. } = self {
+            critic.save(&folder.file(folder::VALUE))?;
         }
         self.policy().save(&folder.file(folder::POLICY))
     }
@@ -81,20 +81,23 @@ impl PolicyFile {
     }
 }
 
-pub(crate) struct ActorCritic(pub Learner);
+/// Any of the algorithms that train a policy and a value network.
+pub(crate) struct ActorCritic {
+    pub learner: Learner,
+}
 
 impl Method for ActorCritic {
     fn iterate(&mut self, schedule: f64) -> Result<(), TrainError> {
-        self.0.iterate(schedule);
+        self.learner.iterate(schedule);
         Ok(())
     }
 
     fn iterations(&self) -> u64 {
-        self.0.iterations()
+        self.learner.iterations()
     }
 
     fn points(&mut self, learning_rates: Vec<f64>) -> PendingPoints {
-        let pending = self.0.metrics();
+        let pending = self.learner.metrics();
         Box::new(move || {
             let point = |(metrics, rate): (Result<_, _>, f64)| Ok(Point::of(metrics?, rate));
             Ok(pending.wait_for_each()?.into_iter().zip(learning_rates).map(point).collect())
@@ -102,27 +105,23 @@ impl Method for ActorCritic {
     }
 
     fn evaluate(&mut self) -> Result<Vec<Evaluation>, TrainError> {
-        Ok(self.0.evaluate()?)
+        Ok(self.learner.evaluate()?)
     }
 
     fn learnt(&mut self) -> Result<Vec<Learnt>, TrainError> {
-        Ok(self
-            .0
-            .agents(&Device::Cpu.for_tensors())?
-            .into_iter()
-            .map(|pair| Learnt::Networks(Box::new(pair)))
-            .collect())
+        let learnt = |(actor, critic)| Learnt::Networks { actor: Box::new(actor), critic: Box::new(critic) };
+        Ok(self.learner.agents(&Device::Cpu.for_tensors())?.into_iter().map(learnt).collect())
     }
 
     fn snapshots(&mut self) -> ForEach<TensorFile> {
-        Ok(self.0.snapshots_of_each()?.into_iter().map(|snapshot| Ok(snapshot?)).collect())
+        Ok(self.learner.snapshots_of_each()?.into_iter().map(|snapshot| Ok(snapshot?)).collect())
     }
 
     fn blown_value(&mut self, agent: usize) -> Result<Option<String>, TrainError> {
-        Ok(self.0.blown_value(agent)?)
+        Ok(self.learner.blown_value(agent)?)
     }
 
     fn restore(&mut self, agent: usize, snapshot: &TensorFile, iterations: u64) -> Result<(), String> {
-        self.0.restore_agent(agent, snapshot, iterations)
+        self.learner.restore_agent(agent, snapshot, iterations)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use fdual_learner::{Device, Gpu, Precision, Workload};
+use fdual_learner::{Device, Gpu, Precision, Verdict, Workload};
 
 use crate::config::DeviceChoice;
 use crate::error::TrainError;
@@ -37,7 +37,7 @@ impl DeviceChoice {
             return Ok(Placement::fastest(precision, workload));
         }
         let Some(gpu) = self.named_gpu()? else { return Ok(Placement::on(Device::Cpu)) };
-        let verdict = gpu.verdict();
+        let verdict = Verdict::of(&gpu);
         let device = Device::Gpu(gpu);
         match (verdict.float32_fault, verdict.mixed_fault) {
             (Some(fault), _) => Err(TrainError::FaultyGpu { device: device.to_string(), fault }),
@@ -108,14 +108,14 @@ impl Placement {
 
 /// As much of a GPU as has passed its check. What has not is added to `faults`.
 fn checked(gpu: &Gpu, precision: Precision, faults: &mut Vec<String>) -> Option<Device> {
-    let (verdict, device) = (gpu.verdict(), Device::Gpu(gpu.clone()));
+    let (verdict, device) = (Verdict::of(gpu), Device::Gpu(gpu.clone()));
     if let Some(fault) = verdict.float32_fault {
         faults.push(format!("{device} is not used, since it failed its check: {fault}"));
         return None;
     }
     let Some(fault) = verdict.mixed_fault.filter(|_| precision == Precision::Mixed) else { return Some(device) };
     faults.push(format!("{device} multiplies in float32, since its matrix units failed their check: {fault}"));
-    Some(Device::Gpu(gpu.without_matrix_units()))
+    Some(Device::Gpu(gpu.trusting_matrix_units(false)))
 }
 
 /// The device, and after a colon its reason and the faults.

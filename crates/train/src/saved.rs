@@ -9,7 +9,7 @@ use fdual_learner::{BlowUps, Controller, Evaluation, Learner, LearnerError, Sett
 use fdual_model::Actor;
 
 use crate::config::{Algo, Config, Env, is_built_in, key_of};
-use crate::episodic::Plan;
+use crate::episodic::OpenLoopPlan;
 use crate::error::{TrainError, scored};
 use crate::folder;
 use crate::host::{self, Host};
@@ -17,7 +17,7 @@ use crate::host::{self, Host};
 /// One of a run's two policies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Which {
-    /// As of the latest checkpoint.
+    /// The one of the latest checkpoint.
     Last,
     /// The one whose evaluation had the highest mean return.
     Best,
@@ -36,7 +36,7 @@ fn policy_file(run: &Path, which: Which) -> Result<PathBuf, TrainError> {
 pub fn load_policy(run: &Path, which: Which) -> Result<Actor, TrainError> {
     let path = policy_file(run, which)?;
     Actor::load(&path, &Device::flex())
-        .map_err(|error| Plan::load(&path).map_or(error.into(), |_| TrainError::OpenLoop))
+        .map_err(|error| OpenLoopPlan::load(&path).map_or(error.into(), |_| TrainError::OpenLoop))
 }
 
 /// Whether the files of both policies can be read.
@@ -46,7 +46,7 @@ pub(crate) fn has_whole_policies(run: &Path) -> bool {
         .all(|which| matches!(load_policy(run, which), Ok(_) | Err(TrainError::OpenLoop)))
 }
 
-/// From a step's number and observation to its action.
+/// A function from a step's number and observation to its action.
 type Act = Box<dyn Fn(usize, &[f32]) -> Vec<f32>>;
 
 pub struct SavedRun {
@@ -69,7 +69,7 @@ impl SavedRun {
         Self::open_with(path, &[""; 0], None)
     }
 
-    /// With its config changed by `key=value` assignments. A run of a task that is not built in needs that `task`.
+    /// Opens a run, with its config changed by `key=value` assignments. A run of a task that is not built in needs that `task`.
     pub fn open_with(
         path: &Path,
         assignments: &[impl AsRef<str>],
@@ -78,7 +78,7 @@ impl SavedRun {
         Self::open_in(path, assignments, task, None)
     }
 
-    /// The same, with a host for an environment that is not built in.
+    /// [`SavedRun::open_with`], with a host for an environment that is not built in.
     pub fn open_hosted(
         path: &Path,
         assignments: &[impl AsRef<str>],
@@ -158,12 +158,14 @@ impl SavedRun {
                 &mut Controller::new(&load_policy(&self.path, which)?),
             );
         } else if self.config.algo == Algo::EpisodicReps {
-            let plan = Plan::load(&policy_file(&self.path, which)?)?;
-            return plan.evaluate(&mut VectorEnv::new(self.task()?, 1), self.config.seed);
+            let plan = OpenLoopPlan::load(&policy_file(&self.path, which)?)?;
+            return plan.evaluate(&mut VectorEnv::try_new(self.task()?, 1)?, self.config.seed);
         }
-        let (hidden, evaluation_episodes) = (self.config.hidden(), self.config.eval.episodes.into());
-        let least = Settings { envs: 1, steps: 1, minibatches: 1, ..Settings::default() };
-        let settings = Settings { hidden, evaluation_episodes, precision: self.config.model.precision, ..least };
+        let evaluation_episodes = self.config.eval.episodes.into();
+        let settings =
+            Settings { envs: 1, steps: 1, minibatches: 1, evaluation_episodes, ..self.config.model_settings() };
+        // The critic has no part in an evaluation.
+        let settings = Settings { critic_hidden: Some(Vec::new()), ..settings };
         let task = self.task()?;
         let workload = || Workload::training(Source::Task(task), &settings, 1, 0, 1);
         let placement = self.config.device.place(settings.precision, workload)?;
@@ -174,14 +176,13 @@ impl SavedRun {
 
     fn actor(&self, which: Which) -> Result<Act, TrainError> {
         if self.config.algo == Algo::EpisodicReps {
-            let Plan(actions) = Plan::load(&policy_file(&self.path, which)?)?;
+            let OpenLoopPlan { actions } = OpenLoopPlan::load(&policy_file(&self.path, which)?)?;
             return Ok(Box::new(move |step, _| actions[step.min(actions.len() - 1)].clone()));
         }
         let (actor, task) = (load_policy(&self.path, which)?, self.task()?);
-        let (found, expected) = (
-            actor.policy.mean.widths(),
-            [vec![task.observation_space().size()], self.config.hidden(), vec![task.action_space().size()]].concat(),
-        );
+        let found = actor.policy.mean.architecture();
+        let settings = self.config.model_settings();
+        let expected = settings.actor_architecture(task.observation_space().size(), task.action_space().size());
         if found != expected {
             return Err(LearnerError::Shape { what: "policy", found, expected }.into());
         }
@@ -190,7 +191,7 @@ impl SavedRun {
 
     /// The scenes of one episode under the mean action, or of its first `seconds`, and the return earned in them.
     pub fn play(&self, which: Which, seconds: f64) -> Result<(Vec<Scene>, f64), TrainError> {
-        let (act, mut envs) = (self.actor(which)?, VectorEnv::new(self.task()?, 1));
+        let (act, mut envs) = (self.actor(which)?, VectorEnv::try_new(self.task()?, 1)?);
         let (mut observation, mut scenes, mut earned) = (envs.reset(Some(self.config.seed)), Vec::<Scene>::new(), 0.0);
         while scenes.first().is_none_or(|first| (scenes.len() as f64) * first.seconds < seconds) {
             let state: Vec<f64> = envs.states().into_iter().map(f64::from).collect();

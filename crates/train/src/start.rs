@@ -7,7 +7,7 @@ use std::slice;
 use std::time::Instant;
 
 use fdual_envs::Task;
-use fdual_learner::{Device, Learner, LearnerError, Source, Workload};
+use fdual_learner::{Device, Learner, LearnerError, RuntimeError, Source, Workload};
 use fdual_model::{Critic, replace_file};
 use rayon::prelude::*;
 
@@ -17,7 +17,7 @@ use crate::config::{Algo, Config, ConfigError, Count, DeviceChoice, is_built_in}
 use crate::episodic::Episodic;
 use crate::error::{TrainError, writing};
 use crate::folder::{self, RunFolder};
-use crate::host::{Host, Hosted, check_spaces};
+use crate::host::{Host, Hosted, ObservationKeys, check_spaces};
 use crate::member::Member;
 use crate::method::{ActorCritic, Method};
 use crate::placement::Placement;
@@ -94,20 +94,20 @@ fn build_placed<T>(
 ) -> Result<(Placement, T), TrainError> {
     let placement = place(source, configs, origin)?;
     let may_move = configs[0].device == DeviceChoice::Auto && matches!(placement.device, Device::Gpu(_));
-    let is_too_large = |error: &LearnerError| match error {
-        LearnerError::Width { .. } => true,
-        LearnerError::Memory { .. } => configs.len() == 1,
+    let is_too_large = |error: &RuntimeError| match error {
+        RuntimeError::Width { .. } => true,
+        RuntimeError::Memory { .. } => configs.len() == 1,
         _ => false,
     };
     match build(&placement.device) {
-        Err(TrainError::Learner(error)) if may_move && is_too_large(&error) => {
+        Err(TrainError::Learner(LearnerError::Runtime(error))) if may_move && is_too_large(&error) => {
             Ok((Placement::because(Device::Cpu, error), build(&Device::Cpu)?))
         }
         built => Ok((placement, built?)),
     }
 }
 
-/// Completes the configs, with a task's default options for one.
+/// Places and builds what trains these runs. It completes their configs, for example with a task's default options.
 pub(crate) fn method(
     world: World,
     configs: &mut [Config],
@@ -121,6 +121,10 @@ pub(crate) fn method(
         return method(World::Task(task.as_ref()), configs, origin);
     }
     configs.iter().try_for_each(Config::check)?;
+    if let (World::Task(_), Some((key, _))) = (world, configs[0].model.chosen_keys().next()) {
+        let reason = "only a Python environment's `Dict` has keys to choose from".into();
+        return Err(ConfigError::Value { key: key.into(), reason }.into());
+    }
     let learner_on = |source: Source, configs: &[Config]| -> Result<(Placement, Learner), TrainError> {
         let agents = configs.iter().map(Config::agent).collect::<Result<Vec<_>, _>>()?;
         let build = |device: &Device| Ok(Learner::with_agents(source, &agents, device)?);
@@ -146,10 +150,12 @@ pub(crate) fn method(
         }
         (World::Task(task), configs) => {
             let (placement, learner) = learner_on(Source::Task(task), configs)?;
-            Ok((placement, Box::new(ActorCritic(learner))))
+            Ok((placement, Box::new(ActorCritic { learner })))
         }
         (World::Host(host), [config]) if config.algo != Algo::EpisodicReps => {
-            let envs = host.open(&config.env, config.rollout.envs.into()).map_err(TrainError::Host)?;
+            let envs = host
+                .open(&config.env, config.rollout.envs.into(), &ObservationKeys::of(config))
+                .map_err(TrainError::Host)?;
             let shape = envs.shape();
             config.init.as_deref().map_or(Ok(()), |run| check_spaces(run, Some(&shape.spaces)))?;
             // A host may have a fixed number of environments.
@@ -163,11 +169,23 @@ pub(crate) fn method(
 }
 
 impl Config {
-    /// The assignments that give a new run the layers of the run that it starts from.
+    /// The assignments that give a new run the networks of the run that it starts from.
     pub fn inherited(init: Option<&Path>) -> Result<Vec<String>, TrainError> {
-        let widths =
-            init.map(|source| load_policy(source, Which::Last)).transpose()?.map(|actor| actor.policy.mean.widths());
-        Ok(widths.iter().map(|widths| format!("model.hidden={:?}", &widths[1..widths.len() - 1])).collect())
+        let Some(run) = init else { return Ok(Vec::new()) };
+        let actor = load_policy(run, Which::Last)?.policy.mean.architecture();
+        let critic = Critic::load(&run.join(folder::VALUE), &Device::Cpu.for_tensors())?.value.network.architecture();
+        let mut assignments = vec![format!("model.hidden={:?}", actor.hidden())];
+        assignments.push(format!("model.critic_hidden={:?}", critic.hidden()));
+        if !actor.hidden().is_empty() || !critic.hidden().is_empty() {
+            assignments.push(format!("model.activation={}", actor.nonlinearity.activation.name()));
+            assignments.push(format!("model.normalise={}", actor.nonlinearity.normalise));
+        }
+        // The `init` folder of a run has networks but no config.
+        if let Ok(config) = Self::from_file(&run.join(folder::CONFIG), &[""; 0]) {
+            let assignment = |(key, chosen): (_, &Vec<String>)| format!("{key}={}", toml::Value::from(chosen.clone()));
+            assignments.extend(config.model.chosen_keys().map(assignment));
+        }
+        Ok(assignments)
     }
 }
 
@@ -178,15 +196,21 @@ fn new_ledger(config: &Config) -> Ledger {
 /// Refuses a config that has been changed in a key that the run's checkpoint depends on.
 fn check_fixed_keys(config: &Config, ledger: &Ledger, run: &Path) -> Result<(), TrainError> {
     let (now, then) = (config.fixed_keys(), &ledger.fixed_keys);
-    // A built-in task may have gained options since, and an earlier checkpoint may have no record at all.
-    let is_added = |key: &&String| !then.is_empty() && !then.contains_key(*key) && !is_built_in(&config.env.name);
+    let is_added = |key: &&String| match key.starts_with("model.") {
+        _ if then.contains_key(*key) => false,
+        // A record leaves out the model's defaults.
+        true => ledger.iterations > 0,
+        // A built-in task may have gained options since, and an earlier checkpoint may have no record at all.
+        false => !then.is_empty() && !is_built_in(&config.env.name),
+    };
     let changed = then.keys().find(|&key| now.get(key) != then.get(key)).or_else(|| now.keys().find(is_added));
     changed.map_or(Ok(()), |key| Err(TrainError::ChangedKey { path: run.into(), key: key.clone() }))
 }
 
-/// Each run has its own folder, in place of the setup's. Nothing is written unless all can start.
+/// Starts new runs. Each has its own folder, in place of the setup's. Nothing is written unless all can start.
 pub(crate) fn afresh(runs: Vec<(Config, Option<PathBuf>)>, setup: Setup) -> Result<Cohort, TrainError> {
-    let (created, (mut configs, paths)): (_, (Vec<_>, Vec<_>)) = (Instant::now(), runs.into_iter().unzip());
+    let created = Instant::now();
+    let (mut configs, paths): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
     let host = setup.host.filter(|host| configs[0].is_hosted_by(*host));
     if let Some(run) = setup.init {
         configs.iter_mut().for_each(|config| config.init = Some(run.into()));
@@ -204,9 +228,10 @@ pub(crate) fn afresh(runs: Vec<(Config, Option<PathBuf>)>, setup: Setup) -> Resu
     Ok(Cohort::new(members, placement, method, created))
 }
 
-/// Their checkpoints must be of the same iteration and device. See [`Origin`] for `device_given`.
+/// Carries runs on. Their checkpoints must be of the same iteration and device. See [`Origin`] for `device_given`.
 pub(crate) fn resume(runs: Vec<(Config, PathBuf)>, world: World, device_given: bool) -> Result<Cohort, TrainError> {
-    let (created, (mut configs, paths)): (_, (Vec<_>, Vec<_>)) = (Instant::now(), runs.into_iter().unzip());
+    let created = Instant::now();
+    let (mut configs, paths): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
     let folders = paths.iter().map(|path| RunFolder::lock(path)).collect::<Result<Vec<_>, _>>()?;
     let first_ledger = checkpoint::ledger_of(&paths[0])?;
     let origin = Origin { ledger: Some(&first_ledger), device_given };

@@ -27,50 +27,52 @@ pub struct Setup<'a> {
     pub init: Option<&'a Path>,
     /// A task that is not built in. The config's `env.name` is then only its label.
     pub task: Option<&'a dyn Task>,
-    /// Is asked for any name that is not built in.
+    /// What makes the environment, if its name is not a built-in task's.
     pub host: Option<&'a dyn Host>,
 }
 
 /// A run that is ready to go.
-pub struct Trainer(pub(crate) Cohort);
+pub struct Trainer {
+    cohort: Cohort,
+}
 
 impl Trainer {
     /// Nothing is written unless the run can start.
     pub fn new(config: Config, setup: Setup) -> Result<Self, TrainError> {
-        start::afresh(vec![(config, setup.out.map(Into::into))], setup).map(Self)
+        start::afresh(vec![(config, setup.out.map(Into::into))], setup).map(|cohort| Self { cohort })
     }
 
     /// Carries on from the last checkpoint, or from the start if there is none, to the config's number of steps.
     pub fn resume(run: SavedRun) -> Result<Self, TrainError> {
         let world = World::of(run.task.as_deref(), run.host.as_deref());
-        start::resume(vec![(run.config, run.path)], world, run.device_given).map(Self)
+        start::resume(vec![(run.config, run.path)], world, run.device_given).map(|cohort| Self { cohort })
     }
 
     /// Counts the summary's `seconds` from an earlier moment, such as the start of the process.
     pub fn timed_from(mut self, start: Instant) -> Self {
-        self.0.clocks.0 = start;
+        self.cohort.counted_until = start;
         self
     }
 
     pub fn config(&self) -> &Config {
-        &self.0.members[0].config
+        &self.cohort.members[0].config
     }
 
     pub fn device(&self) -> &Device {
-        &self.0.placement.device
+        &self.cohort.placement.device
     }
 
     /// The device, with why it was chosen.
     pub fn placement(&self) -> &Placement {
-        &self.0.placement
+        &self.cohort.placement
     }
 
     pub fn folder(&self) -> &Path {
-        &self.0.members[0].folder.path
+        &self.cohort.members[0].folder.path
     }
 
     pub fn progress(&self) -> &Progress {
-        &self.0.members[0].progress
+        &self.cohort.members[0].progress
     }
 
     /// Trains to the end.
@@ -83,30 +85,33 @@ impl Trainer {
         self,
         mut observe: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Option<Summary>, TrainError> {
-        self.0.run_with(|progress| observe(&progress[0]))?.map(|mut summaries| summaries.swap_remove(0)).transpose()
+        self.cohort
+            .run_with(|progress| observe(&progress[0]))?
+            .map(|mut summaries| summaries.swap_remove(0))
+            .transpose()
     }
 
     pub fn finished(&self) -> bool {
-        self.0.finished()
+        self.cohort.finished()
     }
 
     /// For a loop of your own: one iteration, unless the run has finished.
     pub fn advance(&mut self) -> Result<(), TrainError> {
-        if self.finished() { Ok(()) } else { self.0.advance() }
+        if self.finished() { Ok(()) } else { self.cohort.advance() }
     }
 
     /// The latest value under each of the curves' tags. This waits for the device.
-    pub fn metrics(&mut self) -> Result<&BTreeMap<&'static str, f64>, TrainError> {
-        self.0.await_metrics()?;
-        Ok(self.0.members[0].latest_scalars())
+    pub fn metrics(&mut self) -> Result<&BTreeMap<String, f64>, TrainError> {
+        self.cohort.await_metrics()?;
+        Ok(self.cohort.members[0].latest_scalars())
     }
 
     pub fn checkpoint(&mut self) -> Result<(), TrainError> {
-        self.0.checkpoint()
+        self.cohort.checkpoint()
     }
 
     /// Ends a loop of your own. A run that has not finished is saved and evaluated, and gets no `summary.json`.
     pub fn summarise(self) -> Result<Summary, TrainError> {
-        self.0.summarise()?.swap_remove(0)
+        self.cohort.summarise()?.swap_remove(0)
     }
 }

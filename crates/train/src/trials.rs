@@ -1,6 +1,6 @@
 //! Runs that leave nothing but their final return.
 
-use fdual_learner::{Device, LearnerError, Source};
+use fdual_learner::{Device, Source};
 use fdual_scalar::tensor::to_vec;
 use rayon::prelude::*;
 
@@ -54,19 +54,19 @@ fn goes_to_cpu(configs: &[Config]) -> Result<bool, TrainError> {
 }
 
 fn train_group(world: World, configs: &mut [Config]) -> Result<Vec<Option<f64>>, TrainError> {
-    let mut method = match start::method(world, configs, Origin::default()) {
-        Err(TrainError::Learner(LearnerError::Memory { .. } | LearnerError::Allocation(_))) if configs.len() > 1 => {
+    let (_, mut method) = match start::method(world, configs, Origin::default()) {
+        Err(error) if error.is_out_of_memory() && configs.len() > 1 => {
             let (first, second) = configs.split_at_mut(configs.len() / 2);
             return Ok([train_group(world, first)?, train_group(world, second)?].concat());
         }
-        started => started?.1,
+        started => started?,
     };
     match (0..configs[0].iterations()).try_for_each(|iteration| method.iterate(configs[0].schedule(iteration))) {
         Err(TrainError::BlownUp(_)) => return Ok(vec![None; configs.len()]),
         trained => trained?,
     }
     let sound = |learnt: &Learnt| match learnt {
-        Learnt::Networks(networks) => to_vec(networks.0.policy.log_std.val()).iter().all(|value| value.is_finite()),
+        Learnt::Networks { actor, .. } => to_vec(actor.policy.log_std.val()).iter().all(|value| value.is_finite()),
         Learnt::Plan(_) => true,
     };
     let results = method.evaluate()?.into_iter().zip(method.learnt()?);

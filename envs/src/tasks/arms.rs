@@ -3,16 +3,18 @@
 use std::f64::consts::TAU;
 
 use fdual_physics::{Derived, State};
-use fdual_scalar::{Expr, Mask, Random, Scalar, sum};
+use fdual_scalar::{Expr, Random, Scalar, sum};
 
 use super::Built;
 use crate::options::Options;
+use crate::robot::Robot;
 use crate::robots;
-use crate::simulated::{Robot, Rules, Stepped};
+use crate::rules::{RobotStep, Rules};
+use crate::terms::reward_term;
 
 const VELOCITY_NOISE: f64 = 0.005;
 
-/// Its memo is the tip's offset from the target, in the plane.
+/// Its readings are the tip's offset from the target, in the plane.
 struct Reacher {
     tip: usize,
     target: usize,
@@ -20,7 +22,7 @@ struct Reacher {
     control_weight: f64,
 }
 
-/// Its memo is where the tip, the object and the goal are.
+/// Its readings are where the tip, the object and the goal are.
 struct Pusher {
     bodies: [usize; 3],
     near_weight: f64,
@@ -63,28 +65,25 @@ fn place_last(mut state: State<Expr>, placed: &[Expr], random: &mut Random) -> S
 }
 
 impl Rules for Reacher {
-    const TRAVELS: bool = false;
-
     fn start(&self, mut rest: State<Expr>, random: &mut Random) -> State<Expr> {
         rest.qpos.iter_mut().for_each(|position| *position += random.uniform(-0.1, 0.1));
         let (radius, (sine, cosine)) = (random.uniform(0.0, 1.0).sqrt() * 0.2, random.uniform(0.0, TAU).sin_cos());
         place_last(rest, &[radius * cosine, radius * sine], random)
     }
 
-    fn remember(&self, derived: &Derived<Expr>, _: [Expr; 3]) -> Vec<Expr> {
+    fn readings(&self, derived: &Derived<Expr>, _: [Expr; 3]) -> Vec<Expr> {
         (0..2).map(|axis| derived.xpos[self.tip][axis] - derived.xpos[self.target][axis]).collect()
     }
 
-    fn observe(&self, state: &State<Expr>, memo: &[Expr]) -> Vec<Expr> {
+    fn observe(&self, state: &State<Expr>, readings: &[Expr]) -> Vec<Expr> {
         let (sines, cosines): (Vec<_>, Vec<_>) = state.qpos[..2].iter().map(|angle| angle.sin_cos()).unzip();
-        [&cosines, &sines, &state.qpos[2..], &state.qvel[..2], memo].concat()
+        [&cosines, &sines, &state.qpos[2..], &state.qvel[..2], readings].concat()
     }
 
-    fn judge(&self, step: &Stepped) -> (Expr, Mask<Expr>) {
-        (
-            -distance(step.derived, self.tip, self.target) * self.distance_weight - step.effort * self.control_weight,
-            false.into(),
-        )
+    fn reward(&self, step: &RobotStep) -> Expr {
+        let to_target = distance(step.derived, self.tip, self.target);
+        reward_term("reward_dist", -to_target * self.distance_weight)
+            + reward_term("reward_ctrl", -step.effort * self.control_weight)
     }
 }
 
@@ -96,8 +95,6 @@ impl Pusher {
 }
 
 impl Rules for Pusher {
-    const TRAVELS: bool = false;
-
     fn start(&self, rest: State<Expr>, random: &mut Random) -> State<Expr> {
         let [y, x] = (0..Self::DRAWS).fold([-0.3, 0.2].map(Expr::from), |kept, _| {
             let drawn = [random.uniform(-0.3, 0.0), random.uniform(-0.2, 0.2)];
@@ -106,18 +103,18 @@ impl Rules for Pusher {
         place_last(rest, &[y, x, 0.0.into(), 0.0.into()], random)
     }
 
-    fn remember(&self, derived: &Derived<Expr>, _: [Expr; 3]) -> Vec<Expr> {
+    fn readings(&self, derived: &Derived<Expr>, _: [Expr; 3]) -> Vec<Expr> {
         self.bodies.map(|body| derived.xpos[body]).concat()
     }
 
-    fn observe(&self, state: &State<Expr>, memo: &[Expr]) -> Vec<Expr> {
-        [&state.qpos[..Self::ARM_JOINTS], &state.qvel[..Self::ARM_JOINTS], memo].concat()
+    fn observe(&self, state: &State<Expr>, readings: &[Expr]) -> Vec<Expr> {
+        [&state.qpos[..Self::ARM_JOINTS], &state.qvel[..Self::ARM_JOINTS], readings].concat()
     }
 
-    fn judge(&self, step: &Stepped) -> (Expr, Mask<Expr>) {
+    fn reward(&self, step: &RobotStep) -> Expr {
         let [tip, object, goal] = self.bodies;
-        let distances = distance(step.derived, object, tip) * self.near_weight
-            + distance(step.derived, object, goal) * self.distance_weight;
-        (-distances - step.effort * self.control_weight, false.into())
+        reward_term("reward_near", -distance(step.derived, object, tip) * self.near_weight)
+            + reward_term("reward_dist", -distance(step.derived, object, goal) * self.distance_weight)
+            + reward_term("reward_ctrl", -step.effort * self.control_weight)
     }
 }

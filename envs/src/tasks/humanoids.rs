@@ -2,17 +2,19 @@ use fdual_physics::{Derived, State};
 use fdual_scalar::{Expr, Mask, Random, Scalar, sum};
 
 use super::Built;
-use super::locomotion::{Health, Hidden, Progress};
+use super::locomotion::{Excluded, Health, Progress};
 use crate::error::EnvError;
 use crate::options::Options;
+use crate::robot::Robot;
 use crate::robots;
-use crate::simulated::{ResetNoise, Robot, Rules, Stepped};
+use crate::rules::{ResetNoise, RobotStep, Rules};
+use crate::terms::reward_term;
 
-/// Its memo is the x of the centre of mass, and then the observed derived quantities.
+/// Its readings are the x of the centre of mass, and then the observed derived quantities.
 struct Humanoid {
     goal: Goal,
     noise: ResetNoise,
-    hidden: Hidden,
+    excluded: Excluded,
     /// Whether it observes `cinert`, `cvel`, `qfrc_actuator` and `cfrc_ext`.
     observes: [bool; 4],
     contact_cost_weight: f64,
@@ -52,8 +54,8 @@ impl Humanoid {
         robot.require_joints(6)?;
         Ok(Self {
             goal,
-            noise: ResetNoise::uniform(options, 1e-2)?,
-            hidden: Hidden::new(options, 2)?,
+            noise: ResetNoise::uniform(options.reset_noise_scale(1e-2)?),
+            excluded: Excluded::new(options, 2)?,
             observes: [
                 options.flag("include_cinert_in_observation", true)?,
                 options.flag("include_cvel_in_observation", true)?,
@@ -73,7 +75,7 @@ impl Rules for Humanoid {
         self.noise.apply(rest, random)
     }
 
-    fn remember(&self, derived: &Derived<Expr>, drift: [Expr; 3]) -> Vec<Expr> {
+    fn readings(&self, derived: &Derived<Expr>, drift: [Expr; 3]) -> Vec<Expr> {
         let Derived { cinert, cvel, qfrc_actuator, cfrc_ext, .. } = derived;
         let parts =
             [cinert[1..].as_flattened(), cvel[1..].as_flattened(), &qfrc_actuator[6..], cfrc_ext[1..].as_flattened()];
@@ -82,22 +84,34 @@ impl Rules for Humanoid {
         [derived.centre_of_mass[0] - drift[0]].iter().chain(observed).copied().collect()
     }
 
-    fn observe(&self, state: &State<Expr>, memo: &[Expr]) -> Vec<Expr> {
-        [&self.hidden.observe(state), &memo[1..]].concat()
+    fn observe(&self, state: &State<Expr>, readings: &[Expr]) -> Vec<Expr> {
+        [&self.excluded.observe(state), &readings[1..]].concat()
     }
 
-    fn judge(&self, step: &Stepped) -> (Expr, Mask<Expr>) {
-        let (height, [least, most]) = (step.after.qpos[2], self.contact_cost_range);
+    fn reward(&self, step: &RobotStep) -> Expr {
+        let height = step.after.qpos[2];
+        let [least, most] = self.contact_cost_range;
         let impacts = sum(step.derived.cfrc_ext.as_flattened().iter().map(|force| force.square()));
         let contact_cost = (impacts * self.contact_cost_weight).clip(least, most);
         match &self.goal {
             Goal::Run { progress, health } => {
-                let progress = progress.reward(step.derived.centre_of_mass[0] - step.memo[0], step);
-                health.judge(height.between(health.z_range[0], health.z_range[1]), progress - contact_cost)
+                progress.reward(step.derived.centre_of_mass[0] - step.readings[0], step)
+                    + reward_term("reward_contact", -contact_cost)
+                    + health.reward(health.allows(height))
             }
             Goal::Stand { timestep, ctrl_cost_weight } => {
-                (height / *timestep - step.effort * *ctrl_cost_weight - contact_cost + 1.0, false.into())
+                reward_term("reward_linup", height / *timestep)
+                    + reward_term("reward_quadctrl", -step.effort * *ctrl_cost_weight)
+                    + reward_term("reward_impact", -contact_cost)
+                    + 1.0
             }
+        }
+    }
+
+    fn terminated(&self, step: &RobotStep) -> Mask<Expr> {
+        match &self.goal {
+            Goal::Run { health, .. } => health.terminated(health.allows(step.after.qpos[2])),
+            Goal::Stand { .. } => false.into(),
         }
     }
 }

@@ -1,10 +1,12 @@
 //! The parts of the reward and the observation that the travelling robots share.
 
 use fdual_physics::State;
-use fdual_scalar::{Expr, Mask};
+use fdual_scalar::{Expr, Mask, Scalar};
 
 use crate::error::EnvError;
 use crate::options::Options;
+use crate::rules::RobotStep;
+use crate::terms::{metric, reward_term};
 
 /// Pay for speed, and charge for effort.
 pub(super) struct Progress {
@@ -18,8 +20,12 @@ impl Progress {
         Ok(Self { forward_reward_weight, ctrl_cost_weight: options.number("ctrl_cost_weight", control)? })
     }
 
-    pub fn reward(&self, distance: Expr, step: &crate::simulated::Stepped) -> Expr {
-        distance * (self.forward_reward_weight / step.duration) - step.effort * self.ctrl_cost_weight
+    /// The reward for a step that has taken the robot this far along x.
+    pub fn reward(&self, distance: Expr, step: &RobotStep) -> Expr {
+        let forward = reward_term("reward_forward", distance * (self.forward_reward_weight / step.duration));
+        let control = reward_term("reward_ctrl", -step.effort * self.ctrl_cost_weight);
+        metric("x_velocity", distance / step.duration);
+        forward + control
     }
 }
 
@@ -27,7 +33,7 @@ impl Progress {
 pub(super) struct Health {
     reward: f64,
     terminates: bool,
-    pub z_range: [f64; 2],
+    z_range: [f64; 2],
 }
 
 impl Health {
@@ -39,22 +45,35 @@ impl Health {
         })
     }
 
-    /// The whole reward, and whether the episode terminates.
-    pub fn judge(&self, healthy: Mask<Expr>, other_rewards: Expr) -> (Expr, Mask<Expr>) {
-        (other_rewards + healthy.0 * self.reward, !healthy & self.terminates.into())
+    pub fn reward(&self, healthy: Mask<Expr>) -> Expr {
+        reward_term("reward_survive", healthy.0 * self.reward)
+    }
+
+    pub fn terminated(&self, healthy: Mask<Expr>) -> Mask<Expr> {
+        !healthy & self.terminates.into()
+    }
+
+    /// Whether a height is within the healthy range.
+    pub fn allows(&self, height: Expr) -> Mask<Expr> {
+        let [low, high] = self.z_range;
+        height.between(low, high)
     }
 }
 
-/// How many of the first positions are left out of the observation.
+/// The first positions, where they are left out of the observation.
 #[derive(Clone, Copy)]
-pub(super) struct Hidden(usize);
+pub(super) struct Excluded {
+    positions: usize,
+}
 
-impl Hidden {
+impl Excluded {
     pub fn new(options: &mut Options, count: usize) -> Result<Self, EnvError> {
-        Ok(Self(if options.flag("exclude_current_positions_from_observation", true)? { count } else { 0 }))
+        let excludes = options.flag("exclude_current_positions_from_observation", true)?;
+        Ok(Self { positions: if excludes { count } else { 0 } })
     }
 
+    /// The other positions, and all velocities.
     pub fn observe(self, state: &State<Expr>) -> Vec<Expr> {
-        [&state.qpos[self.0..], &state.qvel].concat()
+        [&state.qpos[self.positions..], &state.qvel].concat()
     }
 }

@@ -4,21 +4,22 @@ use fdual_physics::{Description, State};
 use fdual_scalar::{Expr, Mask, Random, Scalar};
 
 use super::Built;
-use super::locomotion::{Health, Hidden, Progress};
+use super::locomotion::{Excluded, Health, Progress};
 use crate::options::Options;
+use crate::robot::Robot;
 use crate::robots;
-use crate::simulated::{ResetNoise, Robot, Rules, Stepped};
+use crate::rules::{ResetNoise, RobotStep, Rules};
 
 const MAX_OBSERVED_SPEED: f64 = 10.0;
 
 struct Runner {
     progress: Progress,
     noise: ResetNoise,
-    hidden: Hidden,
+    excluded: Excluded,
     balance: Option<Balance>,
 }
 
-/// For a robot that can fall. Its second and third positions are its height and its pitch.
+/// What keeps a robot that can fall healthy. Its second and third positions are its height and its pitch.
 struct Balance {
     health: Health,
     angle_range: [f64; 2],
@@ -44,21 +45,22 @@ pub(crate) fn walker(options: &mut Options) -> Built {
 fn upright(options: &mut Options, built_in: fn() -> Description, balance: Balance) -> Built {
     let robot = Robot::new(options, built_in, 4, 1000)?;
     robot.require_joints(3)?;
-    let (progress, noise) = (Progress::new(options, 1.0, 1e-3)?, ResetNoise::uniform(options, 5e-3)?);
-    robot.with_rules(Runner { progress, noise, hidden: Hidden::new(options, 1)?, balance: Some(balance) })
+    let (progress, noise) = (Progress::new(options, 1.0, 1e-3)?, ResetNoise::uniform(options.reset_noise_scale(5e-3)?));
+    robot.with_rules(Runner { progress, noise, excluded: Excluded::new(options, 1)?, balance: Some(balance) })
 }
 
 pub(crate) fn half_cheetah(options: &mut Options) -> Built {
-    let (progress, noise) = (Progress::new(options, 1.0, 0.1)?, ResetNoise::with_normal_velocities(options, 0.1)?);
-    let rules = Runner { progress, noise, hidden: Hidden::new(options, 1)?, balance: None };
+    let (progress, noise) =
+        (Progress::new(options, 1.0, 0.1)?, ResetNoise::with_normal_velocities(options.reset_noise_scale(0.1)?));
+    let rules = Runner { progress, noise, excluded: Excluded::new(options, 1)?, balance: None };
     Robot::new(options, robots::half_cheetah, 5, 1000)?.with_rules(rules)
 }
 
 pub(crate) fn swimmer(options: &mut Options) -> Built {
     let robot = Robot::new(options, robots::swimmer, 4, 1000)?;
     robot.require_joints(2)?;
-    let (progress, noise) = (Progress::new(options, 1.0, 1e-4)?, ResetNoise::uniform(options, 0.1)?);
-    robot.with_rules(Runner { progress, noise, hidden: Hidden::new(options, 2)?, balance: None })
+    let (progress, noise) = (Progress::new(options, 1.0, 1e-4)?, ResetNoise::uniform(options.reset_noise_scale(0.1)?));
+    robot.with_rules(Runner { progress, noise, excluded: Excluded::new(options, 2)?, balance: None })
 }
 
 impl Rules for Runner {
@@ -71,18 +73,23 @@ impl Rules for Runner {
     fn observe(&self, state: &State<Expr>, _: &[Expr]) -> Vec<Expr> {
         let limit = if self.balance.is_some() { MAX_OBSERVED_SPEED } else { f64::INFINITY };
         let qvel = state.qvel.iter().map(|speed| speed.clip(-limit, limit)).collect();
-        self.hidden.observe(&State { qvel, ..state.clone() })
+        self.excluded.observe(&State { qvel, ..state.clone() })
     }
 
-    fn judge(&self, step: &Stepped) -> (Expr, Mask<Expr>) {
-        let State { qpos, qvel } = step.after;
-        let reward = self.progress.reward(qpos[0] - step.before.qpos[0], step);
-        let Some(Balance { health, angle_range, state_range }) = &self.balance else { return (reward, false.into()) };
+    fn reward(&self, step: &RobotStep) -> Expr {
+        let progress = self.progress.reward(step.after.qpos[0] - step.before.qpos[0], step);
+        self.balance.as_ref().map_or(progress, |balance| progress + balance.health.reward(balance.holds(step.after)))
+    }
+
+    fn terminated(&self, step: &RobotStep) -> Mask<Expr> {
+        self.balance.as_ref().map_or(false.into(), |balance| balance.health.terminated(balance.holds(step.after)))
+    }
+}
+
+impl Balance {
+    fn holds(&self, State { qpos, qvel }: &State<Expr>) -> Mask<Expr> {
         let within = |value: Expr, [low, high]: [f64; 2]| value.between(low, high);
-        let upright = within(qpos[1], health.z_range) & within(qpos[2], *angle_range);
-        health.judge(
-            qpos[2..].iter().chain(qvel).fold(upright, |healthy, &value| healthy & within(value, *state_range)),
-            reward,
-        )
+        let upright = self.health.allows(qpos[1]) & within(qpos[2], self.angle_range);
+        qpos[2..].iter().chain(qvel).fold(upright, |healthy, &value| healthy & within(value, self.state_range))
     }
 }

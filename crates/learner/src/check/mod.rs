@@ -4,19 +4,18 @@ mod change;
 mod probe;
 mod trials;
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
-use cubecl::config::cache::CacheConfig;
+use fdual_runtime::{Device, Gpu, Precision, cache_folder};
 use serde::{Deserialize, Serialize};
 
 #[cfg(test)]
 pub(crate) use self::change::largest_difference;
 pub(crate) use self::probe::Probe;
 use self::trials::Failure;
-use crate::adapter::Gpu;
-use crate::device::Device;
-use crate::settings::Precision;
 
 /// With this variable set to 1, every GPU is trusted and nothing is remembered.
 const SKIP_VARIABLE: &str = "FDUAL_SKIP_GPU_CHECK";
@@ -37,62 +36,64 @@ struct Record {
     verdict: Verdict,
 }
 
-impl Gpu {
+impl Verdict {
     /// The remembered verdict on this adapter and driver, or else that of a quick check.
-    pub fn verdict(&self) -> Verdict {
+    pub fn of(gpu: &Gpu) -> Self {
+        /// The verdicts that this process has needed, by the adapter's index.
+        static KNOWN: Mutex<BTreeMap<usize, Verdict>> = Mutex::new(BTreeMap::new());
         if std::env::var_os(SKIP_VARIABLE).is_some_and(|value| value == "1") {
-            return Verdict::default();
+            return Self::default();
         }
-        self.known_verdict().get_or_init(|| self.recall().unwrap_or_else(|| self.check(trials::quick))).clone()
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(gpu.index).or_insert_with(|| recall(gpu).unwrap_or_else(|| check(gpu, trials::quick))).clone()
     }
 
     /// Checks every kind of kernel anew. The verdict replaces the remembered one.
-    pub fn check_fully(&self) -> Verdict {
-        self.check(trials::full)
+    pub fn of_full_check(gpu: &Gpu) -> Self {
+        check(gpu, trials::full)
     }
+}
 
-    fn check(&self, trial: fn(&Device, Precision) -> Result<(), Failure>) -> Verdict {
-        let mut whole = self.clone();
-        whole.trusts_matrix_units = true;
-        let device = Device::Gpu(whole.clone());
-        let float32 = trial(&device, Precision::Float32).err();
-        let tries_mixed = float32.is_none() && whole.has_matrix_units();
-        let mixed = tries_mixed.then(|| trial(&device, Precision::Mixed).err()).flatten();
+fn check(gpu: &Gpu, trial: fn(&Device, Precision) -> Result<(), Failure>) -> Verdict {
+    let whole = gpu.trusting_matrix_units(true);
+    let device = Device::Gpu(whole.clone());
+    let float32 = trial(&device, Precision::Float32).err();
+    let tries_mixed = float32.is_none() && whole.has_matrix_units();
+    let mixed = tries_mixed.then(|| trial(&device, Precision::Mixed).err()).flatten();
 
-        let may_pass_later = [&float32, &mixed].iter().any(|failure| matches!(failure, Some(Failure::Error(_))));
-        let describe = |failure| match failure {
-            Failure::Mismatch(fault) => fault,
-            Failure::Error(error) => error.to_string(),
-        };
-        let verdict = Verdict { float32_fault: float32.map(describe), mixed_fault: mixed.map(describe) };
-        if !may_pass_later {
-            self.remember(&verdict);
-        }
-        verdict
+    let may_pass_later = [&float32, &mixed].iter().any(|failure| matches!(failure, Some(Failure::Error(_))));
+    let describe = |failure| match failure {
+        Failure::Mismatch(fault) => fault,
+        Failure::Error(error) => error.to_string(),
+    };
+    let verdict = Verdict { float32_fault: float32.map(describe), mixed_fault: mixed.map(describe) };
+    if !may_pass_later {
+        remember(gpu, &verdict);
     }
+    verdict
+}
 
-    /// What a verdict is about. Another release has other kernels.
-    fn subject(&self) -> String {
-        let language = self.kernel_language().unwrap_or("nothing");
-        format!("fdual {} compiled to {language} on {}", env!("CARGO_PKG_VERSION"), self.identity())
-    }
+/// What a verdict is about. Another release has other kernels.
+fn subject(gpu: &Gpu) -> String {
+    let language = gpu.kernel_language().unwrap_or("nothing");
+    format!("fdual {} compiled to {language} on {}", env!("CARGO_PKG_VERSION"), gpu.identity())
+}
 
-    /// It lies beside the compiled kernels.
-    fn record_file(&self) -> PathBuf {
-        let key = BuildHasherDefault::<DefaultHasher>::default().hash_one(self.subject());
-        CacheConfig::Global.root().join(format!("fdual-check-{key:016x}.json"))
-    }
+/// The file of an adapter's verdict, which lies beside the compiled kernels.
+fn record_file(gpu: &Gpu) -> PathBuf {
+    let key = BuildHasherDefault::<DefaultHasher>::default().hash_one(subject(gpu));
+    cache_folder().join(format!("fdual-check-{key:016x}.json"))
+}
 
-    fn recall(&self) -> Option<Verdict> {
-        let record: Record = serde_json::from_slice(&std::fs::read(self.record_file()).ok()?).ok()?;
-        (record.subject == self.subject()).then_some(record.verdict)
-    }
+fn recall(gpu: &Gpu) -> Option<Verdict> {
+    let record: Record = serde_json::from_slice(&std::fs::read(record_file(gpu)).ok()?).ok()?;
+    (record.subject == subject(gpu)).then_some(record.verdict)
+}
 
-    /// Where the cache cannot be written, the check is simply made again next time.
-    fn remember(&self, verdict: &Verdict) {
-        let record = Record { subject: self.subject(), verdict: verdict.clone() };
-        let text = serde_json::to_vec_pretty(&record).expect("a record is plain data");
-        let _ = std::fs::create_dir_all(CacheConfig::Global.root());
-        let _ = fdual_model::replace_file(&self.record_file(), &text);
-    }
+/// Writes a verdict down. Where the cache cannot be written, the check is simply made again next time.
+fn remember(gpu: &Gpu, verdict: &Verdict) {
+    let record = Record { subject: subject(gpu), verdict: verdict.clone() };
+    let text = serde_json::to_vec_pretty(&record).expect("a record is plain data");
+    let _ = std::fs::create_dir_all(cache_folder());
+    let _ = fdual_model::replace_file(&record_file(gpu), &text);
 }

@@ -1,12 +1,14 @@
 //! The work that a GPU has to get right, each piece beside the CPU.
 
+use fdual_model::{Activation, Nonlinearity};
+use fdual_runtime::{Device, Precision};
+
 use super::change::largest_difference;
 use super::probe::Probe;
-use crate::device::Device;
 use crate::device_envs::DeviceEnvs;
 use crate::error::LearnerError;
 use crate::learner::Learner;
-use crate::settings::{Algorithm, CriticForm, Precision, Settings};
+use crate::settings::{Algorithm, CriticForm, Settings};
 
 /// Why a trial did not pass.
 #[derive(Clone, Debug)]
@@ -100,6 +102,9 @@ pub(super) fn full(device: &Device, precision: Precision) -> Result<(), Failure>
     train(device, &small_minibatches, &[1, 2, 3], 2)?;
     let long_batch = Settings { envs: 4200, epochs: 1, minibatches: 2, hidden: vec![64, 64], ..usual.clone() };
     train(device, &long_batch, &[1], 1)?;
+    let nonlinearity = Nonlinearity { activation: Activation::Silu, normalise: true };
+    let unlike_networks = Settings { nonlinearity, critic_hidden: Some(vec![50]), envs: 16, ..usual.clone() };
+    train(device, &unlike_networks, &[1], 2)?;
     if precision == Precision::Float32 {
         train(device, &Settings { critic: CriticForm::Residual, envs: 16, ..usual }, &[1], 2)?;
         simulate(device)?;

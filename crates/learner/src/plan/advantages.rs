@@ -1,119 +1,101 @@
-//! From a batch to each sample's target and coefficient.
+//! From a batch to each sample's advantage, target and coefficient.
 
-use fdual_objectives::{DualProblem, Gae, Step};
-use fdual_scalar::{Expr, Mask, Scalar, State};
+use fdual_runtime::{Fold, Forward, Io, Memory, PlanError, Span, Stage, Sweep, Work};
+use fdual_scalar::{Expr, Scalar};
 
-use super::Planner;
-use crate::memory::Place;
-use crate::routine::{Io, Keyed};
-use crate::settings::{Algorithm, Setting};
-use crate::work::{Fold, Forward, Stage, Sweep};
+use super::algorithm::{AdvantageMoments, Objectives};
+use super::layout::{Batch, Layout};
+use super::report::ReportBuilder;
+use crate::settings::{Criterion, Settings};
 
-impl Planner<'_> {
-    pub(super) fn values(&self) -> Keyed<Sweep> {
-        let (network, batch) = (self.layout.critic.clone(), &self.layout.batch);
-        let stage = Stage::Forward(Forward { network, inputs: batch.observation, outputs: batch.value, only_if: None });
-        Sweep::new(self.settings.batch() + self.settings.envs, 1, vec![stage])
+/// The values of the batch's observations, then the gain if there is one, and then the advantages.
+pub(super) fn estimate(memory: &Memory, settings: &Settings, layout: &Layout) -> Result<Vec<Work>, PlanError> {
+    let batch = &layout.batch;
+    let samples = settings.batch();
+    let values =
+        Forward { network: layout.critic.clone(), inputs: batch.critic_inputs, outputs: batch.value, only_if: None };
+    let mut work = vec![Sweep::new(memory, Span::lanes(samples + settings.envs), vec![Stage::Forward(values)])?.into()];
+
+    if settings.criterion == Criterion::AverageReward {
+        // The gain is the mean one-step advantage, which is Pearson's λ.
+        let error =
+            |io: &mut Io| vec![layout.load_estimator(io).advantage(layout.load_step(io, |place| place), 0.0.into())];
+        let store_mean = |io: &mut Io, sums: Vec<Expr>| io.store(batch.gain, sums[0] / samples as f64);
+        work.push(Fold::once(memory, Span::lanes(samples), error, store_mean)?.into());
     }
 
-    /// As advantages are estimated in this setting.
-    pub(super) fn estimator(&self, io: &mut Io) -> Gae<Expr> {
-        let discount = match self.settings.setting {
-            Setting::Discounted => io.load(self.layout.scalars.discount),
-            Setting::AverageReward => 1.0.into(),
-        };
-        Gae { discount, trace_decay: io.load(self.layout.scalars.trace_decay) }
-    }
+    let steps = settings.steps;
+    let backwards = Sweep::of(memory, Span { lanes: settings.envs, steps }, |io, _| {
+        let step = layout.load_relative_step(io, |place| place.reversed(steps));
+        let next_advantage = io.load(batch.advantage.later(1).reversed(steps));
+        let advantage = layout.load_estimator(io).advantage(step, next_advantage);
+        io.store(batch.advantage.reversed(steps), advantage);
+    })?;
+    work.push(backwards.into());
+    Ok(work)
+}
 
-    /// A step of the batch with its reward scaled. `at` finds it in each table.
-    fn load_step(&self, io: &mut Io, at: impl Fn(Place) -> Place) -> Step<Expr> {
-        let (layout, batch) = (self.layout, &self.layout.batch);
-        let [reward, value, following_value, final_value, terminated, truncated] =
-            [batch.reward, batch.value, batch.value.later(1), batch.final_value, batch.terminated, batch.truncated]
-                .map(|place| io.load(at(place)));
-        let reward = layout.load_moments(io, layout.observations).scaled(reward);
-        let next_value = Mask(truncated).select(final_value, following_value);
-        Step { reward, value, next_value, terminated, truncated }
-    }
+/// The advantages' moments, then whatever the algorithm solves for, and then each sample's coefficient and target.
+pub(super) fn weigh(
+    memory: &Memory,
+    settings: &Settings,
+    layout: &Layout,
+    algorithm: &dyn Objectives,
+) -> Result<Vec<Work>, PlanError> {
+    let batch = &layout.batch;
+    let span = Span::lanes(settings.batch());
+    let count = settings.batch() as f64;
+    let advantage = |io: &mut Io| vec![io.load(batch.advantage)];
+    let centre = Fold::once(memory, span, advantage, |io, sums| io.store(batch.advantage_mean, sums[0] / count))?;
 
-    /// The same, less the gain.
-    pub(super) fn load_relative_step(&self, io: &mut Io, at: impl Fn(Place) -> Place) -> Step<Expr> {
-        let step = self.load_step(io, at);
-        Step { reward: step.reward - io.load(self.layout.gain), ..step }
-    }
+    let deviations = |io: &mut Io| {
+        let deviation = io.load(batch.advantage) - io.load(batch.advantage_mean);
+        vec![deviation.abs(), deviation.square()]
+    };
+    let scale = Fold::once(memory, span, deviations, |io, sums| {
+        let [sizes, squares] = sums[..] else { unreachable!("there are two terms") };
+        let moments = AdvantageMoments { mean: io.load(batch.advantage_mean), spread: sizes / count };
+        io.store(batch.advantage_variance, squares / count);
+        algorithm.begin_solving(io, moments);
+    })?;
 
-    /// The mean one-step advantage, which is Pearson's λ.
-    pub(super) fn gain(&self) -> Option<Keyed<Fold>> {
-        let error = |io: &mut Io| vec![self.estimator(io).advantage(self.load_step(io, |place| place), 0.0.into())];
-        let store = |io: &mut Io, sums| io.store(self.layout.gain, self.means(sums)[0]);
-        (self.settings.setting == Setting::AverageReward).then(|| Fold::once([self.settings.batch(), 1], error, store))
-    }
+    let weigh = Sweep::of(memory, span, |io, _| {
+        let advantage = io.load(batch.advantage);
+        let coefficient = algorithm.coefficient(io, advantage);
+        let target = advantage + io.load(batch.value);
+        io.store(batch.coefficient, coefficient);
+        io.store(batch.target, target);
+    })?;
+    Ok([vec![centre.into(), scale.into()], algorithm.solve(memory)?, vec![weigh.into()]].concat())
+}
 
-    pub(super) fn advantages(&self) -> Keyed<Sweep> {
-        let (advantage, steps) = (self.layout.batch.advantage, self.settings.steps);
-        let stage = Stage::routine(|io, _| {
-            let step = self.load_relative_step(io, |place| place.reversed(steps));
-            let next_advantage = io.load(advantage.later(1).reversed(steps));
-            let estimate = self.estimator(io).advantage(step, next_advantage);
-            io.store(advantage.reversed(steps), estimate);
+pub(super) fn report(report: &mut ReportBuilder, settings: &Settings, layout: &Layout) {
+    let Batch { target, value, advantage_variance, gain, .. } = layout.batch;
+    let normaliser = layout.normaliser;
+    // The units of the task, for one of the scaled reward.
+    let unscaled =
+        move |io: &mut Io, scaled: Expr| scaled / normaliser.load_moments(io, normaliser.returns()).scaled(1.0.into());
+    report.curve("train/mean_value", move |io| {
+        let value = io.load(value);
+        unscaled(io, value)
+    });
+
+    // The targets are taken about one of them, so that a large mean does not swamp their variance.
+    let shift = move |io: &mut Io| io.load(target) - io.load(target.in_lane(0));
+    let shifts = report.sum_over_samples("targets", shift);
+    let squares = report.sum_over_samples("targets", move |io| shift(io).square());
+    let unexplained = report.value("advantage_variance", move |io| io.load(advantage_variance));
+    let count = settings.batch() as f64;
+    report.decode(move |contents, metrics| {
+        let variance = contents.value(squares) / count - (contents.value(shifts) / count).powi(2);
+        metrics.explained_variance = if variance > 0.0 { 1.0 - contents.value(unexplained) / variance } else { 0.0 };
+    });
+
+    if settings.criterion == Criterion::AverageReward {
+        let gain = report.value("gain", move |io| {
+            let gain = io.load(gain);
+            unscaled(io, gain)
         });
-        Sweep::new(self.settings.envs, steps, vec![stage])
-    }
-
-    pub(super) fn solve(&self) -> Vec<Keyed<Fold>> {
-        let (layout, advantage, samples) = (self.layout, self.layout.batch.advantage, self.settings.batch());
-        let [mean, spread, variance] = [0, 1, 2].map(|index| layout.advantage_moments.at(index));
-        let centre =
-            Fold::once([samples, 1], |io| vec![io.load(advantage)], |io, sums| io.store(mean, self.means(sums)[0]));
-        let deviations = |io: &mut Io| {
-            let deviation = io.load(advantage) - io.load(mean);
-            vec![deviation.abs(), deviation.square()]
-        };
-        let scale = Fold::once([samples, 1], deviations, |io, sums| {
-            let means = self.means(sums);
-            io.store_all([spread, variance], means.clone());
-            if let Algorithm::FDual(problem) = self.settings.algorithm {
-                let search =
-                    problem.with_value(io.load(layout.scalars.step_limit)).start(io.load(mean), means[0], samples);
-                io.store_all(layout.search.clone(), search.scalars());
-            }
-        });
-        [centre, scale].into_iter().chain(self.settings.dual_problem().map(|problem| self.search(&problem))).collect()
-    }
-
-    fn search(&self, problem: &DualProblem) -> Keyed<Fold> {
-        let layout = self.layout;
-        Fold::until_done(
-            [self.settings.batch(), 1],
-            |io| problem.terms(&layout.load_search(io, problem), io.load(layout.batch.advantage)).to_vec(),
-            |io, sums| {
-                let (mut search, means) = (layout.load_search(io, problem), self.means(sums));
-                let problem = problem.with_value(io.load(layout.scalars.step_limit));
-                let again = problem.advance(&mut search, std::array::from_fn(|index| means[index]));
-                io.store_all(layout.search.clone(), search.scalars());
-                again
-            },
-        )
-    }
-
-    fn means(&self, sums: Vec<Expr>) -> Vec<Expr> {
-        sums.into_iter().map(|sum| sum / self.settings.batch() as f64).collect()
-    }
-
-    pub(super) fn weigh(&self) -> Keyed<Sweep> {
-        let (layout, batch) = (self.layout, &self.layout.batch);
-        let stage = Stage::routine(|io, _| {
-            let (advantage, value) = (io.load(batch.advantage), io.load(batch.value));
-            let coefficient = match self.settings.algorithm {
-                Algorithm::FDual(problem) => problem.weight(&layout.load_search(io, &problem), advantage),
-                Algorithm::AdvantageWeighted => advantage,
-                Algorithm::Ppo { .. } => {
-                    let [mean, variance] = [0, 2].map(|index| io.load(layout.advantage_moments.at(index)));
-                    (advantage - mean) / (variance.sqrt() + 1e-8)
-                }
-            };
-            io.store_all([batch.coefficient, batch.target], [coefficient, advantage + value]);
-        });
-        Sweep::new(self.settings.batch(), 1, vec![stage])
+        report.decode(move |contents, metrics| metrics.gain = Some(contents.value(gain)));
     }
 }

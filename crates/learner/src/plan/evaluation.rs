@@ -1,56 +1,70 @@
 //! One episode in each lane, under the mean action.
 
-use fdual_envs::{Episode, Task};
-use fdual_scalar::{Expr, State, Word};
+use fdual_envs::{Episode, Task, TaskShape};
+use fdual_runtime::{Executor, Forward, Io, Keyed, Lifetime, Memory, Place, PlanError, Shape, Span, Stage, Sweep};
+use fdual_scalar::Expr;
 
-use super::layout::fields;
-use super::{Planner, Score, random};
-use crate::routine::{Io, Keyed};
-use crate::work::{Forward, Position, Stage, Sweep};
+use super::layout::{Layout, declare_inputs};
+use crate::episodes::{Episodes, Stream};
+use crate::error::LearnerError;
+use crate::evaluation::Evaluation;
+use crate::score::{Score, past_time_limit};
+use crate::settings::Settings;
 
 /// After so many steps the host looks whether any episode is still running.
 const MAX_LEG_STEPS: usize = 1024;
 
 /// The work of an evaluation.
 pub(crate) struct EvaluationPlan {
-    pub start: Keyed<Sweep>,
-    /// Plays some steps of the episodes. Its third argument is how many have been played before.
-    pub leg: Keyed<Sweep>,
-    pub time_limit: usize,
+    shape: TaskShape,
+    start: Keyed<Sweep>,
+    /// Plays some steps of the episodes.
+    leg: Keyed<Sweep>,
+    time_limit: u32,
+    score: Score<Place>,
 }
 
-impl Planner<'_> {
-    pub(super) fn evaluation(&self, task: &dyn Task) -> EvaluationPlan {
-        let (layout, places) = (self.layout, &self.layout.evaluation);
-        let store = |io: &mut Io, episode: Episode, score: Score<Expr>| {
-            layout.store_normalised(io, places.observations, &task.observe(&episode.state));
-            io.store_all(places.episode.clone(), episode.scalars());
-            places.score.store(io, score);
-        };
-        let start = Stage::routine(|io, position| {
-            let episode = Episode::start(task, &mut random(io, layout.seed, &position));
-            store(io, episode, Score::at_start());
-        });
+impl EvaluationPlan {
+    pub fn new(memory: &mut Memory, task: &dyn Task, settings: &Settings, layout: &Layout) -> Result<Self, PlanError> {
+        let shape = layout.source.task.clone().expect("the layout is a task's");
+        let lanes = settings.evaluation_episodes;
+        let episodes = Episodes::new(memory, "evaluation.state", &shape, lanes, Lifetime::Scratch);
+        let score = Score::new(memory, lanes);
+        let inputs = declare_inputs(memory, "evaluation.inputs", shape.observation, |row| row.for_lanes(lanes));
+        let actions =
+            memory.declare("evaluation.actions", Shape::row(shape.action).for_lanes(lanes), Lifetime::Scratch);
 
-        let policy = Stage::Forward(Forward {
-            network: layout.actor.clone(),
-            inputs: places.observations,
-            outputs: places.mean_actions,
-            only_if: Some(places.score.running),
-        });
-        let step = Stage::routine(|io, position| {
-            let step = position.step.plus(Word::from_bits(position.arguments[2]));
-            let mut random = random(io, layout.seed, &Position { step, ..position });
-            let action = self.bounded(&io.load_all(fields(places.mean_actions, layout.actions)));
-            let episode = Episode::from_scalars(io.load_all(places.episode.clone()));
-            let (episode, score) = places.score.load(io).play_step(task, episode, &action, &mut random);
-            store(io, episode, score);
-        });
-        let (lanes, time_limit) = (self.settings.evaluation_episodes, task.max_episode_steps() as usize);
-        EvaluationPlan {
-            start: Sweep::new(lanes, 1, vec![start]),
-            leg: Sweep::new(lanes, time_limit.min(MAX_LEG_STEPS), vec![policy, step]),
-            time_limit,
+        let store = |io: &mut Io, episode: &Episode, earned: Score<Expr>| {
+            layout.normaliser.store_normalised(io, inputs, &task.observe(&episode.state), 0..shape.observation);
+            episodes.store(io, episode);
+            score.store(io, earned);
+        };
+        let start = Sweep::of(memory, Span::lanes(lanes), |io, position| {
+            let episode = Episode::start(task, &mut layout.seed.random(io, position));
+            store(io, &episode, Score::at_start());
+        })?;
+        let policy = Forward { network: layout.actor.clone(), inputs, outputs: actions, only_if: Some(score.running) };
+        let step = Stage::routine(memory, |io, position| {
+            let mut episode = episodes.load(io);
+            let mut earned = score.load(io);
+            earned.play_step(task, &mut episode, &io.load_all(actions), &mut layout.seed.random(io, position));
+            store(io, &episode, earned);
+        })?;
+        let time_limit = task.max_episode_steps();
+        let span = Span { lanes, steps: MAX_LEG_STEPS.min(time_limit as usize) };
+        let leg = Sweep::new(memory, span, vec![Stage::Forward(policy), step])?;
+        Ok(Self { shape, start, leg, time_limit, score })
+    }
+
+    /// Plays each agent's episodes, until the last of them has ended.
+    pub fn play(&self, executor: &mut Executor) -> Result<Vec<Evaluation>, LearnerError> {
+        executor.sweep(&self.start, Stream::EVALUATION_STARTS.arguments());
+        for played in (0..self.time_limit).step_by(self.leg.span().steps) {
+            executor.sweep(&self.leg, Stream::EVALUATION_STEPS.arguments_from(played));
+            if let Some(ended) = self.score.read(executor, &self.shape)? {
+                return Ok(ended);
+            }
         }
+        Err(past_time_limit())
     }
 }

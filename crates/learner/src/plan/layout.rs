@@ -1,242 +1,244 @@
-//! What lies where in an agent's memory.
+//! The buffers that the parts of a plan share. Those that are saved have the names of a checkpoint's tensors.
 
-use fdual_model::Moments;
-use fdual_objectives::{DualProblem, Search};
-use fdual_scalar::{Expr, State};
+use fdual_model::{Architecture, Nonlinearity, USUAL_FLOOR};
+use fdual_objectives::{Gae, Step};
+use fdual_runtime::{Executor, Io, Keyed, LayerFunction, Lifetime, Memory, Network, Place, Shape};
+use fdual_scalar::{Expr, Mask};
 
-use super::score::Earnings;
-use super::{Report, Score, Source};
-use crate::memory::{Allocator, Place};
-use crate::network::{INPUT_ALIGN, Network};
-use crate::recording::Recording;
-use crate::routine::{Io, Keyed};
-use crate::settings::{CriticForm, Scalars, Settings};
+use super::accounts::Accounts;
+use super::normaliser::NormaliserPlaces;
+use crate::episodes::{Episodes, Seed};
+use crate::recording::RecordingPlaces;
+use crate::settings::{Criterion, CriticForm, Settings};
+use crate::source::SourceShape;
 
 pub(crate) struct Layout {
-    pub observations: usize,
-    pub actions: usize,
+    pub source: SourceShape,
+    pub envs: usize,
+    criterion: Criterion,
+    pub seed: Seed,
+    pub scalars: Scalars,
+    /// The policy's mean. Its extra parameters are the policy's `log_std`.
     pub actor: Keyed<Network>,
     pub critic: Keyed<Network>,
-
-    /// Two words.
-    pub seed: Place,
-    pub scalars: Scalars<Place>,
-    /// The actor's, then the critic's.
-    pub parameters: Place,
     pub normaliser: NormaliserPlaces,
-    pub adam_moments: [Place; 2],
-    pub envs: EpisodePlaces,
-    pub tally: TallyPlaces,
-
-    /// What lies before this lasts from one iteration to the next. The rest is rebuilt in each.
-    pub lasting: usize,
-
-    /// For each quantity of the normaliser and each environment, sums of differences from the mean, and of their squares.
-    pub shift_sums: [Place; 2],
-    pub endings: EndingPlaces,
+    pub feed: Feed,
+    pub accounts: Accounts,
+    /// The factor by which the learning rate has been adapted so far, where it is adapted.
+    pub rate_adaptation: Option<Place>,
     pub mean_actions: Place,
-    /// What each step led to, normalised. Only a residual critic keeps those of every step.
-    pub final_observations: Place,
-    /// The rows of a [`Recording`]. A task has none.
-    pub recording: Place,
-    pub batch: BatchPlaces,
-    /// The mean, the mean absolute deviation and the variance.
-    pub advantage_moments: Place,
-    /// In units of the scaled reward. It stays zero in the discounted setting.
-    pub gain: Place,
-    pub search: Vec<Place>,
-    pub report: Place,
-    pub evaluation: EvaluationPlaces,
+    pub batch: Batch,
 }
 
-/// Lists with an entry for each component of the observation, and then one for the discounted return.
-pub(crate) struct NormaliserPlaces {
-    pub mean: Place,
-    pub variance: Place,
-    pub floor: Place,
-    /// How many batches each has seen.
-    pub batches: Place,
-    /// Whether each may get a floor of its own.
-    pub may_be_tiny: Place,
+/// What a rollout takes its steps from.
+#[derive(Clone, Copy)]
+#[expect(clippy::large_enum_variant, reason = "a learner has one")]
+pub(crate) enum Feed {
+    Simulated(Episodes),
+    Recorded(RecordingPlaces),
 }
 
-/// Columns over environments.
-pub(crate) struct EpisodePlaces {
-    /// The scalars of an [`Episode`](fdual_envs::Episode).
-    pub episode: Vec<Place>,
-    pub earnings: Earnings<Place>,
+/// The settings that kernels load from an agent's memory, so that agents which share launches may differ in them.
+#[derive(Clone, Copy)]
+pub(crate) struct Scalars {
+    pub discount: Place,
+    pub trace_decay: Place,
+    /// ε or η, or PPO's clip range.
+    pub step_limit: Place,
+    pub entropy_bonus: Place,
+    pub max_gradient_norm: Place,
+    pub rate_factor: Place,
+    pub target_kl: Place,
 }
 
-/// Columns over the training environments.
-pub(crate) struct TallyPlaces {
-    pub discounted_return: Place,
-    /// Whether the environment's first time limit is a whole one.
-    pub unstaggered: Place,
-    /// Whether the episode in progress has a whole time limit.
-    pub whole: Place,
-    /// Of the latest whole episode. The length is 0 before the first.
-    pub last_return: Place,
-    pub last_length: Place,
-    pub diverged: Place,
-}
-
-/// Columns over the training environments, of the latest rollout alone.
-pub(crate) struct EndingPlaces {
-    /// How many episodes ended, and how many of those blew up.
-    pub ended: Place,
-    pub blown: Place,
-    /// As in a [`Transition`](fdual_envs::Transition), of one that blew up.
-    pub blown_value: Place,
-}
-
-/// `[steps][envs]`. The first five are fields of one row, so that the fit fetches a sample from one place.
-pub(crate) struct BatchPlaces {
-    /// Normalised. It has one step more, as do `value` and `advantage`, whose last stays zero.
-    pub observation: Place,
-    /// Unclipped, in the policy's units.
+/// An iteration's samples, as `[steps][envs]`, and what is known of them all.
+#[derive(Clone, Copy)]
+pub(crate) struct Batch {
+    /// The policy's normalised observation. It and the next four are fields of one row, so that the fit fetches a sample
+    /// from one place. The rows have one step more than the batch, as do `critic_inputs`, `value` and `advantage`.
+    pub policy_inputs: Place,
+    /// The sampled action, unclipped and in the policy's units.
     pub action: Place,
     pub log_prob: Place,
-    /// The weight, or for PPO the standardised advantage.
+    /// What the algorithm makes of the sample's advantage, such as its weight.
     pub coefficient: Place,
     pub target: Place,
+    /// The critic's normalised observation. Unless it has its own, these are the `policy_inputs`.
+    pub critic_inputs: Place,
+    /// The critic's normalised observation of what a step led to. Only a residual critic keeps those of every step.
+    pub final_inputs: Place,
     pub reward: Place,
     pub terminated: Place,
     pub truncated: Place,
     pub value: Place,
-    /// Of the final observation, where the step was truncated.
+    /// The value of what a step led to, where the step was truncated.
     pub final_value: Place,
+    /// Its extra step stays zero.
     pub advantage: Place,
+    pub advantage_mean: Place,
+    pub advantage_variance: Place,
+    /// The mean reward of a step, in units of the scaled reward. It stays zero under the discounted criterion.
+    pub gain: Place,
 }
 
-pub(crate) struct EvaluationPlaces {
-    /// The scalars of an [`Episode`](fdual_envs::Episode).
-    pub episode: Vec<Place>,
-    pub score: Score<Place>,
-    pub observations: Place,
-    pub mean_actions: Place,
-}
-
-impl BatchPlaces {
-    fn new(memory: &mut Allocator, settings: &Settings, inputs: usize, actions: usize) -> Self {
-        let (steps, envs) = (settings.steps, settings.envs);
-        let observation = memory.rows(steps + 1, envs, (inputs + actions + 3).next_multiple_of(INPUT_ALIGN));
-        let [log_prob, coefficient, target] = [0, 1, 2].map(|field| observation.plus(inputs + actions + field));
-        let [reward, terminated, truncated, final_value] = [(); 4].map(|()| memory.table(steps, envs));
-        let [value, advantage] = [(); 2].map(|()| memory.table(steps + 1, envs));
-        let action = observation.plus(inputs);
+impl Scalars {
+    fn new(memory: &mut Memory) -> Self {
+        let mut given = |name| memory.declare(name, Shape::ONE, Lifetime::Given);
         Self {
-            observation,
-            action,
-            log_prob,
-            coefficient,
-            target,
-            reward,
-            terminated,
-            truncated,
-            value,
-            final_value,
-            advantage,
+            discount: given("discount"),
+            trace_decay: given("trace_decay"),
+            step_limit: given("step_limit"),
+            entropy_bonus: given("entropy_bonus"),
+            max_gradient_norm: given("max_gradient_norm"),
+            rate_factor: given("rate_factor"),
+            target_kl: given("target_kl"),
         }
+    }
+
+    pub fn write(&self, executor: &mut Executor, agent: usize, settings: &Settings) {
+        let mut write = |place, value: f64| executor.write(agent, place, &[value as f32]);
+        write(self.discount, settings.gae.discount);
+        write(self.trace_decay, settings.gae.trace_decay);
+        write(self.step_limit, settings.algorithm.step_limit());
+        write(self.entropy_bonus, settings.entropy_bonus);
+        write(self.max_gradient_norm, settings.max_gradient_norm);
+        write(self.rate_factor, settings.rate_factor);
+        write(self.target_kl, settings.target_kl.unwrap_or_default());
+    }
+}
+
+/// Declares padded rows of so many inputs for a network, and returns the fields of the inputs. `axes` gives a row its
+/// lanes and steps.
+pub(crate) fn declare_inputs(memory: &mut Memory, name: &str, inputs: usize, axes: impl Fn(Shape) -> Shape) -> Place {
+    memory.declare(name, axes(Shape::row(Network::padded_inputs(inputs))), Lifetime::Scratch).fields(0..inputs)
+}
+
+impl Batch {
+    fn new(memory: &mut Memory, settings: &Settings, source: &SourceShape) -> Self {
+        let observations = source.observations;
+        let for_envs = |shape: Shape| shape.for_lanes(settings.envs);
+        let for_samples = |shape: Shape| for_envs(shape).for_steps(settings.steps);
+        let with_next_step = |shape: Shape| for_envs(shape).for_steps(settings.steps + 1);
+
+        let first_action = Network::padded_inputs(observations.policy);
+        let first_number = first_action + source.action_bounds.len();
+        let row = Shape::row(Network::padded_inputs(first_number + 3));
+        let rows = memory.declare("batch.rows", with_next_step(row), Lifetime::Scratch);
+        let policy_inputs = rows.fields(observations.of_policy());
+        let critic_inputs = match observations.critic {
+            Some(inputs) => declare_inputs(memory, "batch.critic_inputs", inputs, with_next_step),
+            None => policy_inputs,
+        };
+        let final_axes = |row| if settings.critic == CriticForm::Residual { for_samples(row) } else { for_envs(row) };
+        let final_inputs = declare_inputs(memory, "batch.final_inputs", critic_inputs.field_count(), final_axes);
+        let mut declare = |name, shape| memory.declare(format!("batch.{name}"), shape, Lifetime::Scratch);
+        Self {
+            policy_inputs,
+            action: rows.fields(first_action..first_number),
+            log_prob: rows.field(first_number),
+            coefficient: rows.field(first_number + 1),
+            target: rows.field(first_number + 2),
+            critic_inputs,
+            final_inputs,
+            reward: declare("reward", for_samples(Shape::ONE)),
+            terminated: declare("terminated", for_samples(Shape::ONE)),
+            truncated: declare("truncated", for_samples(Shape::ONE)),
+            value: declare("value", with_next_step(Shape::ONE)),
+            final_value: declare("final_value", for_samples(Shape::ONE)),
+            advantage: declare("advantage", with_next_step(Shape::ONE)),
+            advantage_mean: declare("advantage_mean", Shape::ONE),
+            advantage_variance: declare("advantage_variance", Shape::ONE),
+            gain: declare("gain", Shape::ONE),
+        }
+    }
+}
+
+/// What the runtime is to do between the layers of a network that the model describes.
+pub(crate) fn layer_function(Nonlinearity { activation, normalise }: Nonlinearity) -> LayerFunction {
+    LayerFunction::new(activation, normalise.then_some(Nonlinearity::EPSILON))
+}
+
+impl SourceShape {
+    pub fn actor_architecture(&self, settings: &Settings) -> Architecture {
+        settings.actor_architecture(self.observations.policy, self.action_bounds.len())
+    }
+
+    pub fn critic_architecture(&self, settings: &Settings) -> Architecture {
+        settings.critic_architecture(self.observations.of_critic().len())
     }
 }
 
 impl Layout {
-    pub fn new(memory: &mut Allocator, source: Source, settings: &Settings) -> Self {
-        let (observations, actions) = (source.observations(), source.action_space().size());
+    pub fn new(memory: &mut Memory, source: SourceShape, settings: &Settings) -> Self {
         let envs = settings.envs;
-        let (episodes, state_size, recorded_steps) = match source {
-            Source::Task(task) => (settings.evaluation_episodes, task.state_size(), 0),
-            Source::Recordings { .. } => (0, 0, settings.steps + 1),
+        let actions = source.action_bounds.len();
+        let observations = source.observations.total();
+        let mut network = |name, architecture: Architecture, extras| {
+            Network::new(memory, name, &architecture.widths, extras, layer_function(architecture.nonlinearity))
         };
-        let inputs = observations.next_multiple_of(INPUT_ALIGN);
-        let network =
-            |outputs, extras| Network::new(&[&[observations], &settings.hidden[..], &[outputs]].concat(), extras);
-        let (actor, critic) = (network(actions, actions), network(1, 0));
-        let width = actor.size().next_multiple_of(fdual_scalar::lanes::LANES);
-
-        let (seed, scalars) = (memory.list(2), memory.list(Scalars::<Place>::COUNT));
-        let may_be_tiny = memory.list(observations + 1);
-        let parameters = memory.table(2, width);
-        let [mean, variance, floor, batches] = [(); 4].map(|()| memory.list(observations + 1));
-        let search_size =
-            settings.dual_problem().map_or(0, |problem| State::<f64>::scalars(&problem.start(0.0, 0.0, 1)).len());
         Self {
-            observations,
-            actions,
-            actor: Keyed::new(Network { offset: parameters.address(0, 0), ..actor }),
-            critic: Keyed::new(Network { offset: parameters.address(0, 1), ..critic }),
-            seed,
-            scalars: Scalars::from_list(std::array::from_fn(|index| scalars.at(index))),
-            parameters,
-            normaliser: NormaliserPlaces { mean, variance, floor, batches, may_be_tiny },
-            adam_moments: [(); 2].map(|()| memory.table(2, width)),
-            envs: EpisodePlaces {
-                episode: memory.columns(state_size + 1, envs),
-                earnings: Earnings::new(memory, envs),
+            envs,
+            criterion: settings.criterion,
+            actor: network("actor", source.actor_architecture(settings), actions),
+            critic: network("critic", source.critic_architecture(settings), 0),
+            normaliser: NormaliserPlaces::new(memory, observations, envs),
+            feed: match &source.task {
+                Some(task) => Feed::Simulated(Episodes::new(memory, "envs.state", task, envs, Lifetime::Saved)),
+                None => Feed::Recorded(RecordingPlaces::new(memory, settings.steps, envs, observations, actions)),
             },
-            tally: TallyPlaces {
-                discounted_return: memory.column(envs),
-                unstaggered: memory.column(envs),
-                whole: memory.column(envs),
-                last_return: memory.column(envs),
-                last_length: memory.column(envs),
-                diverged: memory.column(envs),
-            },
-            lasting: memory.end_saved(),
-            shift_sums: [(); 2].map(|()| memory.table(observations + 1, envs)),
-            endings: EndingPlaces {
-                ended: memory.column(envs),
-                blown: memory.column(envs),
-                blown_value: memory.column(envs),
-            },
-            mean_actions: memory.rows(1, envs, actions).at(0),
-            final_observations: match settings.critic {
-                CriticForm::FixedTargets => memory.rows(1, envs, inputs).at(0),
-                CriticForm::Residual => memory.rows(settings.steps, envs, inputs),
-            },
-            recording: memory.rows(recorded_steps, envs, Recording::row(observations, actions)),
-            batch: BatchPlaces::new(memory, settings, inputs, actions),
-            advantage_moments: memory.list(3),
-            gain: memory.list(1).at(0),
-            search: fields(memory.list(search_size).at(0), search_size).collect(),
-            report: memory.list(Report::SIZE),
-            evaluation: EvaluationPlaces {
-                episode: memory.columns(state_size + 1, episodes),
-                score: Score::new(memory, episodes),
-                observations: memory.rows(1, episodes, inputs).at(0),
-                mean_actions: memory.rows(1, episodes, actions).at(0),
-            },
+            accounts: Accounts::new(memory, envs, source.task.as_ref().map_or(&[], |task| &task.terms)),
+            rate_adaptation: settings.target_kl.map(|_| memory.declare("rate_adaptation", Shape::ONE, Lifetime::Saved)),
+            seed: Seed::new(memory),
+            scalars: Scalars::new(memory),
+            mean_actions: memory.declare("mean_actions", Shape::row(actions).for_lanes(envs), Lifetime::Scratch),
+            batch: Batch::new(memory, settings, &source),
+            source,
         }
+    }
+
+    /// The saved buffers that a checkpoint may lack, each with the value that then fills it.
+    pub fn optional_buffers(&self) -> Vec<(Place, f32)> {
+        let mut optional =
+            vec![(self.normaliser.floor, USUAL_FLOOR as f32), (self.accounts.earned.running.settled, 0.0)];
+        optional.extend(self.rate_adaptation.map(|place| (place, 1.0)));
+        // A term's sums are unknown until whole episodes have been played, and an unknown mean is not logged.
+        for term in &self.accounts.terms {
+            optional.extend([term.running.settled, term.running.recent, term.last].map(|place| (place, f32::NAN)));
+        }
+        optional
     }
 
     pub fn load_log_std(&self, io: &mut Io) -> Vec<Expr> {
-        let first = Place { offset: self.actor.offset + self.actor.extras.start, lane_stride: 0, step_stride: 0 };
-        io.load_all(fields(first, self.actions))
+        self.actor.extra_parameters().map(|place| io.load(place)).collect()
     }
 
-    pub fn load_moments(&self, io: &mut Io, quantity: usize) -> Moments<Expr> {
-        Moments {
-            mean: io.load(self.normaliser.mean.at(quantity)),
-            variance: io.load(self.normaliser.variance.at(quantity)),
-            floor: io.load(self.normaliser.floor.at(quantity)),
+    /// The estimator of advantages. Under the average-reward criterion it does not discount.
+    pub fn load_estimator(&self, io: &mut Io) -> Gae<Expr> {
+        let discount = match self.criterion {
+            Criterion::Discounted => io.load(self.scalars.discount),
+            Criterion::AverageReward => 1.0.into(),
+        };
+        Gae { discount, trace_decay: io.load(self.scalars.trace_decay) }
+    }
+
+    /// A step of the batch, with its reward scaled. `at` finds the step in each buffer.
+    pub fn load_step(&self, io: &mut Io, at: impl Fn(Place) -> Place) -> Step<Expr> {
+        let batch = &self.batch;
+        let truncated = io.load(at(batch.truncated));
+        let reward = io.load(at(batch.reward));
+        let following_value = io.load(at(batch.value.later(1)));
+        Step {
+            reward: self.normaliser.load_moments(io, self.normaliser.returns()).scaled(reward),
+            value: io.load(at(batch.value)),
+            next_value: Mask(truncated).select(io.load(at(batch.final_value)), following_value),
+            terminated: io.load(at(batch.terminated)),
+            truncated,
         }
     }
 
-    pub fn store_normalised(&self, io: &mut Io, place: Place, observation: &[Expr]) {
-        for (index, &value) in observation.iter().enumerate() {
-            let normalised = self.load_moments(io, index).normalised(value);
-            io.store(place.plus(index), normalised);
-        }
+    /// A step of the batch whose scaled reward has had the gain taken off.
+    pub fn load_relative_step(&self, io: &mut Io, at: impl Fn(Place) -> Place) -> Step<Expr> {
+        let step = self.load_step(io, at);
+        Step { reward: step.reward - io.load(self.batch.gain), ..step }
     }
-
-    pub fn load_search(&self, io: &mut Io, problem: &DualProblem) -> Search<Expr> {
-        let mut search: Search<Expr> = problem.start(0.0.into(), 0.0.into(), 1);
-        search.set_scalars(&io.load_all(self.search.clone()));
-        search
-    }
-}
-
-/// `count` places side by side.
-pub(crate) fn fields(first: Place, count: usize) -> impl Iterator<Item = Place> {
-    (0..count).map(move |index| first.plus(index))
 }

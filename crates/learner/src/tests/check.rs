@@ -2,14 +2,14 @@
 
 use super::{devices, gpu, small};
 use crate::check::{Probe, largest_difference};
-use crate::{Device, Learner, LearnerError, Settings, Verdict};
+use crate::{Device, Learner, LearnerError, RuntimeError, Settings, Verdict};
 
 const PROBE: Probe = Probe { observations: 3, actions: 2 };
 
 #[test]
 fn the_gpu_passes_its_full_check() {
     let Some(Device::Gpu(gpu)) = gpu() else { return };
-    assert_eq!(gpu.check_fully(), Verdict::default());
+    assert_eq!(Verdict::of_full_check(&gpu), Verdict::default());
 }
 
 #[test]
@@ -48,7 +48,9 @@ fn a_tensor_that_was_not_updated_differs_by_its_whole_change() {
 fn a_gpu_refuses_more_memory_than_its_offsets_reach() {
     let Some(gpu) = gpu() else { return };
     let settings = Settings { envs: 1 << 20, steps: 100, minibatches: 1 << 10, ..small() };
-    let Err(LearnerError::Memory { needed, limit, .. }) = Learner::new(&PROBE, &settings, &[1], &gpu) else {
+    let Err(LearnerError::Runtime(RuntimeError::Memory { needed, limit, .. })) =
+        Learner::new(&PROBE, &settings, &[1], &gpu)
+    else {
         panic!("it was not refused");
     };
     assert!((4 << 30..8 << 30).contains(&needed) && limit <= 4 << 30, "{needed}, {limit}");

@@ -1,13 +1,14 @@
 //! The fused gradients against Burn's autodiff through the public losses.
 
 use burn::tensor::{Tensor, TensorData};
-use fdual_model::{Layer, Mlp};
+use fdual_model::Mlp;
 use fdual_objectives::{Constraint, Custom, Divergence, Dual, DualProblem, Family, Generator, tensor};
+use fdual_runtime::Place;
 use fdual_scalar::Scalar;
 use fdual_scalar::tensor::to_vec;
 
-use super::{assert_close, devices, gpu, small};
-use crate::{Algorithm, CriticForm, Device, Learner, Setting, Settings};
+use super::{assert_close, devices, gpu, nonlinearities, small};
+use crate::{Algorithm, Criterion, CriticForm, Device, Learner, Settings};
 
 fn f_dual(alpha: f64, constraint: Constraint) -> Algorithm {
     Algorithm::FDual(DualProblem { divergence: Divergence::new(alpha, 3.0).unwrap(), constraint })
@@ -19,39 +20,37 @@ fn check(settings: Settings, device: &Device, reference: burn::tensor::Device) {
     check_learner(&mut learner, device, reference);
 }
 
-fn check_learner(learner: &mut Learner, device: &Device, reference: burn::tensor::Device) {
+pub(super) fn check_learner(learner: &mut Learner, device: &Device, reference: burn::tensor::Device) {
     learner.collect();
     learner.estimate_advantages();
-    learner.solve_dual();
+    learner.weigh();
     // Steps away from the policy that sampled, so that ratios differ from 1 and some are clipped.
     (0..4).for_each(|_| learner.fit(0.003));
 
     let (settings, reference) = (learner.settings.clone(), reference.autodiff());
     let (actor, critic) = learner.agents(&reference).unwrap().swap_remove(0);
-    let (layout, samples) = (&learner.layout, settings.batch());
-    let batch = &layout.batch;
-    let matrices = [(batch.observation, layout.observations), (batch.action, layout.actions)];
+    let batch = learner.layout.batch;
+    let matrix = |learner: &mut Learner, place: Place| {
+        let shape = [settings.batch(), place.field_count()];
+        Tensor::<2>::from_data(TensorData::new(learner.samples(place), shape), &reference)
+    };
+    let [observations, critic_inputs, actions] =
+        [batch.policy_inputs, batch.critic_inputs, batch.action].map(|place| matrix(learner, place));
     let vectors = [batch.log_prob, batch.coefficient, batch.target, batch.advantage];
-    let [observations, actions] = matrices.map(|(place, width)| {
-        Tensor::<2>::from_data(TensorData::new(learner.peek(place, samples, width), [samples, width]), &reference)
-    });
     let [old, coefficients, targets, advantages] =
         vectors.map(|place| Tensor::<1>::from_floats(&learner.samples(place)[..], &reference));
 
     let targets = match settings.critic {
         CriticForm::FixedTargets => targets,
         CriticForm::Residual => {
-            let (layout, width) = (&learner.layout, learner.layout.observations);
-            let (successors, rewards, gain) = (layout.final_observations, layout.batch.reward, layout.gain);
-            let successors = TensorData::new(learner.peek(successors, samples, width), [samples, width]);
-            let rewards = Tensor::<1>::from_floats(&learner.samples(rewards)[..], &reference);
-            let discount = if settings.setting == Setting::Discounted { settings.gae.discount } else { 1.0 };
-            rewards * critic.returns.moments[0].scaled(1.0) - learner.peek(gain, 1, 1)[0]
-                + critic.value.forward(Tensor::from_data(successors, &reference)) * discount
+            let successors = matrix(learner, batch.final_inputs);
+            let rewards = Tensor::<1>::from_floats(&learner.samples(batch.reward)[..], &reference);
+            let discount = if settings.criterion == Criterion::Discounted { settings.gae.discount } else { 1.0 };
+            rewards * critic.returns.moments[0].scaled(1.0) - learner.peek(batch.gain)[0]
+                + critic.value.forward(successors) * discount
         }
     };
-    let (log_probs, values) =
-        (actor.policy.log_prob(observations.clone(), actions), critic.value.forward(observations));
+    let (log_probs, values) = (actor.policy.log_prob(observations, actions), critic.value.forward(critic_inputs));
     let (actor_loss, critic_loss) = match settings.algorithm {
         Algorithm::FDual(problem) => {
             let found = learner.latest().dual.unwrap();
@@ -76,30 +75,20 @@ fn check_learner(learner: &mut Learner, device: &Device, reference: burn::tensor
     };
     let losses = [actor_loss.clone(), critic_loss.clone()].map(|loss| to_vec(loss)[0]);
     let gradients = (actor_loss + critic_loss - actor.policy.entropy() * settings.entropy_bonus).backward();
-    let layers = |network: &Mlp| -> Vec<Layer> {
-        let layer = |linear: &burn::nn::Linear| Layer {
-            weight: to_vec(linear.weight.val().grad(&gradients).unwrap()),
-            bias: to_vec(linear.bias.as_ref().unwrap().val().grad(&gradients).unwrap()),
+    let of_network = |network: &Mlp| -> Vec<f32> {
+        let of_layer = |linear: &burn::nn::Linear| {
+            let weight = to_vec(linear.weight.val().grad(&gradients).unwrap());
+            let bias = to_vec(linear.bias.as_ref().unwrap().val().grad(&gradients).unwrap());
+            [weight, bias].concat()
         };
-        network.layers.iter().map(layer).collect()
+        network.layers.iter().flat_map(of_layer).collect()
     };
-    let expected = [
-        learner
-            .layout
-            .actor
-            .pack(&layers(&actor.policy.mean), &to_vec(actor.policy.log_std.val().grad(&gradients).unwrap())),
-        learner.layout.critic.pack(&layers(&critic.value.network), &[]),
-    ];
+    let of_log_std = to_vec(actor.policy.log_std.val().grad(&gradients).unwrap());
+    let expected = [[of_network(&actor.policy.mean), of_log_std].concat(), of_network(&critic.value.network)];
 
-    // From zero, Adam's first moment becomes a tenth of the gradient.
-    let moments = learner.layout.adam_moments[0];
-    learner.backend.write(0, moments.offset, &vec![0.0; 2 * learner.plan.fit.width]);
-    learner.fit(0.0);
-    let what = format!("{}, {:?}, {:?}", device.id(), settings.hidden, settings.algorithm);
-    for (network, expected) in expected.iter().enumerate() {
-        let fused: Vec<f32> =
-            learner.peek(moments.later(network), expected.len(), 1).iter().map(|moment| moment * 10.0).collect();
-        assert_close(&fused, expected, 1e-4, &format!("gradient {network}, {what}"));
+    let what = format!("{}, {}, {:?}", device.id(), actor.policy.mean.architecture(), settings.algorithm);
+    for (network, (fused, expected)) in learner.gradients().iter().zip(&expected).enumerate() {
+        assert_close(fused, expected, 1e-4, &format!("gradient {network}, {what}"));
     }
     let metrics = learner.latest();
     assert_close(&[metrics.actor_loss as f32, metrics.critic_loss as f32], &losses, 1e-4, &format!("losses, {what}"));
@@ -132,11 +121,30 @@ fn fused_gradients_match_autodiff_for_each_variant() {
     let residual = Settings { critic: CriticForm::Residual, envs: 23, steps: 9, ..small() };
     let cases = [
         Settings { algorithm: Algorithm::AdvantageWeighted, ..residual.clone() },
-        Settings { algorithm: of(Family::Custom(Custom::new(&LeCam))), setting: Setting::AverageReward, ..residual },
+        Settings {
+            algorithm: of(Family::Custom(Custom::new(&LeCam))),
+            criterion: Criterion::AverageReward,
+            ..residual
+        },
         Settings { algorithm: of(Family::TotalVariation), control_variate: false, ..small() },
     ];
     for device in devices() {
         cases.iter().for_each(|settings| check(settings.clone(), &device, Device::Cpu.for_tensors()));
+    }
+}
+
+#[test]
+fn fused_gradients_match_autodiff_for_each_nonlinearity_with_a_wider_critic() {
+    let sizes = Settings { hidden: vec![24, 10], critic_hidden: Some(vec![70, 33, 16]), envs: 13, ..small() };
+    for device in devices() {
+        for nonlinearity in nonlinearities() {
+            check(Settings { nonlinearity, ..sizes.clone() }, &device, Device::Cpu.for_tensors());
+        }
+        // The kernels for two views of a sample, and those for a long minibatch.
+        let nonlinearity = *nonlinearities().last().unwrap();
+        let residual = Settings { nonlinearity, critic: CriticForm::Residual, ..sizes.clone() };
+        check(residual, &device, Device::Cpu.for_tensors());
+        check(Settings { nonlinearity, envs: 300, ..sizes.clone() }, &device, Device::Cpu.for_tensors());
     }
 }
 

@@ -2,18 +2,20 @@
 
 mod check;
 mod gradients;
+mod networks;
 mod pitfalls;
 mod precision;
 mod reproducibility;
 mod stages;
+mod tasks;
 mod variants;
 
 use fdual_envs::{BoxSpace, Outcome, Task};
-use fdual_model::TensorFile;
+use fdual_model::{Activation, Nonlinearity, TensorFile};
+use fdual_runtime::Place;
 use fdual_scalar::{Expr, Random};
 
 use crate::check::largest_difference;
-use crate::memory::Place;
 use crate::{Device, Gpu, Learner, Metrics, Precision, Settings};
 
 /// A missing GPU fails under CI, and elsewhere is reported past the test harness's capture.
@@ -45,6 +47,12 @@ fn small() -> Settings {
         precision: Precision::Float32,
         ..Settings::default()
     }
+}
+
+/// Each activation, with and without normalised layers.
+fn nonlinearities() -> Vec<Nonlinearity> {
+    let both = |activation| [false, true].map(|normalise| Nonlinearity { activation, normalise });
+    Activation::ALL.map(both).concat()
 }
 
 /// A task that observes its whole state.
@@ -97,15 +105,29 @@ impl Learner {
         Self::new(task, settings, &[1], device).unwrap()
     }
 
-    /// `[lanes][width]` of the first agent, from step 0 on.
-    fn peek(&mut self, place: Place, lanes: usize, width: usize) -> Vec<f32> {
-        let memory = self.backend.read(place.offset..place.address(lanes - 1, 0) + width)().unwrap().swap_remove(0);
-        (0..lanes).flat_map(|lane| &memory[lane * place.lane_stride..][..width]).copied().collect()
+    /// All of the first agent's values at a place.
+    fn peek(&mut self, place: Place) -> Vec<f32> {
+        self.executor.read(&[place]).wait().unwrap()[0].values(place)
     }
 
-    /// One value for each sample of the batch.
+    /// A place's fields for each sample of the batch.
     fn samples(&mut self, place: Place) -> Vec<f32> {
-        self.peek(place, self.settings.batch(), 1)
+        self.peek(place)[..self.settings.batch() * place.field_count()].to_vec()
+    }
+
+    /// Changes the first agent's buffer.
+    fn edit(&mut self, place: Place, change: impl FnOnce(&mut [f32])) {
+        let mut values = self.peek(place);
+        change(&mut values);
+        self.executor.write(0, place, &values);
+    }
+
+    /// The gradient of each network's loss on the whole batch. From zero, Adam's first moment becomes a tenth of it.
+    fn gradients(&mut self) -> [Vec<f32>; 2] {
+        let moments = self.plan.objectives.each_ref().map(|objective| objective.first_moments);
+        moments.into_iter().for_each(|place| self.edit(place, |values| values.fill(0.0)));
+        self.fit(0.0);
+        moments.map(|place| self.peek(place).iter().map(|moment| moment * 10.0).collect())
     }
 
     fn latest(&mut self) -> Metrics {
@@ -118,7 +140,10 @@ impl Learner {
 
     /// The weights and the normaliser of each agent.
     fn models(&mut self) -> Vec<Vec<f32>> {
-        self.backend.read(self.layout.parameters.offset..self.layout.adam_moments[0].offset)().unwrap()
+        let networks = [self.layout.actor.parameters, self.layout.critic.parameters];
+        let places = [&networks[..], &self.layout.normaliser.saved()].concat();
+        let agents = self.executor.read(&places).wait().unwrap();
+        agents.iter().map(|contents| places.iter().flat_map(|&place| contents.values(place)).collect()).collect()
     }
 }
 

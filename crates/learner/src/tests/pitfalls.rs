@@ -6,7 +6,7 @@ use fdual_scalar::Scalar;
 use fdual_scalar::tensor::to_vec;
 
 use super::{Toy, assert_close, devices, going_on, small};
-use crate::{Algorithm, Device, Evaluation, Learner, LearnerError, Settings};
+use crate::{Algorithm, Device, EpisodeMeans, Evaluation, Learner, LearnerError, Settings};
 
 fn both_algorithms(settings: Settings) -> [Settings; 2] {
     [settings.clone(), Settings { algorithm: Algorithm::Ppo { clip: 0.2 }, ..settings }]
@@ -35,7 +35,7 @@ fn no_transition_crosses_episodes_and_the_bootstrap_uses_the_final_observation()
         learner.collect();
         learner.estimate_advantages();
         let batch = &learner.layout.batch;
-        let places = [batch.observation, batch.reward, batch.terminated, batch.truncated, batch.advantage];
+        let places = [batch.policy_inputs, batch.reward, batch.terminated, batch.truncated, batch.advantage];
         let [observations, rewards, terminated, truncated, advantages] = places.map(|place| learner.samples(place));
         assert_eq!(observations, [0.0, 1.0, 2.0, 3.0, 0.0, 1.0, 2.0, 3.0, 0.0]);
         assert_eq!((&rewards, terminated), (&observations, vec![0.0; 9]));
@@ -83,14 +83,17 @@ fn action_bounds_hold_in_training_and_evaluation() {
     for device in devices() {
         let mut learner = Learner::single(&task, &Settings { envs: 32, initial_log_std: 0.5, ..small() }, &device);
         learner.collect();
-        let seen = learner.peek(learner.layout.batch.observation, 32 * 8, 2);
+        let seen = learner.samples(learner.layout.batch.policy_inputs);
         let extremes =
             |index| seen.iter().skip(index).step_by(2).fold([9f32, -9.0], |[low, high], &x| [low.min(x), high.max(x)]);
         assert_eq!([extremes(0), extremes(1)], [[0.0, 1.0], [-3.0, 5.0]]);
 
         // With the mean far outside the bounds, each of ten steps earns 1 − (−3).
-        let last = *learner.layout.actor.layers.last().unwrap();
-        learner.backend.write(0, learner.layout.actor.offset + last.bias, &[50.0, -50.0]);
+        learner.edit(learner.layout.actor.parameters, |parameters| {
+            let [.., first_bias, second_bias, _, _] = parameters else { unreachable!("two deviations come last") };
+            *first_bias = 50.0;
+            *second_bias = -50.0;
+        });
         assert_eq!(learner.evaluate().unwrap()[0].returns, [40.0; 4]);
     }
 }
@@ -131,7 +134,9 @@ fn early_finishers_do_not_pull_the_logged_return_down() {
             match learner.latest().episode {
                 None => assert!(iteration * 4 < 45, "nothing is logged after the longest episode"),
                 // The latest whole episode of an environment is fair only in the long run, so allow for the phase.
-                Some((mean, length)) => assert!(mean > 22.0 && mean < 45.0 && mean == length, "{iteration}: {mean}"),
+                Some(EpisodeMeans { earned, length, .. }) => {
+                    assert!(earned > 22.0 && earned < 45.0 && earned == length, "{iteration}: {earned}")
+                }
             }
         }
     }
@@ -160,8 +165,7 @@ fn one_bad_environment_is_reset_and_counted() {
 fn a_non_finite_update_is_an_error() {
     for device in devices() {
         let mut learner = Learner::single(&Toy::still(), &small(), &device);
-        let last = *learner.layout.critic.layers.last().unwrap();
-        learner.backend.write(0, learner.layout.critic.offset + last.bias, &[f32::NAN]);
+        learner.edit(learner.layout.critic.parameters, |parameters| *parameters.last_mut().unwrap() = f32::NAN);
         learner.iterate(1e-3);
         assert!(matches!(learner.metrics().wait(), Err(LearnerError::NotFinite(_))), "{device}");
     }
@@ -195,7 +199,7 @@ fn a_million_small_rewards_add_up() {
     let settings = Settings { envs: 1, steps: 1_000_000, epochs: 1, hidden: vec![], ..small() };
     let mut learner = Learner::single(&task, &settings, &Device::Cpu);
     learner.iterate(0.0);
-    for earned in [learner.latest().episode.unwrap().0, learner.evaluate().unwrap()[0].mean_return()] {
+    for earned in [learner.latest().episode.unwrap().earned, learner.evaluate().unwrap()[0].mean_return()] {
         assert!((earned - 100_000.0).abs() < 2.0, "{earned}");
     }
 }

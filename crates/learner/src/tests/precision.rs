@@ -1,8 +1,10 @@
 //! The matrix units against float32.
 
+use fdual_model::Activation;
 use fdual_objectives::Gae;
+use fdual_runtime::Lifetime;
 
-use super::{assert_close, gpu, small};
+use super::{assert_close, gpu, nonlinearities, small};
 use crate::{Algorithm, Device, Learner, Precision, Settings};
 
 /// Float16 rounds by up to 2⁻¹¹, and a gradient passes through up to 16 such roundings on its way out and back.
@@ -29,24 +31,29 @@ fn gradients_match_those_in_float32() {
         ..super::Toy::still()
     };
     let base = Settings { epochs: 1, minibatches: 1, max_gradient_norm: 1e9, entropy_bonus: 0.02, ..small() };
-    for settings in [
+    let mut cases = vec![
         Settings { hidden: vec![64, 64], envs: 1100, ..base.clone() },
         Settings { hidden: vec![64, 64], envs: 17, ..base.clone() },
         Settings { hidden: vec![37, 5, 150], envs: 13, ..base.clone() },
-        Settings { hidden: vec![], algorithm: Algorithm::Ppo { clip: 10.0 }, ..base },
-    ] {
+        Settings { hidden: vec![], algorithm: Algorithm::Ppo { clip: 10.0 }, ..base.clone() },
+    ];
+    let unlike = Settings { hidden: vec![24], critic_hidden: Some(vec![70, 33]), envs: 100, ..base };
+    cases.extend(nonlinearities().into_iter().map(|nonlinearity| Settings { nonlinearity, ..unlike.clone() }));
+    for settings in cases {
         let mut exact = Learner::single(&task, &settings, &Device::Cpu);
         (0..3).for_each(|_| exact.iterate(0.01));
-        let (moments, width) = (exact.layout.adam_moments[0], exact.plan.fit.width);
-        exact.backend.write(0, moments.offset, &vec![0.0; 2 * width]);
         let mut rounded = Learner::single(&task, &mixed(settings.clone()), &gpu);
-        rounded.backend.write(0, 0, &exact.backend.read(0..exact.layout.report.offset)().unwrap()[0]);
-        [&mut exact, &mut rounded].into_iter().for_each(|learner| learner.fit(0.0));
+        for lifetime in [Lifetime::Saved, Lifetime::Scratch] {
+            let [sources, copies] = [&exact, &rounded].map(|learner| learner.executor.memory().buffers(lifetime));
+            for (source, copy) in sources.into_iter().zip(copies) {
+                rounded.executor.write(0, copy, &exact.peek(source));
+            }
+        }
+        rounded.iterations = exact.iterations;
 
-        for network in 0..2 {
-            let [found, expected] = [&mut rounded, &mut exact].map(|own| own.peek(moments.later(network), width, 1));
-            assert_close(&found, &expected, TOLERANCE, &format!("gradient {network}, {:?}", settings.hidden));
-            assert!(found.iter().zip(&expected).all(|(found, expected)| *expected != 0.0 || *found == 0.0), "padding");
+        for (network, (found, expected)) in rounded.gradients().iter().zip(exact.gradients()).enumerate() {
+            let what = format!("gradient {network}, {:?}, {:?}", settings.hidden, settings.nonlinearity);
+            assert_close(found, &expected, TOLERANCE, &what);
         }
         let [found, expected] = [rounded.latest(), exact.latest()].map(|own| [own.actor_loss, own.critic_loss]);
         assert_close(&found.map(|loss| loss as f32), &expected.map(|loss| loss as f32), TOLERANCE, "the losses");
@@ -99,10 +106,31 @@ fn a_saturated_layer_gives_the_values_of_float32() {
     let task = fdual_envs::make("Pendulum-v1").unwrap();
     let [found, expected] = [&gpu, &Device::Cpu].map(|device| {
         let mut learner = Learner::single(task.as_ref(), &mixed(small()), device);
-        let (critic, biases) = (&learner.layout.critic, [1e3, -1e30, 1e30, -1e3].repeat(4));
-        learner.backend.write(0, critic.offset + critic.layers[0].bias, &biases);
+        let first_biases = 3 * 16..4 * 16;
+        let huge = [1e3, -1e30, 1e30, -1e3].repeat(4);
+        learner.edit(learner.layout.critic.parameters, |parameters| parameters[first_biases].copy_from_slice(&huge));
         learner.iterate(0.0);
         learner.samples(learner.layout.batch.value)
     });
     assert_close(&found, &expected, TOLERANCE, "the values");
+}
+
+/// Some hidden units are far past 65,504, which is the largest float16.
+#[test]
+fn unbounded_activations_stay_finite() {
+    let Some(gpu) = matrix_units() else { return };
+    let task = fdual_envs::make("Pendulum-v1").unwrap();
+    for nonlinearity in nonlinearities().into_iter().filter(|own| own.activation != Activation::Tanh) {
+        let settings = mixed(Settings { nonlinearity, hidden: vec![16, 16], ..small() });
+        let mut learner = Learner::single(task.as_ref(), &settings, &gpu);
+        let first_biases = 3 * 16..4 * 16;
+        let huge = [1e5, -1e7, 1e7, 0.0].repeat(4);
+        for parameters in [learner.layout.actor.parameters, learner.layout.critic.parameters] {
+            learner.edit(parameters, |values| values[first_biases.clone()].copy_from_slice(&huge));
+        }
+        let before = learner.models();
+        (0..2).for_each(|_| learner.iterate(1e-3));
+        assert!(learner.metrics().wait().is_ok() && learner.snapshots().is_ok(), "{nonlinearity:?}");
+        assert_ne!(learner.models(), before);
+    }
 }

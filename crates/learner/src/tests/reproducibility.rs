@@ -3,7 +3,6 @@
 use fdual_objectives::{Constraint, Divergence, DualProblem, Family, Gae};
 
 use super::{assert_changed_alike, assert_close, devices, gpu, small};
-use crate::shuffle::{index_bits, shuffled};
 use crate::{Algorithm, Device, Learner, LearnerError, Metrics, Precision, Settings, Source};
 
 fn trained(task: &str, settings: &Settings, seeds: &[u64], device: &Device) -> Learner {
@@ -118,9 +117,8 @@ fn the_gpu_trains_as_the_cpu_does() {
 #[test]
 fn the_limit_on_a_submission_changes_no_bit() {
     let Some(Device::Gpu(gpu)) = gpu() else { return };
-    let mut limited = gpu.clone();
-    limited.submission_limit = 1;
-    let envs = gpu.class().concurrent_lanes + 40;
+    let limited = gpu.with_submission_limit(1);
+    let envs = gpu.concurrent_lanes() + 40;
     let settings = Settings { envs, steps: 3, epochs: 1, precision: Precision::Mixed, ..small() };
     let [mut whole, mut pieces] = [gpu, limited].map(|gpu| trained("Pendulum-v1", &settings, &[1], &Device::Gpu(gpu)));
     assert_eq!(whole.snapshot(), pieces.snapshot());
@@ -138,24 +136,6 @@ fn asking_for_metrics_changes_no_bit() {
             asked.latest();
         }
         assert_eq!((silent.snapshot(), silent.latest()), (asked.snapshot(), asked.latest()));
-    }
-}
-
-#[test]
-fn a_shuffle_is_a_permutation_that_mixes() {
-    for count in [1, 2, 3, 65, 4096, 70_001] {
-        let order = |key| {
-            (0..count).map(|position| shuffled(position, key, count, index_bits(count as usize))).collect::<Vec<_>>()
-        };
-        let (mut first, second) = (order(0x1234_5678), order(0x9abc_def0));
-        if count > 1000 {
-            let sixteenth = count as usize / 16;
-            let shared = first[..sixteenth].iter().filter(|sample| second[..sixteenth].contains(sample)).count();
-            let early = first[..sixteenth].iter().filter(|&&sample| sample < count / 2).count();
-            assert!(shared < sixteenth / 8 && early.abs_diff(sixteenth / 2) < sixteenth / 10);
-        }
-        first.sort_unstable();
-        assert!(first.into_iter().eq(0..count));
     }
 }
 

@@ -6,12 +6,11 @@ mod oracle;
 use burn::tensor::{Tensor, TensorData};
 use fdual_model::{Normaliser, RewardNormaliser};
 use fdual_objectives::{Constraint, Divergence, DualProblem, Step, tensor};
+use fdual_runtime::{Executor, Lifetime, Memory, RuntimeError, Shape, Span, Sweep};
 use fdual_scalar::tensor::to_vec;
 use fdual_scalar::{Key, Random, Scalar};
 
 use super::{Toy, assert_close, devices, going_on, gpu, small};
-use crate::memory::Allocator;
-use crate::work::{Stage, Sweep};
 use crate::{Algorithm, Device, Learner, LearnerError, Settings};
 
 #[test]
@@ -20,26 +19,29 @@ fn single_steps_on_the_gpu_match_gymnasium() {
     let Some(device) = gpu() else { return };
     for name in fdual_envs::names() {
         let task = fdual_envs::make(name).unwrap();
-        let widths = [task.settable_size(), task.action_space().size(), task.observation_space().size() + 2];
-        let mut memory = Allocator::default();
-        let [states, actions, results] = widths.map(|width| memory.rows(1, LANES, width));
-        let stage = Stage::routine(|io, position| {
-            let (state, action) = (
-                io.load_all((0..widths[0]).map(|i| states.plus(i))),
-                io.load_all((0..widths[1]).map(|i| actions.plus(i))),
-            );
+        let mut memory = Memory::default();
+        let mut rows = |name, width, lifetime| memory.declare(name, Shape::row(width).for_lanes(LANES), lifetime);
+        let states = rows("states", task.settable_size(), Lifetime::Given);
+        let actions = rows("actions", task.action_space().size(), Lifetime::Given);
+        let results = rows("results", task.observation_space().size() + 2, Lifetime::Reported);
+        let sweep = Sweep::of(&memory, Span::lanes(LANES), |io, position| {
             let mut random = Random::new(Key([position.lane; 2]));
-            let outcome = task.step(&task.set_state(&task.reset(&mut random), &state), &action, &mut random);
-            let row = [task.observe(&outcome.state), vec![outcome.reward, outcome.terminated.0]].concat();
-            io.store_all((0..).map(|i| results.plus(i)), row);
+            let state = task.set_state(&task.reset(&mut random), &io.load_all(states));
+            let outcome = task.step(&state, &io.load_all(actions), &mut random);
+            io.store_all(results, &[task.observe(&outcome.state), vec![outcome.reward, outcome.terminated.0]].concat());
         });
-        let (sweep, mut backend) = (Sweep::new(LANES, 1, vec![stage]), device.backend(memory, 1, None).unwrap());
+        let sweep = sweep.unwrap();
+        let mut executor = Executor::new(&device, memory, 1, None).unwrap();
         let mismatches = oracle::mismatches(name, task.as_ref(), |state_rows, action_rows| {
-            backend.write(0, states.offset, state_rows);
-            backend.write(0, actions.offset, action_rows);
-            backend.sweep(&sweep, [0; 3]);
-            let rows = backend.read(results.offset..results.address(state_rows.len() / widths[0], 0))().unwrap();
-            rows[0].chunks(widths[2]).map(<[f32]>::to_vec).collect()
+            for (place, given) in [(states, state_rows), (actions, action_rows)] {
+                let mut all_lanes = given.to_vec();
+                all_lanes.resize(LANES * place.field_count(), 0.0);
+                executor.write(0, place, &all_lanes);
+            }
+            executor.sweep(&sweep, [0; 3]);
+            let rows = executor.read(&[results]).wait().unwrap()[0].values(results);
+            let count = state_rows.len() / states.field_count();
+            rows.chunks(results.field_count()).take(count).map(<[f32]>::to_vec).collect()
         });
         assert_eq!(mismatches, [""; 0]);
     }
@@ -57,8 +59,8 @@ fn the_dual_on_the_device_matches_the_host_for_awkward_advantages() {
         let settings = Settings { algorithm: Algorithm::FDual(problem), envs: 100, steps: 10, ..small() };
         let mut learner = Learner::single(&Toy::still(), &settings, &device);
         for (case, advantages) in cases.iter().enumerate() {
-            learner.backend.write(0, learner.layout.batch.advantage.offset, advantages);
-            learner.solve_dual();
+            learner.edit(learner.layout.batch.advantage, |values| values[..1000].copy_from_slice(advantages));
+            learner.weigh();
             let expected =
                 tensor::solve_dual(&problem, Tensor::<1>::from_floats(&advantages[..], &device.for_tensors()));
             let (weights, expected) = (learner.samples(learner.layout.batch.coefficient), to_vec(expected.weights));
@@ -100,7 +102,8 @@ fn normalisers_and_advantages_match_the_public_ones() {
                 places.map(|place| learner.samples(place));
             let ended: Vec<bool> = terminated.iter().zip(&truncated).map(|(a, b)| a + b > 0.0).collect();
             rewards.chunks(envs).zip(ended.chunks(envs)).for_each(|(rewards, ended)| returns.update(rewards, ended));
-            observations.update(&[&rewards[envs..], &learner.peek(learner.layout.envs.episode[0], envs, 1)].concat());
+            let latest_states = learner.snapshot().get("envs.state", &[2 * envs]).unwrap()[..envs].to_vec();
+            observations.update(&[&rewards[envs..], &latest_states].concat());
 
             let next = (0..envs * steps).map(|i| if truncated[i] > 0.0 { finals[i] } else { following[i] }).collect();
             let [reward, value, next_value, terminated, truncated] = [rewards, values, next, terminated, truncated]
@@ -120,9 +123,15 @@ fn normalisers_and_advantages_match_the_public_ones() {
 fn what_does_not_fit_is_refused_with_the_limit() {
     for device in devices() {
         let huge = Settings { envs: 1 << 24, steps: 1 << 24, ..small() };
-        assert!(matches!(Learner::new(&Toy::still(), &huge, &[1], &device), Err(LearnerError::Memory { .. })));
+        assert!(matches!(
+            Learner::new(&Toy::still(), &huge, &[1], &device),
+            Err(LearnerError::Runtime(RuntimeError::Memory { .. }))
+        ));
     }
     let Some(device) = gpu() else { return };
     let wide = Settings { hidden: vec![4096; 2], ..small() };
-    assert!(matches!(Learner::new(&Toy::still(), &wide, &[1], &device), Err(LearnerError::Width { .. })));
+    assert!(matches!(
+        Learner::new(&Toy::still(), &wide, &[1], &device),
+        Err(LearnerError::Runtime(RuntimeError::Width { .. }))
+    ));
 }

@@ -5,7 +5,7 @@ use fdual_objectives::{Constraint, Divergence, DualProblem, Family};
 use fdual_scalar::Scalar;
 
 use super::{Toy, assert_close, devices, small};
-use crate::{Algorithm, Learner, Population, Setting, Settings};
+use crate::{Algorithm, Criterion, Learner, Population, Settings};
 
 /// Counts 0, 1, 2, 3, earns 8 on the last step, and terminates.
 fn cycle() -> Toy {
@@ -22,7 +22,7 @@ fn cycle() -> Toy {
 #[test]
 fn the_gain_is_the_reward_per_step_and_a_termination_leads_to_the_next_start() {
     // Five steps are no whole number of cycles, so the batch's own mean reward is never 2.
-    let settings = Settings { setting: Setting::AverageReward, steps: 5, epochs: 4, ..small() };
+    let settings = Settings { criterion: Criterion::AverageReward, steps: 5, epochs: 4, ..small() };
     for device in devices() {
         let mut learner = Learner::single(&cycle(), &settings, &device);
         (0..200).for_each(|iteration| learner.iterate(0.02 * (1.0 - f64::from(iteration) / 200.0)));
@@ -42,7 +42,7 @@ fn total_variation_gives_the_hosts_weights() {
         let mut learner = Learner::single(fdual_envs::make("Pendulum-v1").unwrap().as_ref(), &settings, &device);
         learner.collect();
         learner.estimate_advantages();
-        learner.solve_dual();
+        learner.weigh();
         let advantages: Vec<f64> = learner.samples(learner.layout.batch.advantage).into_iter().map(f64::from).collect();
         let expected: Vec<f32> = problem.solve(&advantages).weights.into_iter().map(|weight| weight as f32).collect();
         assert!(expected.contains(&0.0) && expected.contains(&2.5));

@@ -7,6 +7,7 @@ mod allocate;
 mod functions;
 mod interpret;
 mod schedule;
+mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -14,6 +15,7 @@ use std::ops::Range;
 
 use fearless_simd::Level;
 
+pub use self::vector::Vector;
 use crate::program::{Op, Program};
 
 /// How many independent copies of a program run at once.

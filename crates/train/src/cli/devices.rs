@@ -3,7 +3,7 @@
 use std::io::{Write, stdout};
 
 use anyhow::{Result, ensure};
-use fdual_learner::{Device, Gpu, LearnerError, Precision};
+use fdual_learner::{Device, Gpu, LearnerError, Precision, Verdict, simulation_rate, update_rate};
 use indicatif::HumanCount;
 
 /// Each rate is measured at the size of the default presets, and at one that fills a card.
@@ -38,11 +38,11 @@ impl Measure {
     fn report(self, device: &Device, cpu_rate: Option<f64>) -> Result<f64> {
         let (title, unit, rate): (_, _, Result<f64, LearnerError>) = match self {
             Self::Simulation { envs } => {
-                (format!("Simulating {} Hoppers", HumanCount(envs as u64)), "steps/s", device.simulation_rate(envs))
+                (format!("Simulating {} Hoppers", HumanCount(envs as u64)), "steps/s", simulation_rate(device, envs))
             }
             Self::Update { samples, precision } => {
                 let title = format!("Updating on {} samples, {}", HumanCount(samples as u64), name(precision));
-                (title, "updates/s", device.update_rate(samples, precision))
+                (title, "updates/s", update_rate(device, samples, precision))
             }
         };
         let rate = rate?;
@@ -97,7 +97,7 @@ fn check_gpu(gpu: &Gpu, cpu_rates: &[(Measure, f64)]) -> Result<bool> {
     if let Ok(language) = gpu.kernel_language() {
         writeln!(stdout(), "  Kernels: {language}")?;
     }
-    let verdict = gpu.check_fully();
+    let verdict = Verdict::of_full_check(gpu);
     let print_outcome = |precision, fault: &Option<String>| {
         let outcome = fault.as_ref().map_or("agrees with the CPU".into(), |fault| format!("FAILED: {fault}"));
         writeln!(stdout(), "  Check, {}: {outcome}", name(precision))

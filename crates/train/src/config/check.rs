@@ -1,12 +1,13 @@
 //! The range of each key.
 
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::ops::RangeInclusive;
 
 use fdual_learner::Settings;
 use fdual_objectives::{Divergence, Family};
 
-use super::{Config, ConfigError};
+use super::{Config, ConfigError, Model, Schedule, invalid};
 
 /// The largest integer of TOML.
 const MAX_INTEGER: u64 = i64::MAX as u64;
@@ -20,6 +21,25 @@ fn within<T: PartialOrd + Debug>(key: &str, value: T, range: RangeInclusive<T>) 
     Err(ConfigError::Value { key: key.into(), reason })
 }
 
+impl Model {
+    fn check(&self) -> Result<(), ConfigError> {
+        let critic = self.critic_hidden.iter().map(|layers| ("model.critic_hidden", layers));
+        for (key, layers) in [("model.hidden", &self.hidden)].into_iter().chain(critic) {
+            within(&format!("{key}'s length"), layers.len(), 0..=Settings::MAX_LAYERS)?;
+            layers.iter().try_for_each(|width| within(key, width.0, 1..=Settings::MAX_WIDTH as u64))?;
+        }
+        if self.normalise && self.all_widths().any(|width| width.0 == 1) {
+            return Err(invalid("model.normalise", "a layer of one unit would always be 0; make it wider"));
+        }
+        for (key, chosen) in self.chosen_keys() {
+            if chosen.is_empty() || chosen.iter().collect::<BTreeSet<_>>().len() < chosen.len() {
+                return Err(invalid(key, format!("must name at least one key, and none twice, but is {chosen:?}")));
+            }
+        }
+        within("model.log_std", self.log_std, -10.0..=5.0)
+    }
+}
+
 impl Config {
     pub(crate) fn check(&self) -> Result<(), ConfigError> {
         let Self { rollout, update, model, objective, eval, .. } = self;
@@ -31,9 +51,12 @@ impl Config {
         within("update.minibatches", update.minibatches.0, 1..=(rollout.envs.0 * rollout.steps.0).min(65_536))?;
         within("update.learning_rate", update.learning_rate, 0.0..=1.0)?;
         within("update.max_gradient_norm", update.max_gradient_norm, 1e-6..=1e9)?;
-        within("model.hidden's length", model.hidden.len(), 0..=Settings::MAX_LAYERS)?;
-        model.hidden.iter().try_for_each(|width| within("model.hidden", width.0, 1..=Settings::MAX_WIDTH as u64))?;
-        within("model.log_std", model.log_std, -10.0..=5.0)?;
+        within("update.target_kl", update.target_kl, 1e-6..=10.0)?;
+        if update.schedule == Schedule::Adaptive && update.epochs.0 * update.minibatches.0 == 1 {
+            let reason = "adaptive needs two epochs or minibatches, since the policy has not moved before the first";
+            return Err(invalid("update.schedule", reason));
+        }
+        model.check()?;
         if let Some(Family::Alpha(alpha)) = objective.divergence.0 {
             within("objective.divergence", alpha, Divergence::ALPHAS)?;
         }

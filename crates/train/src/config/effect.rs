@@ -2,7 +2,7 @@
 
 use fdual_learner::CriticForm;
 
-use super::{Algo, Config, ConfigError, invalid};
+use super::{Algo, Config, ConfigError, Schedule, invalid};
 
 impl Config {
     /// Why a key has no effect on this run, if it has none.
@@ -20,8 +20,15 @@ impl Config {
                 let is_mixed = self.model.precision == fdual_learner::Precision::Mixed;
                 return is_mixed.then(|| "the residual critic is always float32".into());
             }
-            "rollout.steps" | "eval.episodes" | "model.hidden" | "model.precision" => &[Fdual, Ppo, Msa, A2c],
-            _ if key.starts_with("update.") || key.starts_with("objective.") => &[Fdual, Ppo, Msa, A2c],
+            "model.activation" | "model.normalise" if self.model.all_widths().next().is_none() => {
+                return Some("there is no hidden layer".into());
+            }
+            "update.target_kl" if self.update.schedule != Schedule::Adaptive => {
+                return Some("`update.schedule` is not `adaptive`".into());
+            }
+            "model.log_std" => return None,
+            "rollout.steps" | "eval.episodes" => &[Fdual, Ppo, Msa, A2c],
+            _ if matches!(key.split_once('.'), Some(("model" | "update" | "objective", _))) => &[Fdual, Ppo, Msa, A2c],
             _ => return None,
         };
         (!users.contains(&self.algo)).then(|| format!("{} does not use it", self.algo.name()))

@@ -2,18 +2,24 @@
 
 mod check;
 mod effect;
-mod layers;
+mod layer;
+mod presets;
+mod resolve;
+mod sections;
 mod values;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use fdual_learner::{Algorithm, CriticForm, Precision, Setting, Settings};
+use fdual_learner::{Algorithm, Settings};
+use fdual_model::{Activation, Nonlinearity};
 use fdual_objectives::{Constraint, Divergence, DualProblem, Gae};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::effect::{check_heeded, key_of};
-use self::layers::Layer;
+use self::layer::Layer;
+use self::resolve::resolve;
+pub use self::sections::{Algo, Checkpoint, Env, Eval, Model, Objective, Plan, Preset, Rollout, Schedule, Update};
 pub use self::values::{Count, DeviceChoice, DivergenceChoice};
 use crate::folder;
 use crate::host::Host;
@@ -57,120 +63,6 @@ pub struct Config {
     pub checkpoint: Checkpoint,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Algo {
-    Fdual,
-    Ppo,
-    /// Equations (8) and (9).
-    Msa,
-    /// Equations (1) and (2).
-    A2c,
-    EpisodicReps,
-}
-
-/// Which of a task's tuned settings the keys that are not given come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Preset {
-    Cpu,
-    Gpu,
-    None,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Env {
-    pub name: String,
-    /// The task's keyword arguments.
-    #[serde(flatten)]
-    pub options: toml::Table,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Rollout {
-    pub envs: Count,
-    pub steps: Count,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Update {
-    pub epochs: Count,
-    pub minibatches: Count,
-    pub learning_rate: f64,
-    pub schedule: Schedule,
-    pub max_gradient_norm: f64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Schedule {
-    Linear,
-    Constant,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Model {
-    pub hidden: Vec<Count>,
-    pub log_std: f64,
-    pub precision: Precision,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Objective {
-    pub setting: Setting,
-    pub critic: CriticForm,
-    pub control_variate: bool,
-    pub divergence: DivergenceChoice,
-    /// Exactly one of this and `temperature` is set.
-    pub epsilon: Option<f64>,
-    pub temperature: Option<f64>,
-    pub max_weight: f64,
-    pub clip: f64,
-    pub gamma: f64,
-    pub gae_lambda: f64,
-    pub entropy_bonus: f64,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Plan {
-    pub knots: Count,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Eval {
-    pub episodes: Count,
-    pub times: Count,
-    /// Whether `times` was asked for, and does not come from the defaults, a preset or a run's own config.
-    #[serde(skip)]
-    pub times_given: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Checkpoint {
-    pub seconds: f64,
-}
-
-impl Algo {
-    pub const ALL: [Self; 5] = [Self::Fdual, Self::Ppo, Self::Msa, Self::A2c, Self::EpisodicReps];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Fdual => "fdual",
-            Self::Ppo => "ppo",
-            Self::Msa => "msa",
-            Self::A2c => "a2c",
-            Self::EpisodicReps => "episodic-reps",
-        }
-    }
-}
-
 pub(crate) fn is_built_in(name: &str) -> bool {
     fdual_envs::names().any(|known| known == name)
 }
@@ -197,15 +89,15 @@ fn invalid(key: &str, reason: impl ToString) -> ConfigError {
 impl Config {
     /// A built-in task's preset, changed by `key=value` assignments.
     pub fn for_task(name: &str, assignments: &[impl AsRef<str>]) -> Result<Self, ConfigError> {
-        layers::resolve([Layer::naming(name)], assignments, None)?.heeding(assignments)
+        resolve([Layer::naming(name)], assignments, None)?.heeding(assignments)
     }
 
     /// A TOML file on top of the preset of the task that it names, changed by `key=value` assignments.
     pub fn from_file(path: &Path, assignments: &[impl AsRef<str>]) -> Result<Self, ConfigError> {
-        layers::resolve([Layer::read(path)?], assignments, None)?.heeding(assignments)
+        resolve([Layer::read(path)?], assignments, None)?.heeding(assignments)
     }
 
-    /// Either of those, as the target looks like a name or a file. A host's environments get the `python` section.
+    /// [`Config::for_task`] or [`Config::from_file`], as the target looks like a name or a file. A host's environments get the `python` section.
     pub fn for_target(
         target: &Path,
         assignments: &[impl AsRef<str>],
@@ -214,7 +106,7 @@ impl Config {
         Self::for_entry(target, None, assignments, host)?.heeding(assignments)
     }
 
-    /// The same, with a further file on top of the target, though not its task. It does not ask whether the assignments
+    /// [`Config::for_target`], with a further file that overrides all but the task. It does not ask whether the assignments
     /// have any effect, since in a comparison they may have one elsewhere.
     pub(crate) fn for_entry(
         target: &Path,
@@ -226,7 +118,7 @@ impl Config {
         let first =
             target.to_str().filter(is_name).map_or_else(|| Layer::read(target), |name| Ok(Layer::naming(name)))?;
         let second = file.map(Layer::read).transpose()?.map(|layer| layer.under_task_of(&first));
-        layers::resolve([first].into_iter().chain(second), assignments, host)
+        resolve([first].into_iter().chain(second), assignments, host)
     }
 
     pub(crate) fn is_hosted_by(&self, host: &dyn Host) -> bool {
@@ -249,16 +141,28 @@ impl Config {
         toml::to_string(self).expect("a checked config has only what TOML can hold")
     }
 
-    /// The values of the keys that a checkpoint's counts, episodes and moments depend on.
+    /// The values of the keys that a checkpoint's counts, episodes, moments and weights depend on. Those of the model are
+    /// left out where they have their defaults.
     pub(crate) fn fixed_keys(&self) -> BTreeMap<String, String> {
-        let shape = [
-            ("algo".into(), self.algo.name().into()),
-            ("rollout.envs".into(), self.rollout.envs.0.to_string()),
-            ("rollout.steps".into(), self.rollout.steps.0.to_string()),
-        ];
+        let mut fixed = BTreeMap::new();
+        let mut fix = |key: &str, value: String| fixed.insert(key.to_owned(), value);
+        fix("algo", self.algo.name().into());
+        fix("rollout.envs", self.rollout.envs.0.to_string());
+        fix("rollout.steps", self.rollout.steps.0.to_string());
+        if self.model.activation != Activation::default() {
+            fix("model.activation", self.model.activation.name());
+        }
+        if self.model.normalise {
+            fix("model.normalise", true.to_string());
+        }
+        for (key, chosen) in self.model.chosen_keys() {
+            fix(key, format!("{chosen:?}"));
+        }
         // The robot's file moves with the run.
-        let options = self.env.options.iter().filter(|(key, _)| *key != "xml_file");
-        shape.into_iter().chain(options.map(|(key, value)| (format!("env.{key}"), value.to_string()))).collect()
+        for (option, value) in self.env.options.iter().filter(|(option, _)| *option != "xml_file") {
+            fix(&format!("env.{option}"), value.to_string());
+        }
+        fixed
     }
 
     /// The first key whose values differ.
@@ -282,10 +186,11 @@ impl Config {
     pub fn schedule(&self, iteration: u64) -> f64 {
         match self.update.schedule {
             Schedule::Linear => 1.0 - iteration as f64 / self.iterations() as f64,
-            Schedule::Constant => 1.0,
+            Schedule::Constant | Schedule::Adaptive => 1.0,
         }
     }
 
+    /// An iteration's learning rate. Under the adaptive schedule, this is only the rate that the run starts from.
     pub fn learning_rate(&self, iteration: u64) -> f64 {
         self.update.learning_rate * self.schedule(iteration)
     }
@@ -295,8 +200,18 @@ impl Config {
         Ok((Settings { rate_factor: self.update.learning_rate, ..self.settings()? }, self.seed))
     }
 
-    pub(crate) fn hidden(&self) -> Vec<usize> {
-        self.model.hidden.iter().map(|&width| width.into()).collect()
+    /// The default settings with this config's networks, which is all that it takes to act.
+    pub(crate) fn model_settings(&self) -> Settings {
+        let model = &self.model;
+        let widths = |layers: &Vec<Count>| layers.iter().map(|&width| width.into()).collect();
+        Settings {
+            hidden: widths(&model.hidden),
+            critic_hidden: model.critic_hidden.as_ref().map(widths),
+            nonlinearity: Nonlinearity { activation: model.activation, normalise: model.normalise },
+            precision: model.precision,
+            initial_log_std: model.log_std,
+            ..Settings::default()
+        }
     }
 
     fn constraint(&self) -> Result<Constraint, ConfigError> {
@@ -326,21 +241,19 @@ impl Config {
                 Algo::Msa | Algo::A2c => Algorithm::AdvantageWeighted,
                 Algo::EpisodicReps => return Err(invalid("algo", "episodic-reps trains no networks")),
             },
-            setting: objective.setting,
+            criterion: objective.setting,
             critic: objective.critic,
             control_variate: objective.control_variate,
             envs: self.rollout.envs.into(),
             steps: self.rollout.steps.into(),
             epochs: self.update.epochs.into(),
             minibatches: self.update.minibatches.into(),
-            hidden: self.hidden(),
-            precision: self.model.precision,
-            initial_log_std: self.model.log_std,
             gae: Gae { discount: objective.gamma, trace_decay: objective.gae_lambda },
             entropy_bonus: objective.entropy_bonus,
             max_gradient_norm: self.update.max_gradient_norm,
-            rate_factor: 1.0,
+            target_kl: (self.update.schedule == Schedule::Adaptive).then_some(self.update.target_kl),
             evaluation_episodes: self.eval.episodes.into(),
+            ..self.model_settings()
         })
     }
 }

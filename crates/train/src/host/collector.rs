@@ -1,9 +1,10 @@
 //! Plays a policy in a host's environments and records a batch.
 
-use fdual_learner::{Controller, EpisodeSums, PlayedEpisode, RecordedStep, Recording};
+use fdual_learner::{Controller, EpisodeMeans, EpisodeSums, RecordedStep, Recording, is_unstaggered};
 use rand::Rng;
 
-use super::stagger::{Stagger, is_unstaggered};
+use super::info::InfoCurves;
+use super::stagger::Stagger;
 use super::{HostEnvs, HostShape};
 use crate::error::TrainError;
 
@@ -11,9 +12,10 @@ pub(super) struct Collector {
     envs: Box<dyn HostEnvs>,
     steps: usize,
     pub recording: Recording,
-    /// None until the environments have been reset, and again once something else has stepped them.
+    /// What to act on next. There is none until the environments have been reset, nor once something else has stepped them.
     observations: Option<Vec<f32>>,
     lanes: Vec<Lane>,
+    info: InfoCurves,
     /// There is none until the environments have been reset.
     stagger: Option<Stagger>,
     /// The value that blew up last, in words.
@@ -23,21 +25,38 @@ pub(super) struct Collector {
 /// One environment's accounts.
 #[derive(Clone, Default)]
 struct Lane {
-    /// Its next step is only a reset.
+    /// Whether its next step is only a reset.
     resetting: bool,
-    /// Of this batch.
+    /// How many steps it has taken for this batch.
     steps: usize,
-    /// The episode in progress, and the latest whole one.
-    running: PlayedEpisode,
-    last: Option<PlayedEpisode>,
+    running: EpisodeAccounts,
+    /// The latest whole episode.
+    last: Option<EpisodeAccounts>,
+}
+
+#[derive(Clone, Default)]
+struct EpisodeAccounts {
+    earned: f64,
+    length: u64,
+    /// A value for each of the curves that `info` had given by its latest step.
+    info: Vec<f64>,
 }
 
 impl Collector {
     pub fn new(envs: Box<dyn HostEnvs>, steps: usize) -> Self {
         let shape = envs.shape();
-        let recording = Recording::new(steps, shape.count, shape.observations, shape.action_space.size());
+        let recording = Recording::new(steps, shape.count, shape.observations.total(), shape.action_space.size());
         let lanes = vec![Lane::default(); shape.count];
-        Self { lanes, envs, steps, recording, observations: None, stagger: None, blown_value: None }
+        Self {
+            lanes,
+            info: InfoCurves::default(),
+            envs,
+            steps,
+            recording,
+            observations: None,
+            stagger: None,
+            blown_value: None,
+        }
     }
 
     pub fn shape(&self) -> &HostShape {
@@ -51,9 +70,10 @@ impl Collector {
     }
 
     /// See [`EpisodeSums::fair_means`].
-    pub fn episode(&self) -> Option<(f64, f64)> {
+    pub fn episode(&self) -> Option<EpisodeMeans> {
+        let tags = self.info.tags();
         let sums = |belongs: fn(usize) -> bool| {
-            let mut sums = EpisodeSums::default();
+            let mut sums = EpisodeSums { terms: vec![0.0; tags.len()], ..EpisodeSums::default() };
             for (_, lane) in self.lanes.iter().enumerate().filter(|(env, _)| belongs(*env)) {
                 let Some(episode) = &lane.last else {
                     sums.waiting += 1.0;
@@ -62,13 +82,14 @@ impl Collector {
                 sums.count += 1.0;
                 sums.returns += episode.earned;
                 sums.lengths += episode.length as f64;
+                sums.terms.iter_mut().zip(&episode.info).for_each(|(sum, value)| *sum += value);
             }
             sums
         };
-        sums(|_| true).fair_means(sums(is_unstaggered))
+        sums(|_| true).fair_means(&sums(is_unstaggered), &tags)
     }
 
-    /// Environments that reset late fall behind. The others then go on stepping, unrecorded, until those have caught up.
+    /// Records a batch. Environments that reset late fall behind. The others then go on stepping, unrecorded, until those have caught up.
     pub fn collect(&mut self, controller: &mut Controller, rng: &mut impl Rng) -> Result<(), TrainError> {
         let seed = rng.next_u32().into();
         let mut observations = match self.observations.take() {
@@ -82,7 +103,7 @@ impl Collector {
         };
         self.lanes.iter_mut().for_each(|lane| lane.steps = 0);
         loop {
-            let rows = observations.chunks_exact(self.shape().observations);
+            let rows = observations.chunks_exact(self.shape().observations.total());
             for (env, (lane, row)) in self.lanes.iter().zip(rows).enumerate().filter(|(_, (lane, _))| !lane.resetting) {
                 if let Some(entry) = self.envs.shape().blown_value(row, 0.0) {
                     return Err(TrainError::UnsoundReset(entry));
@@ -98,14 +119,16 @@ impl Collector {
         }
     }
 
-    /// A step that blew up counts as a truncation at the observation before it, with no reward.
+    /// Steps all environments, and returns what to act on next. A step that blew up counts as a truncation at the observation before it, with no reward.
     fn step(
         &mut self,
         controller: &mut Controller,
         before: &[f32],
         rng: &mut impl Rng,
     ) -> Result<Vec<f32>, TrainError> {
-        let ([width, action_width], actions) = (controller.sizes(), controller.sample(before, rng));
+        let width = self.shape().observations.total();
+        let action_width = self.shape().action_space.size();
+        let actions = controller.sample(&self.shape().for_policy(before), rng);
         let mut step = self.envs.step(&controller.bounded(&actions)).map_err(TrainError::Host)?;
         let stagger = self.stagger.as_mut().expect("the environments have been reset");
         let (mut diverged, mut restarted) = (Vec::new(), Vec::new());
@@ -119,7 +142,9 @@ impl Collector {
         if restarted.contains(&true) {
             step.observations = self.envs.restart(&mut restarted).map_err(TrainError::Host)?;
         }
-        let (resets_late, mut ends) = (self.envs.shape().resets_late, Vec::new());
+        let resets_late = self.envs.shape().resets_late;
+        let curves = self.info.number(&step.info);
+        let mut ends = Vec::new();
         for (env, lane) in self.lanes.iter_mut().enumerate() {
             if std::mem::take(&mut lane.resetting) {
                 continue;
@@ -135,6 +160,7 @@ impl Collector {
             };
             lane.running.earned += f64::from(taken.reward);
             lane.running.length += 1;
+            self.info.enter(&step.info, &curves, env, &mut lane.running.info);
             if ended || restarted[env] {
                 let whole = Some(std::mem::take(&mut lane.running)).filter(|_| ended && !diverged);
                 ends.push((env, whole.as_ref().map(|episode| episode.length)));

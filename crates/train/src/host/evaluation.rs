@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use fdual_learner::{Controller, Evaluation, PlayedEpisode};
+use fdual_learner::{Controller, Evaluation, LearnerError, PlayedEpisode};
+use fdual_model::Architecture;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 
-use super::{Host, HostEnvs, check_spaces};
+use super::{Host, HostEnvs, ObservationKeys, check_spaces};
 use crate::config::Config;
 use crate::error::TrainError;
 
@@ -16,13 +17,16 @@ const MOST_ENVS: usize = 16;
 /// An episode that has no declared time limit, and has not ended after so many steps, is taken to have no end.
 const LONGEST_EPISODE: u64 = 100_000;
 
-/// It opens no more environments than training had, since the simulator may not allow more.
+/// Opens environments to evaluate on. They are no more than training had, since the simulator may not allow more.
 pub(super) fn open(host: &dyn Host, config: &Config) -> Result<Box<dyn HostEnvs>, TrainError> {
     let (episodes, most) = (usize::from(config.eval.episodes), MOST_ENVS.min(config.rollout.envs.into()));
-    host.open(&config.env, episodes.div_ceil(episodes.div_ceil(most))).map_err(TrainError::Host)
+    let rounds = episodes.div_ceil(most);
+    // They need not have what only the critic sees.
+    let keys = ObservationKeys { critic: config.model.policy_keys.clone(), ..ObservationKeys::of(config) };
+    host.open(&config.env, episodes.div_ceil(rounds), &keys).map_err(TrainError::Host)
 }
 
-/// Of the policy of the run in that folder.
+/// Evaluates the policy of the run in that folder.
 pub(crate) fn evaluate(
     host: &dyn Host,
     run: &Path,
@@ -34,7 +38,7 @@ pub(crate) fn evaluate(
     play(envs.as_mut(), controller, config.eval.episodes.into(), config.seed)
 }
 
-/// Only each environment's first episode of a round counts, since taking the first to finish would favour short ones.
+/// Plays so many episodes. Only each environment's first episode of a round counts, since taking the first to finish would favour short ones.
 pub(super) fn play(
     envs: &mut dyn HostEnvs,
     controller: &mut Controller,
@@ -42,20 +46,18 @@ pub(super) fn play(
     seed: u64,
 ) -> Result<Evaluation, TrainError> {
     let (shape, mut seeds) = (envs.shape().clone(), Xoshiro256PlusPlus::seed_from_u64(!seed));
-    let (found, expected) = (controller.sizes(), [shape.observations, shape.action_space.size()]);
+    let found = controller.architecture().clone();
+    let expected =
+        Architecture::new(shape.observations.policy, found.hidden(), shape.action_space.size(), found.nonlinearity);
     if found != expected {
-        return Err(fdual_learner::LearnerError::Shape {
-            what: "policy",
-            found: found.into(),
-            expected: expected.into(),
-        }
-        .into());
+        return Err(LearnerError::Shape { what: "policy", found, expected }.into());
     }
+    let width = shape.observations.total();
     let mut played = vec![PlayedEpisode::default(); episodes];
     for round in played.chunks_mut(shape.count) {
         let mut observations = envs.reset(seeds.next_u32().into()).map_err(TrainError::Host)?;
         let mut running: Vec<usize> = (0..round.len()).collect();
-        let row = |env: usize| env * shape.observations..(env + 1) * shape.observations;
+        let row = |env: usize| env * width..(env + 1) * width;
         if let Some(entry) = running.iter().find_map(|&env| shape.blown_value(&observations[row(env)], 0.0)) {
             return Err(TrainError::UnsoundReset(entry));
         }
@@ -63,7 +65,7 @@ pub(super) fn play(
             if round[first].length >= LONGEST_EPISODE.max(shape.max_episode_steps.unwrap_or(0)) {
                 return Err(TrainError::Endless(round[first].length));
             }
-            let means = controller.means(&observations);
+            let means = controller.means(&shape.for_policy(&observations));
             let step = envs.step(&controller.bounded(&means)).map_err(TrainError::Host)?;
             running.retain(|&env| {
                 let episode = &mut round[env];

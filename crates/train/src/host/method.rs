@@ -12,7 +12,7 @@ use crate::error::TrainError;
 use crate::logger::Point;
 use crate::method::{ActorCritic, ForEach, Learnt, Method, PendingPoints};
 
-/// It has one agent.
+/// One agent that learns from a host's environments.
 pub(crate) struct Hosted {
     inner: ActorCritic,
     collector: Collector,
@@ -45,7 +45,7 @@ impl Hosted {
             config.eval.times = Count(1);
         }
         Ok(Self {
-            inner: ActorCritic(learner),
+            inner: ActorCritic { learner },
             collector: Collector::new(envs, config.rollout.steps.into()),
             evaluation_envs,
             episodes: config.eval.episodes.into(),
@@ -54,7 +54,8 @@ impl Hosted {
     }
 
     fn controller(&mut self) -> Result<Controller, TrainError> {
-        Ok(Controller::new(&self.inner.0.agents(&Device::Cpu.for_tensors())?[0].0))
+        let (actor, _) = &self.inner.learner.agents(&Device::Cpu.for_tensors())?[0];
+        Ok(Controller::new(actor))
     }
 }
 
@@ -63,7 +64,7 @@ impl Method for Hosted {
         let stream = self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ self.iterations();
         let mut controller = self.controller()?;
         self.collector.collect(&mut controller, &mut Xoshiro256PlusPlus::seed_from_u64(stream))?;
-        self.inner.0.set_recording(0, &self.collector.recording);
+        self.inner.learner.set_recording(0, &self.collector.recording);
         self.inner.iterate(schedule)
     }
 
@@ -73,7 +74,9 @@ impl Method for Hosted {
 
     fn points(&mut self, learning_rates: Vec<f64>) -> PendingPoints {
         let (points, episode) = (self.inner.points(learning_rates), self.collector.episode());
-        Box::new(move || Ok(points()?.into_iter().map(|point| Ok(Point { episode, ..point? })).collect()))
+        Box::new(move || {
+            Ok(points()?.into_iter().map(|point| Ok(Point { episode: episode.clone(), ..point? })).collect())
+        })
     }
 
     fn evaluate(&mut self) -> Result<Vec<Evaluation>, TrainError> {

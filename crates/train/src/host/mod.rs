@@ -2,16 +2,20 @@
 
 mod collector;
 mod evaluation;
+mod info;
 mod method;
 mod stagger;
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use fdual_envs::BoxSpace;
+use fdual_learner::Observations;
 
 pub(crate) use self::evaluation::evaluate;
+pub use self::info::InfoEntry;
 pub(crate) use self::method::Hosted;
-use crate::config::Env;
+use crate::config::{Config, Env};
 use crate::error::TrainError;
 use crate::folder;
 
@@ -22,14 +26,28 @@ pub type HostError = Box<dyn std::error::Error + Send + Sync>;
 pub trait Host: Send + Sync {
     fn has(&self, name: &str) -> bool;
 
-    /// A host that has only one set gives that, whatever the count.
-    fn open(&self, env: &Env, count: usize) -> Result<Box<dyn HostEnvs>, HostError>;
+    /// Makes so many environments. A host that has only one set gives that, whatever the count.
+    fn open(&self, env: &Env, count: usize, keys: &ObservationKeys) -> Result<Box<dyn HostEnvs>, HostError>;
 }
 
+/// The parts of an observation that each network is to see, where they are not all.
+#[derive(Clone, Debug, Default)]
+pub struct ObservationKeys {
+    pub policy: Option<Vec<String>>,
+    pub critic: Option<Vec<String>>,
+}
+
+impl ObservationKeys {
+    pub(crate) fn of(config: &Config) -> Self {
+        Self { policy: config.model.policy_keys.clone(), critic: config.model.critic_keys.clone() }
+    }
+}
+
+/// What is known of a host's environments once they are open.
 #[derive(Clone, Debug)]
 pub struct HostShape {
     pub count: usize,
-    pub observations: usize,
+    pub observations: Observations,
     pub action_space: BoxSpace,
     /// The time limit, where the environment declares one.
     pub max_episode_steps: Option<u64>,
@@ -39,13 +57,21 @@ pub struct HostShape {
     pub resets_late: bool,
     /// Whether every [`Host::open`] gives these same environments.
     pub shared: bool,
-    /// What the host needs to turn flat rows back into its own shapes. A run keeps it as `spaces.json`.
+    /// What the host needs to turn the policy's flat rows back into its own shapes. A run keeps it as `spaces.json`.
     pub spaces: String,
     /// The name of each entry of a flat observation, as in `observation["range"][2]`.
     pub entries: Vec<String>,
 }
 
 impl HostShape {
+    /// The policy's part of each row of observations.
+    fn for_policy<'a>(&self, rows: &'a [f32]) -> Cow<'a, [f32]> {
+        if self.observations.critic.is_none() {
+            return rows.into();
+        }
+        rows.chunks_exact(self.observations.total()).flat_map(|row| &row[..self.observations.policy]).copied().collect()
+    }
+
     /// The first value of a step that is not a number or is too large, in words. The bound is that of the built-in
     /// tasks, within which the normaliser's squares stay finite.
     fn blown_value(&self, observation: &[f32], reward: f32) -> Option<String> {
@@ -65,7 +91,7 @@ pub(crate) fn check_spaces(run: &Path, spaces: Option<&str>) -> Result<(), Train
     }
 }
 
-/// Arrays hold a row for each environment.
+/// One step of all environments. Arrays hold a row for each.
 pub struct HostStep {
     /// What to act on next.
     pub observations: Vec<f32>,
@@ -74,6 +100,8 @@ pub struct HostStep {
     pub rewards: Vec<f32>,
     pub terminated: Vec<bool>,
     pub truncated: Vec<bool>,
+    /// The numbers in the step's `info`.
+    pub info: Vec<InfoEntry>,
 }
 
 /// Environments that reset themselves when an episode ends.

@@ -1,10 +1,8 @@
 //! Keeps environments out of step. Where all episodes have one length and start together, a batch holds only one slice
 //! of the episode, and the networks forget the rest.
 
+use fdual_learner::is_unstaggered;
 use rand::{Rng, RngExt};
-
-/// One environment in so many is never cut short. These give a fair mean return before the others can.
-const UNSTAGGERED_EVERY: usize = 8;
 
 /// Cuts most environments' episodes short once, each at a random step.
 pub(super) struct Stagger {
@@ -15,7 +13,7 @@ pub(super) struct Stagger {
 }
 
 impl Stagger {
-    /// For environments that have all just been reset. Those that can only restart all at once are never cut.
+    /// Plans the cuts of environments that have all just been reset. Those that can only restart all at once are never cut.
     pub fn new(envs: usize, restarts_some: bool, time_limit: Option<u64>, rng: &mut impl Rng) -> Self {
         let mut stagger = Self { cuts: vec![None; envs], is_done: !restarts_some };
         if let Some(length) = time_limit.filter(|_| restarts_some) {
@@ -25,7 +23,7 @@ impl Stagger {
     }
 
     fn spread(&mut self, envs: impl Iterator<Item = usize>, length: u64, rng: &mut impl Rng) {
-        for env in envs.filter(|env| env % UNSTAGGERED_EVERY != 0) {
+        for env in envs.filter(|&env| !is_unstaggered(env)) {
             self.cuts[env] = Some(rng.random_range(1..=length));
         }
     }
@@ -45,9 +43,4 @@ impl Stagger {
             self.is_done = true;
         }
     }
-}
-
-/// Whether an environment is one that is never cut.
-pub(super) fn is_unstaggered(env: usize) -> bool {
-    env.is_multiple_of(UNSTAGGERED_EVERY)
 }

@@ -2,8 +2,10 @@
 
 mod bad_input;
 mod blow_ups;
+mod examples;
 mod fuzzing;
 mod lost_work;
+mod models;
 mod policies;
 mod resuming;
 mod scratch;

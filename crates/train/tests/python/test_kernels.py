@@ -8,6 +8,8 @@ ONE_ITERATION = "--device gpu --steps 1 --set eval.episodes=4"
 SHAPES = [
     "Pendulum-v1",
     "Pendulum-v1 --algo ppo --seeds 2 --set rollout.envs=1100 --set rollout.steps=32 --set update.minibatches=2",
+    "Pendulum-v1 --set model.activation=silu --set model.normalise=true --set model.critic_hidden=96"
+    " --set update.schedule=adaptive",
     "Pendulum-v1 --set objective.critic=residual --set rollout.envs=1100 --set rollout.steps=32",
 ]
 CARDS = {

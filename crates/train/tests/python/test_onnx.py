@@ -5,6 +5,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 from safetensors.numpy import load_file, save_file
 
 
@@ -34,6 +35,37 @@ def test_the_graph_holds_the_normaliser_and_the_bounds(train, tmp_path):
     assert actions.dtype == np.float32
     assert np.abs(actions - expected).max() < 1e-5
     assert [*actions.min(0)[:2], *actions.max(0)[:2]] == [0, -3, 1, 5]
+
+
+ACTIVATIONS = {
+    "tanh": torch.nn.Tanh(),
+    "relu": torch.nn.ReLU(),
+    "elu": torch.nn.ELU(),
+    "silu": torch.nn.SiLU(),
+}
+
+
+@pytest.mark.parametrize("normalise", ["false", "true"])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_the_graph_and_the_file_have_pytorchs_layers(train, tmp_path, activation, normalise):
+    model = f"--set model.activation={activation} --set model.normalise={normalise} --set model.hidden=20,9"
+    train(f"Hopper-v5 --device cpu --steps 20k {model} --out run")
+    train("export run --onnx policy.onnx")
+    onnx.checker.check_model(onnx.load(tmp_path / "policy.onnx"), full_check=True)
+    policy = {name: torch.tensor(values) for name, values in load_file(tmp_path / "run/policy.safetensors").items()}
+
+    standard = torch.randn(500, 11, generator=torch.Generator().manual_seed(0))
+    observations = policy["observation.mean"] + standard * (policy["observation.variance"] + 1e-8).sqrt()
+    values = standard
+    for layer in range(3):
+        if layer and normalise == "true":
+            values = torch.nn.functional.layer_norm(values, values.shape[1:])
+        if layer:
+            values = ACTIVATIONS[activation](values)
+        values = values @ policy[f"layers.{layer}.weight"] + policy[f"layers.{layer}.bias"]
+    (actions,) = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(None, {"observations": observations.numpy()})
+    assert actions.std() > 0.05
+    assert np.abs(actions - values.clamp(-1, 1).numpy()).max() < 1e-5
 
 
 def test_an_exported_policy_scores_the_same_in_gymnasium(train, tmp_path):

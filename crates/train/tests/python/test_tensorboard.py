@@ -8,7 +8,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 EVERY_ITERATION = """rollout/diverged time/fps train/learning_rate train/policy_gradient_loss train/value_loss
-    train/entropy_loss train/approx_kl train/explained_variance train/std"""
+    train/entropy_loss train/approx_kl train/explained_variance train/std train/mean_value"""
 OWN_TAGS = {
     "fdual": "dual/temperature dual/baseline dual/divergence dual/effective_sample_size",
     "ppo": "train/clip_fraction",

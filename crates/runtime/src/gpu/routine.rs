@@ -1,0 +1,84 @@
+//! Runs a routine for one lane inside a kernel.
+
+use cubecl::prelude::*;
+use fdual_scalar::Program;
+
+use super::emit::emit;
+use crate::keyed::Keyed;
+use crate::place::Strides;
+use crate::routine::Routine;
+
+/// The instance, the lane and the step that a unit is working on.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+pub(super) struct Cursor {
+    /// Where the instance's memory starts.
+    pub base: usize,
+    pub lane: usize,
+    pub step: usize,
+}
+
+/// CubeCL may simplify `value % 1` to `value`.
+#[cube]
+pub(super) fn remainder(value: usize, #[comptime] divisor: usize) -> usize {
+    if comptime![divisor == 1] { 0usize.runtime() } else { value % divisor }
+}
+
+/// Places of one shape share all but the last addition.
+#[cube]
+pub(super) fn address(at: Cursor, #[comptime] place: Strides) -> usize {
+    let row = at.base + at.lane * place.per_lane;
+    let distance = at.step * comptime![place.per_step.unsigned_abs()];
+    if comptime![place.per_step < 0] { row + place.offset - distance } else { row + distance + place.offset }
+}
+
+/// Loads, computes and stores, and gives the routine's returned values.
+#[cube]
+pub(super) fn run(
+    memory: &mut [f32],
+    at: Cursor,
+    given: Sequence<f32>,
+    #[comptime] routine: Keyed<Routine>,
+) -> Sequence<f32> {
+    let mut inputs = given;
+    #[unroll]
+    for index in 0..comptime![routine.loads.len()] {
+        inputs.push(memory[address(at, comptime![routine.loads[index]])]);
+    }
+    let outputs = evaluate(inputs, at.base as u32, comptime![routine.program.clone()]);
+    let mut returned = Sequence::new();
+    #[unroll]
+    for index in 0..outputs.len() {
+        if comptime![index < routine.stores.len()] {
+            memory[address(at, comptime![routine.stores[index]])] = outputs[index];
+        } else {
+            returned.push(outputs[index]);
+        }
+    }
+    returned
+}
+
+/// A program's outputs. `even` is any even number that the compiler cannot know, such as where the memory starts.
+#[cube]
+pub(super) fn evaluate(inputs: Sequence<f32>, even: u32, #[comptime] program: Keyed<Program>) -> Sequence<f32> {
+    intrinsic!(|scope| {
+        let mut outputs = Sequence::<f32>::__expand_new(scope);
+        for output in emit(scope, &program, &inputs.into_iter().collect::<Vec<_>>(), even) {
+            outputs.__expand_push_method(scope, output);
+        }
+        outputs
+    })
+}
+
+/// What a routine of a sweep is given: its lane, its step and the sweep's three arguments.
+#[cube]
+pub(super) fn position(at: Cursor, arguments: (u32, u32, u32)) -> Sequence<f32> {
+    let (first, second, third) = arguments;
+    let mut given = Sequence::new();
+    given.push(f32::reinterpret(at.lane as u32));
+    given.push(f32::reinterpret(at.step as u32));
+    given.push(f32::reinterpret(first));
+    given.push(f32::reinterpret(second));
+    given.push(f32::reinterpret(third));
+    given
+}

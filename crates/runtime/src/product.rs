@@ -1,0 +1,143 @@
+//! The CPU's small matrix products, which stay in the cache, with the step that follows each fused into it.
+//!
+//! These products are too small to repay the packing that a general library does.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
+
+/// Rows are padded with zeros to the widest CPU vector.
+pub(crate) const ROW_ALIGN: usize = 16;
+
+/// The left factor, whose entry `(row, inner)` is at `row·row_stride + inner·inner_stride`.
+#[derive(Clone, Copy)]
+pub(crate) struct Left<'a> {
+    pub values: &'a [f32],
+    pub row_stride: usize,
+    pub inner_stride: usize,
+}
+
+/// `left` is `[rows][inner]`. `right` is `[inner][columns]` and the result `[rows][columns]`, both dense.
+#[derive(Clone, Copy)]
+pub(crate) struct Product<'a> {
+    pub rows: usize,
+    pub inner: usize,
+    /// A multiple of [`ROW_ALIGN`].
+    pub columns: usize,
+    pub left: Left<'a>,
+    pub right: &'a [f32],
+}
+
+/// What is done with a product's result while it is still in registers.
+pub(crate) trait Finish {
+    /// `sum` is the vector of the result that starts in this column, at this index of the whole result.
+    fn finish<S: Simd>(&mut self, simd: S, sum: S::f32s, column: usize, index: usize);
+}
+
+/// Where a result goes as it is.
+pub(crate) enum Output<'a> {
+    Replace(&'a mut [f32]),
+    Add(&'a mut [f32]),
+    /// Replaces the values by the result plus a bias for each column.
+    Biased {
+        values: &'a mut [f32],
+        bias: &'a [f32],
+    },
+}
+
+impl Finish for Output<'_> {
+    #[inline(always)]
+    fn finish<S: Simd>(&mut self, simd: S, sum: S::f32s, column: usize, index: usize) {
+        match self {
+            Self::Replace(values) => store::<S>(sum, values, index),
+            Self::Add(values) => store::<S>(sum + load(simd, values, index), values, index),
+            Self::Biased { values, bias } => store::<S>(sum + load(simd, bias, column), values, index),
+        }
+    }
+}
+
+#[inline(always)]
+pub(crate) fn load<S: Simd>(simd: S, values: &[f32], index: usize) -> S::f32s {
+    S::f32s::from_slice(simd, &values[index..index + S::f32s::LEN])
+}
+
+#[inline(always)]
+pub(crate) fn store<S: Simd>(vector: S::f32s, values: &mut [f32], index: usize) {
+    vector.store_slice(&mut values[index..index + S::f32s::LEN]);
+}
+
+impl Product<'_> {
+    pub fn finish_with(&self, finish: impl Finish) {
+        let last_left = (self.rows - 1) * self.left.row_stride + (self.inner - 1) * self.left.inner_stride;
+        assert!(last_left < self.left.values.len() && self.inner * self.columns <= self.right.len());
+        assert!(self.columns.is_multiple_of(ROW_ALIGN));
+        dispatch!(Level::new(), simd => self.by_strips(simd, finish));
+    }
+
+    /// Sums the rows of the right factor, as if the left one were a single row of ones.
+    pub fn sum_rows(&self, output: Output) {
+        dispatch!(Level::new(), simd => self.sum_rows_with(simd, output));
+    }
+
+    #[inline(always)]
+    fn sum_rows_with<S: Simd>(&self, simd: S, mut output: Output) {
+        for column in (0..self.columns).step_by(S::f32s::LEN) {
+            let mut sum = S::f32s::splat(simd, 0.0);
+            for row in self.right.chunks_exact(self.columns).take(self.inner) {
+                sum += load(simd, row, column);
+            }
+            output.finish(simd, sum, column, column);
+        }
+    }
+
+    /// Each block's accumulators fill half or more of the vector registers, of which AVX2 and SSE have 16.
+    #[inline(always)]
+    fn by_strips<S: Simd>(self, simd: S, mut finish: impl Finish) {
+        let width = S::f32s::LEN;
+        let many_registers = width == 16 || cfg!(target_arch = "aarch64");
+        let mut column = 0;
+        while column < self.columns {
+            column += match (self.columns - column) / width {
+                4.. if many_registers => self.strip::<S, 4, 4>(simd, column, &mut finish),
+                2.. => self.strip::<S, 6, 2>(simd, column, &mut finish),
+                _ => self.strip::<S, 8, 1>(simd, column, &mut finish),
+            };
+        }
+    }
+
+    /// Computes `VECTORS` vectors of columns, `ROWS` rows at a time, and returns how many columns that is.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "indices keep the sums in registers")]
+    fn strip<S: Simd, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        simd: S,
+        column: usize,
+        finish: &mut impl Finish,
+    ) -> usize {
+        let width = S::f32s::LEN;
+        for first in (0..self.rows).step_by(ROWS) {
+            // Rows past the end repeat the last, and are not stored.
+            let starts: [usize; ROWS] =
+                std::array::from_fn(|row| (first + row).min(self.rows - 1) * self.left.row_stride);
+            let mut sums = [[S::f32s::splat(simd, 0.0); VECTORS]; ROWS];
+            for inner in 0..self.inner {
+                let start = inner * self.columns + column;
+                // SAFETY: `finish_with` checked that `right` has `inner` whole rows, and the strip lies within a row.
+                let right = unsafe { self.right.get_unchecked(start..start + VECTORS * width) };
+                for row in 0..ROWS {
+                    // SAFETY: `finish_with` checked the last entry of `left`.
+                    let left = unsafe { *self.left.values.get_unchecked(starts[row] + inner * self.left.inner_stride) };
+                    for vector in 0..VECTORS {
+                        sums[row][vector] = load(simd, right, vector * width).mul_add(left, sums[row][vector]);
+                    }
+                }
+            }
+            for (row, sums) in sums.into_iter().enumerate().take(self.rows - first) {
+                for (vector, sum) in sums.into_iter().enumerate() {
+                    let column = column + vector * width;
+                    finish.finish(simd, sum, column, (first + row) * self.columns + column);
+                }
+            }
+        }
+        VECTORS * width
+    }
+}

@@ -1,0 +1,135 @@
+//! Work that would reach outside a buffer or race is refused when it is built, and sound work runs on every device.
+
+use fdual_runtime::{
+    AdamSchedule, Device, Executor, Fit, FitOptions, Fold, Forward, Gpu, Io, LayerFunction, Lifetime, Loss, Memory,
+    Minibatch, Network, Objective, Place, PlanError, Precision, Shape, Span, Stage, Sweep,
+};
+use fdual_scalar::{Elementwise, Expr, Scalar, gradient, sum};
+
+/// The error of a sweep over a scratch buffer of 4 lanes, 3 steps and 2 fields.
+fn refusal(span: Span, body: impl FnOnce(&mut Io, Place)) -> Option<PlanError> {
+    let mut memory = Memory::default();
+    let grid = memory.declare("grid", Shape::row(2).for_lanes(4).for_steps(3), Lifetime::Scratch);
+    Sweep::of(&memory, span, |io, _| body(io, grid)).err()
+}
+
+#[test]
+fn work_stays_within_its_buffers() {
+    let whole = Span { lanes: 4, steps: 3 };
+    let bounds = Some(PlanError::Bounds("grid".into()));
+    assert_eq!(refusal(whole, |io, grid| io.clear(grid)), None);
+    assert_eq!(refusal(Span::lanes(12), |io, grid| io.clear(grid)), None);
+    assert_eq!(refusal(Span::lanes(13), |io, grid| io.clear(grid)), bounds);
+    assert_eq!(refusal(Span { lanes: 5, steps: 3 }, |io, grid| io.clear(grid)), bounds);
+    assert_eq!(refusal(whole, |io, grid| io.clear(grid.later(1))), bounds);
+    assert_eq!(refusal(whole, |io, grid| io.clear(grid.reversed(2))), bounds);
+    assert_eq!(refusal(Span::lanes(1), |io, grid| io.clear(grid.in_lane(4))), bounds);
+    let too_many = refusal(whole, |io, grid| io.store_all(grid, &[0.0.into(); 3]));
+    assert_eq!(too_many, Some(PlanError::Size { buffer: "grid".into(), room: 2, count: 3 }));
+}
+
+#[test]
+fn no_lane_writes_what_another_uses() {
+    let race = Some(PlanError::Race("grid".into()));
+    assert_eq!(refusal(Span::lanes(4), |io, grid| io.clear(grid.in_lane(0))), race);
+    let copy = |from: fn(Place) -> Place| {
+        move |io: &mut Io, grid: Place| {
+            let value = io.load(from(grid.field(0)));
+            io.store(grid.field(0), value);
+        }
+    };
+    assert_eq!(refusal(Span::lanes(4), copy(|field| field.in_lane(1))), race);
+    assert_eq!(refusal(Span::lanes(4), copy(|field| field.later(1))), None);
+    assert_eq!(refusal(Span::lanes(8), copy(|field| field.later(1))), race);
+    assert_eq!(refusal(Span::lanes(4), |io, grid| [grid; 2].into_iter().for_each(|place| io.clear(place))), race);
+}
+
+#[test]
+fn given_and_foreign_buffers_are_not_written() {
+    let mut memory = Memory::default();
+    let given = memory.declare("given", Shape::ONE, Lifetime::Given);
+    let in_sweep = Sweep::of(&memory, Span::lanes(1), |io, _| io.clear(given));
+    assert_eq!(in_sweep.err(), Some(PlanError::ReadOnly("given".into())));
+    let in_fold = Fold::once(&memory, Span::lanes(9), |_| vec![1.0.into()], |io, sums| io.store(given, sums[0]));
+    assert_eq!(in_fold.err(), Some(PlanError::ReadOnly("given".into())));
+    assert_eq!(refusal(Span::lanes(1), |io, _| io.clear(given)), Some(PlanError::Foreign));
+}
+
+/// An activation that the runtime has never heard of.
+#[derive(Clone, Copy)]
+struct Softsign;
+
+impl Elementwise for Softsign {
+    fn value<S: Scalar>(self, x: S) -> S {
+        x / (x.abs() + 1.0)
+    }
+}
+
+/// Network number k learns k + 1 outputs, of which output j is (k + 1)·x + j.
+#[test]
+fn a_fit_takes_three_networks_of_unlike_sizes() {
+    const SAMPLES: usize = 48;
+    const STEPS: u64 = 300;
+    let target = |network: usize, output: usize, x: f32| (network + 1) as f32 * x + output as f32;
+    let gpu = Gpu::all().into_iter().next().map(Device::Gpu);
+    assert!(gpu.is_some() || std::env::var_os("CI").is_none(), "CI must have a GPU or a software adapter");
+    for device in [Device::Cpu].into_iter().chain(gpu) {
+        let mut memory = Memory::default();
+        let row = Shape::row(Network::padded_inputs(1));
+        let rows = memory.declare("inputs", row.for_lanes(SAMPLES), Lifetime::Given);
+        let limit = memory.declare("limit", Shape::ONE, Lifetime::Given);
+        let inputs = rows.field(0);
+        let mut networks = Vec::new();
+        let mut objectives = Vec::new();
+        let mut forwards = Vec::new();
+        for (index, widths) in [&[1, 8, 1][..], &[1, 70, 20, 2], &[1, 3]].into_iter().enumerate() {
+            let network = Network::new(&mut memory, "network", widths, 0, LayerFunction::new(Softsign, None));
+            let objective = Objective::new(&mut memory, &network, vec![inputs], |io, outputs, _| {
+                let slope_part = io.load(inputs) * (index + 1) as f64;
+                let error = |(output, &value): (usize, &Expr)| (value - slope_part - output as f64).square();
+                let loss = sum(outputs.iter().enumerate().map(error));
+                Loss { derivatives: gradient(loss, outputs), statistics: Vec::new() }
+            });
+            objectives.push(objective.unwrap());
+            let outputs = memory.declare("outputs", Shape::row(index + 1).for_lanes(SAMPLES), Lifetime::Reported);
+            forwards.push(Stage::Forward(Forward { network: network.clone(), inputs, outputs, only_if: None }));
+            networks.push((network.parameters, outputs));
+        }
+        let forward = Sweep::new(&memory, Span::lanes(SAMPLES), forwards).unwrap();
+        let options = FitOptions {
+            samples: SAMPLES,
+            largest_minibatch: SAMPLES,
+            precision: Precision::Mixed,
+            max_gradient_norm: limit,
+            rate_factors: Vec::new(),
+            tallies_each_minibatch: false,
+        };
+        let fit = Fit::new(&memory, objectives, options, |_, _| {}).unwrap();
+
+        let mut executor = Executor::new(&device, memory, 1, Some(fit)).unwrap();
+        let xs: Vec<f32> = (0..SAMPLES).map(|sample| sample as f32 / SAMPLES as f32 - 0.5).collect();
+        executor.write(0, rows, &xs.iter().flat_map(|&x| [x, 0.0, 0.0, 0.0]).collect::<Vec<_>>());
+        executor.write(0, limit, &[10.0]);
+        for &(parameters, _) in &networks {
+            let count = executor.memory().count(parameters);
+            executor.write(0, parameters, &(0..count).map(|index| (index as f32).sin() * 0.2).collect::<Vec<_>>());
+        }
+        let minibatch = |step: u64| Minibatch {
+            positions: 0..SAMPLES,
+            shuffle_key: step as u32,
+            schedule: AdamSchedule::new(0.05 * (1.0 - step as f64 / STEPS as f64), step),
+            argument: 0.0,
+        };
+        executor.fit(&(1..=STEPS).map(minibatch).collect::<Vec<_>>());
+        executor.run(&[forward.into()]);
+
+        for (network, &(_, outputs)) in networks.iter().enumerate() {
+            let found = executor.read(&[outputs]).wait().unwrap()[0].values(outputs);
+            for (row, &x) in found.chunks(network + 1).zip(&xs) {
+                for (output, value) in row.iter().enumerate() {
+                    assert!((value - target(network, output, x)).abs() < 0.05, "{device}, {network}: {value} at {x}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Checks all that the compilers assume of a program.
+
+use std::collections::HashSet;
+
+use crate::error::ProgramError;
+use crate::program::{Carry, Id, Merge, Op, Operation, Program, Statement};
+
+/// Float32 counts no further than this.
+const MAX_ROUNDS: f32 = (1 << 24) as f32;
+
+impl Program {
+    /// Checks that each value is defined once and is used only in its scope, that each operation has its arguments, and
+    /// that each loop counts its rounds up to a limit. [`trace`](crate::trace) does this for every program.
+    pub fn verify(&self) -> Result<(), ProgramError> {
+        let mut verifier = Verifier {
+            inputs: self.inputs,
+            status: vec![Status::Undefined; self.values],
+            operations: vec![None; self.values],
+            in_scope: Vec::new(),
+            is_past_leaves: false,
+        };
+        verifier.block(&self.body)?;
+        self.outputs.iter().try_for_each(|&output| verifier.read(output))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Undefined,
+    InScope,
+    /// The body that defined the value has ended.
+    Expired,
+}
+
+struct Verifier<'a> {
+    inputs: usize,
+    /// The status of each value.
+    status: Vec<Status>,
+    /// The operation that defines each value, unless control flow does.
+    operations: Vec<Option<&'a Operation>>,
+    /// The values in scope, in the order of their definitions.
+    in_scope: Vec<Id>,
+    is_past_leaves: bool,
+}
+
+impl<'a> Verifier<'a> {
+    fn read(&self, id: Id) -> Result<(), ProgramError> {
+        if self.status.get(id) == Some(&Status::InScope) { Ok(()) } else { Err(ProgramError::OutOfScope(id)) }
+    }
+
+    fn define(&mut self, id: Id) -> Result<(), ProgramError> {
+        if self.status.get(id) != Some(&Status::Undefined) {
+            return Err(ProgramError::BadDefinition(id));
+        }
+        self.status[id] = Status::InScope;
+        self.in_scope.push(id);
+        Ok(())
+    }
+
+    /// Ends the scope of all values but the first `kept`.
+    fn expire(&mut self, kept: usize) {
+        self.in_scope.drain(kept..).for_each(|id| self.status[id] = Status::Expired);
+    }
+
+    fn block(&mut self, body: &'a [Statement]) -> Result<(), ProgramError> {
+        body.iter().try_for_each(|statement| match statement {
+            Statement::Define(operation) => self.operation(operation),
+            Statement::Skip { needed, body, merges } => self.branch(*needed, body, merges),
+            Statement::Loop { carries, body, again, .. } => self.counted_loop(carries, body, *again),
+        })
+    }
+
+    fn operation(&mut self, operation: &'a Operation) -> Result<(), ProgramError> {
+        let Operation { id, op, args } = operation;
+        let is_in_range = match *op {
+            Op::Input(number) => number < self.inputs,
+            Op::RotateXor(bits) => (1..u32::BITS).contains(&bits),
+            _ => true,
+        };
+        if !is_in_range || args.len() != op.arity() {
+            return Err(ProgramError::BadOperation(*id));
+        } else if args.is_empty() && self.is_past_leaves {
+            return Err(ProgramError::MisplacedLeaf(*id));
+        }
+        self.is_past_leaves |= !args.is_empty();
+        args.iter().try_for_each(|&arg| self.read(arg))?;
+        self.define(*id)?;
+        self.operations[*id] = Some(operation);
+        Ok(())
+    }
+
+    /// Checks a body, which must define each of the values that it passes on, and pass none of them on twice.
+    fn inner_block(&mut self, body: &'a [Statement], passed_on: impl Iterator<Item = Id>) -> Result<(), ProgramError> {
+        self.is_past_leaves = true;
+        let outer = self.in_scope.len();
+        self.block(body)?;
+        let mut unclaimed: HashSet<Id> = self.in_scope[outer..].iter().copied().collect();
+        for id in passed_on {
+            self.read(id)?;
+            if !unclaimed.remove(&id) {
+                return Err(ProgramError::NotLocal(id));
+            }
+        }
+        self.expire(outer);
+        Ok(())
+    }
+
+    fn branch(&mut self, needed: Id, body: &'a [Statement], merges: &[Merge]) -> Result<(), ProgramError> {
+        self.read(needed)?;
+        merges.iter().filter_map(|merge| merge.otherwise).try_for_each(|id| self.read(id))?;
+        self.inner_block(body, merges.iter().map(|merge| merge.taken))?;
+        merges.iter().try_for_each(|merge| self.define(merge.result))
+    }
+
+    fn counted_loop(&mut self, carries: &[Carry], body: &'a [Statement], again: Id) -> Result<(), ProgramError> {
+        carries.iter().try_for_each(|carry| self.read(carry.initial))?;
+        let outer = self.in_scope.len();
+        carries.iter().try_for_each(|carry| self.define(carry.current))?;
+        self.inner_block(body, carries.iter().map(|carry| carry.next).chain([again]))?;
+        self.expire(outer);
+        if !self.ends(again, carries) {
+            return Err(ProgramError::Unbounded(again));
+        }
+        carries.iter().try_for_each(|carry| self.define(carry.result))
+    }
+
+    /// The operation behind a value, past any copies of it.
+    fn source(&self, mut id: Id) -> Option<&'a Operation> {
+        loop {
+            match self.operations[id]? {
+                Operation { op: Op::Copy, args, .. } => id = args[0],
+                operation => return Some(operation),
+            }
+        }
+    }
+
+    fn constant(&self, id: Id) -> Option<f32> {
+        if let Op::Constant(bits) = self.source(id)?.op { Some(f32::from_bits(bits)) } else { None }
+    }
+
+    /// Whether a loop's condition is false, is a test of a counter, or is a conjunction with such a test.
+    fn ends(&self, again: Id, carries: &[Carry]) -> bool {
+        let Some(condition) = self.source(again) else { return false };
+        let tests_counter = |id: &Id| carries.iter().any(|carry| self.is_counter_test(*id, carry) == Some(true));
+        match condition.op {
+            Op::Mul => condition.args.iter().any(tests_counter),
+            _ => self.constant(again) == Some(0.0) || tests_counter(&again),
+        }
+    }
+
+    /// Whether a value says that `carry`, which rises from 0 by 1 in each round, is below a constant.
+    fn is_counter_test(&self, id: Id, carry: &Carry) -> Option<bool> {
+        let test = self.source(id).filter(|test| test.op == Op::Less)?;
+        let step = self.source(carry.next).filter(|step| step.op == Op::Add)?;
+        let counts = step.args[0] == carry.current && self.constant(step.args[1])? == 1.0;
+        let is_limited = self.source(test.args[0])?.id == step.id && self.constant(test.args[1])? <= MAX_ROUNDS;
+        Some(counts && is_limited && self.constant(carry.initial)? == 0.0)
+    }
+}

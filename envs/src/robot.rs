@@ -1,0 +1,118 @@
+//! A robot, with the settings that all tasks for robots share.
+
+use std::path::Path;
+
+use fdual_physics::{Description, Mjcf, Model, State, Variation};
+use fdual_scalar::{Expr, State as _};
+use toml::Table;
+
+use crate::error::EnvError;
+use crate::options::Options;
+
+/// The time limit of a robot of the user's own, unless an option sets another.
+const TIME_LIMIT: u32 = 1000;
+
+/// A simulated robot. [`Robot::with_rules`] makes a task of it, whose actions are its actuators' controls.
+pub struct Robot {
+    pub description: Description,
+    pub model: Model,
+    /// The state that the rules start an episode from.
+    pub(crate) rest: State<f64>,
+    /// How many steps of the physics one step of the task takes.
+    pub frame_skip: usize,
+    pub max_episode_steps: u32,
+    /// The range of each factor of a [`Variation`], in its order.
+    ranges: Vec<[f64; 2]>,
+}
+
+impl Robot {
+    /// The robot of an MJCF file, with one step of the physics to each of the task, and a time limit of 1,000.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, EnvError> {
+        let mut options = Table::new();
+        options.insert("xml_file".into(), path.as_ref().display().to_string().into());
+        Self::from_options(&mut options)
+    }
+
+    /// The robot of the option `xml_file`, under the options that the built-in robots share: `keyframe`, `frame_skip`,
+    /// `max_episode_steps`, `mass_range`, `friction_range` and `gain_range`. Those that are missing are added.
+    pub fn from_options(table: &mut Table) -> Result<Self, EnvError> {
+        let mut options = Options::new(table, false);
+        options.text("xml_file")?.ok_or_else(|| EnvError::Robot("a file, which the option `xml_file` names".into()))?;
+        let robot = Self::new(&mut options, Description::default, 1, TIME_LIMIT)?;
+        options.refuse_unread("a robot").map(|()| robot)
+    }
+
+    /// The built-in robot, unless `xml_file` names another.
+    pub(crate) fn new(
+        options: &mut Options,
+        built_in: fn() -> Description,
+        frame_skip: u32,
+        time_limit: u32,
+    ) -> Result<Self, EnvError> {
+        let description = match options.text("xml_file")? {
+            Some(path) if options.are_stored => Mjcf::read(Path::new(&path))?.stored_description()?,
+            Some(path) => Mjcf::read(Path::new(&path))?.description()?,
+            None => built_in(),
+        };
+        let model = Model::new(&description)?;
+        let mut rest = model.rest_state();
+        if let Some(name) = options.text("keyframe")? {
+            let found = description.keyframes.iter().find(|keyframe| keyframe.name == name);
+            let keyframe = found.ok_or_else(|| EnvError::Robot(format!("a keyframe named `{name}`")))?;
+            rest.qpos.iter_mut().zip(&keyframe.qpos).for_each(|(value, given)| *value = *given);
+            rest.qvel.iter_mut().zip(&keyframe.qvel).for_each(|(value, given)| *value = *given);
+        }
+        let mut range = |name| options.range_within(name, [1.0; 2], [0.01, 100.0]);
+        let ranges = [
+            // The world's mass is never varied.
+            vec![[1.0; 2]],
+            vec![range("mass_range")?; description.bodies.len() - 1],
+            vec![range("friction_range")?],
+            vec![range("gain_range")?; description.actuators.len()],
+        ];
+        let robot = Self {
+            description,
+            model,
+            rest,
+            frame_skip: options.count("frame_skip", frame_skip, 1..=1000)? as usize,
+            max_episode_steps: options.time_limit(time_limit)?,
+            ranges: ranges.concat(),
+        };
+        robot.require(!robot.description.actuators.is_empty(), "an actuator")?;
+        Ok(robot)
+    }
+
+    /// Fails, saying that the task needs a robot with `what`, unless the condition holds.
+    pub fn require(&self, condition: bool, what: &str) -> Result<(), EnvError> {
+        if condition { Ok(()) } else { Err(EnvError::Robot(what.into())) }
+    }
+
+    /// Fails unless `qvel` has at least so many values.
+    pub fn require_joints(&self, count: usize) -> Result<(), EnvError> {
+        self.require(self.rest.qvel.len() >= count, &format!("at least {count} degrees of freedom"))
+    }
+
+    /// The number of the body with this name, by which [`Derived`](crate::Derived) knows it.
+    pub fn body(&self, name: &str) -> Result<usize, EnvError> {
+        self.description.body(name).ok_or_else(|| EnvError::Robot(format!("a body named `{name}`")))
+    }
+
+    /// The seconds of one step of the task.
+    pub fn step_seconds(&self) -> f64 {
+        self.model.timestep() * self.frame_skip as f64
+    }
+
+    /// The ranges of the factors that each episode draws.
+    pub(crate) fn randomised(&self) -> impl Iterator<Item = [f64; 2]> {
+        self.ranges.iter().copied().filter(|[low, high]| low < high)
+    }
+
+    /// All factors, given those that were drawn.
+    pub(crate) fn variation(&self, drawn: &[Expr]) -> Variation<Expr> {
+        let mut drawn = drawn.iter().copied();
+        let factor = |&[low, high]: &[f64; 2]| if low < high { drawn.next() } else { None }.unwrap_or(low.into());
+        let mut variation = self.model.no_variation();
+        variation.set_scalars(&self.ranges.iter().map(factor).collect::<Vec<Expr>>());
+        variation
+    }
+}
