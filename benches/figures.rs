@@ -36,7 +36,8 @@ type Curve = Vec<(f64, f64)>;
 /// One curve for each named divergence.
 fn draw(file: &str, axes: [(&str, Range<f64>); 2], curves: Vec<Curve>) -> Result<()> {
     let path = Path::new("../docs").join(file);
-    let (area, [(x_name, x), (y_name, y)]) = (SVGBackend::new(&path, (640, 400)).into_drawing_area(), axes);
+    let area = SVGBackend::new(&path, (640, 400)).into_drawing_area();
+    let [(x_name, x), (y_name, y)] = axes;
     area.fill(&WHITE)?;
     let mut chart =
         ChartBuilder::on(&area).margin(15).x_label_area_size(45).y_label_area_size(90).build_cartesian_2d(x, y)?;
@@ -58,7 +59,8 @@ fn learn(task: &str, change: &str) -> Result<(Curve, Vec<f64>)> {
     for iteration in 0..config.iterations() {
         learner.iterate(config.schedule(iteration));
         if iteration % 4 == 0 {
-            let total: Option<f64> = learner.metrics().wait()?.iter().map(|agent| Some(agent.episode.as_ref()?.earned)).sum();
+            let total: Option<f64> =
+                learner.metrics().wait()?.iter().map(|agent| Some(agent.episode.as_ref()?.earned)).sum();
             curve.extend(total.map(|total| (learner.steps() as f64 / 1e6, total / SEEDS.len() as f64)));
         }
     }
@@ -67,7 +69,8 @@ fn learn(task: &str, change: &str) -> Result<(Curve, Vec<f64>)> {
 
 fn main() -> Result<()> {
     let weights = Family::NAMED.into_iter().map(|(_, family)| {
-        let (divergence, ys) = (Divergence::of(family, 4.0)?, (-100..=100).map(|step| f64::from(step) / 50.0));
+        let divergence = Divergence::of(family, 4.0)?;
+        let ys = (-100..=100).map(|step| f64::from(step) / 50.0);
         Ok(ys.map(|y| (y, divergence.weight(y))).collect())
     });
     draw(

@@ -30,7 +30,9 @@ impl Job {
     fn parse(line: &str) -> Result<Self> {
         let mut words = line.split_whitespace();
         let (kind, task) = words.next().zip(words.next()).context("a job has a kind and a task")?;
-        let (mut agents, mut timed, mut changes) = (1, 1.0, Vec::new());
+        let mut agents = 1;
+        let mut timed = 1.0;
+        let mut changes = Vec::new();
         for word in words {
             match word.split_once('=') {
                 Some(("agents", count)) => agents = count.parse()?,
@@ -43,8 +45,10 @@ impl Job {
     }
 
     fn measure(mut self) -> Result<Value> {
-        let (created, env) = (Instant::now(), &mut self.config.env);
-        let (task, config) = (fdual_envs::make_with(&env.name, &mut env.options)?, &self.config);
+        let created = Instant::now();
+        let env = &mut self.config.env;
+        let task = fdual_envs::make_with(&env.name, &mut env.options)?;
+        let config = &self.config;
         let settings = config.settings()?;
         let seeds: Vec<u64> = (0..self.agents).map(|index| config.seed + index).collect();
         let source = Source::Task(task.as_ref());
@@ -75,7 +79,7 @@ impl Job {
     }
 }
 
-/// Of this process so far, where the system tells.
+/// The most memory that this process has held so far, where the system tells.
 fn peak_megabytes() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<u64>().ok()? / 1024)

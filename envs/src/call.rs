@@ -94,6 +94,6 @@ pub struct SavedEpisodes {
     pub seed: u64,
     /// How many resets and steps there have been since the seed was set.
     pub calls: u64,
-    /// For each environment, its state and then the steps that its episode has taken. It is empty before the first reset.
+    /// Each environment's state, and then the steps that its episode has taken. It is empty before the first reset.
     pub episodes: Vec<f32>,
 }

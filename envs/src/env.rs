@@ -46,7 +46,8 @@ impl Env {
             return Err(EnvError::NeedsReset);
         }
         let step = self.inner.step(action)?;
-        let (terminated, truncated) = (step.terminated[0], step.truncated[0]);
+        let terminated = step.terminated[0];
+        let truncated = step.truncated[0];
         self.running = !(terminated || truncated);
         Ok(Step {
             observation: step.final_observations,

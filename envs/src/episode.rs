@@ -97,7 +97,8 @@ impl Episode {
             terms: named.iter().map(|term| sound.select(term.value.detach(), 0.0)).collect(),
         };
         *self = Self { state: outcome.state, elapsed };
-        let (ended, mut random) = (transition.ended(), random.split());
+        let ended = transition.ended();
+        let mut random = random.split();
         when(ended, self, |episode| *episode = ended.choose(&Self::start(task, &mut random), episode));
         transition
     }

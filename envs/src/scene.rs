@@ -5,7 +5,7 @@ use fdual_physics::{Geom, Mat3, Shape, Vec3};
 /// One moment, with z up.
 #[derive(Clone, Debug)]
 pub struct Scene {
-    /// The same solids in the same order at every moment.
+    /// The solids, which are the same and in the same order at every moment.
     pub solids: Vec<Solid>,
     /// Whether the moving solids go so far that a camera must follow them.
     pub travels: bool,

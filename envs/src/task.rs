@@ -37,7 +37,7 @@ pub trait Task: Send + Sync {
         self.state_size()
     }
 
-    /// For a MuJoCo task, how many of those are `qpos`.
+    /// How many of the state's settable values are `qpos`, for a MuJoCo task.
     fn positions(&self) -> Option<usize> {
         None
     }

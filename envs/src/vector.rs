@@ -25,7 +25,7 @@ pub struct VectorEnv {
     reset: Code,
     set_state: Code,
     step: Code,
-    /// For each block of lanes, the latest outputs of a program: the episode, and then the observation or, after a step,
+    /// A program's latest outputs for each block of lanes: the episode, and then the observation or, after a step,
     /// all that [`Call::step`] gives.
     blocks: Vec<Vec<Block>>,
     seed: u64,
@@ -128,7 +128,8 @@ impl VectorEnv {
     /// Takes a step, except where `waiting` is true: such an environment only shows its observation. After the end of an episode,
     /// that gives Gymnasium's `NEXT_STEP` mode.
     pub fn step_unless(&mut self, actions: &[f32], waiting: &[bool]) -> Result<VectorStep, EnvError> {
-        let (episode, width) = (self.shape.state + 1, self.action_space.size());
+        let episode = self.shape.state + 1;
+        let width = self.action_space.size();
         self.check("action", actions, width)?;
         let load = load_episode_and(episode, actions, width);
         run(&self.step, &mut self.blocks, [self.seed, self.calls], self.count, |machine, first, block| {
@@ -186,7 +187,8 @@ impl VectorEnv {
 
     /// Replaces what [`VectorEnv::states`] gives and returns the observations. The time limits stay as they are.
     pub fn set_states(&mut self, states: &[f32]) -> Result<Vec<f32>, EnvError> {
-        let (episode, width) = (self.shape.state + 1, self.shape.settable);
+        let episode = self.shape.state + 1;
+        let width = self.shape.settable;
         self.check("state", states, width)?;
         run(
             &self.set_state,

@@ -57,7 +57,8 @@ fn a_diverged_environment_restarts_and_spares_the_others() {
 #[test]
 fn a_seed_fixes_the_starts_whatever_the_number_of_environments() {
     let task = make("HalfCheetah-v5").unwrap();
-    let (mut one, mut many) = (Env::new(task.as_ref()), VectorEnv::new(task.as_ref(), 70));
+    let mut one = Env::new(task.as_ref());
+    let mut many = VectorEnv::new(task.as_ref(), 70);
     let first = one.reset(Some(1 << 40));
     assert_eq!(first, many.reset(Some(1 << 40))[..17]);
     assert_ne!(first, many.reset(Some(1 << 40))[17..34]);

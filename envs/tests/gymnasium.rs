@@ -50,7 +50,8 @@ fn keyword_arguments_have_the_same_effect() {
         let (_, header) = safetensors::SafeTensors::read_metadata(&oracle::file(name)).unwrap();
         let task = make_with(name, &mut header.metadata().as_ref().unwrap()["options"].parse().unwrap()).unwrap();
         let (_, rows) = oracle::fixtures(name).into_iter().find(|(group, _)| group == "options").unwrap();
-        let (states, actions) = (task.settable_size(), task.action_space().size());
+        let states = task.settable_size();
+        let actions = task.action_space().size();
         let mut envs = VectorEnv::new(task.as_ref(), 1);
         let error = |row: &Vec<f32>| {
             envs.reset(None);
@@ -69,7 +70,8 @@ fn keyword_arguments_have_the_same_effect() {
         };
         let mut errors: Vec<f32> = rows.iter().map(error).collect();
         errors.sort_by(f32::total_cmp);
-        let (median, worst) = (errors[errors.len() / 2], errors[errors.len() - 1]);
+        let median = errors[errors.len() / 2];
+        let worst = errors[errors.len() - 1];
         println!("{name}, {} trajectories: median {median:.1e}, worst {worst:.1e}", errors.len());
         assert!(errors.len() >= 20 && median <= 3e-4 && worst <= 3e-2, "{name}: three times a step's tolerance");
     }

@@ -130,14 +130,18 @@ class FiniteMDP:
         self.shape = (chances.shape[0], chances.shape[1])
         indices = np.stack(outcomes, axis=1).astype(np.uint64)
         self._outcomes = indices, chances[outcomes], paid[outcomes[: paid.ndim]]
-        self._mdp = _native.Mdp(*self.shape, *self._outcomes)
+        self._mdp = self._build()
+
+    def _build(self) -> _native.Mdp:
+        states, actions = self.shape
+        return _native.Mdp(states, actions, *self._outcomes)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_mdp"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._mdp = _native.Mdp(*self.shape, *self._outcomes)
+        self._mdp = self._build()
 
     def _policy(self, policy: ArrayLike | None) -> Array:
         table = np.full(self.shape, 1 / self.shape[1]) if policy is None else doubles(policy)

@@ -63,5 +63,7 @@ def test_a_vector_environment_is_evaluated_on_the_policys_keys():
 def test_keys_that_are_not_there_are_refused_by_name():
     with pytest.raises(ValueError, match=r"`model.critic_keys` has 'gaol', but the observation's keys are \['bias'"):
         fdual.train(Aim, config={"model.critic_keys": ["gaol"]})
-    with pytest.raises(ValueError, match=r"`model.policy_keys` chooses from a Dict, but the observation space is a Box"):
+    with pytest.raises(
+        ValueError, match=r"`model.policy_keys` chooses from a Dict, but the observation space is a Box"
+    ):
         fdual.train(Constant, config={"model.policy_keys": ["goal"]})

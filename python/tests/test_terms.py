@@ -82,7 +82,12 @@ def test_numbers_in_info_become_curves(kind, mode):
     envs = kind([lambda number=number: Talkative(number) for number in (1, 2, 3, 5)], autoreset_mode=mode)
     curves = last_curves(envs)
     envs.close()
-    assert curves == {"reward/reward_step": 2, "rollout/success_rate": 0.75, "metrics/inner/count": 10, "metrics/late": 7}
+    assert curves == {
+        "reward/reward_step": 2,
+        "rollout/success_rate": 0.75,
+        "metrics/inner/count": 10,
+        "metrics/late": 7,
+    }
 
 
 def test_a_whole_number_in_one_environment_does_not_round_anothers_fraction():

@@ -8,9 +8,10 @@ use crate::mdp::{Mdp, Vector};
 use crate::poisson::Evaluated;
 use crate::reps::Geometry;
 
-/// As a share of the rewards' range. Near the optimum the bound stops binding, and η would fall to 0.
+/// The lowest temperature, as a share of the rewards' range. Near the optimum the bound stops binding, and η would
+/// fall to 0.
 pub(crate) const COLDEST: f64 = 1e-4;
-/// On the sum of the constraints' violations. Rounding may stop Newton's method between the two.
+/// The wanted and the acceptable sum of the constraints' violations. Rounding may stop Newton's method between the two.
 const TOLERANCE: f64 = 1e-12;
 const ACCEPTABLE: f64 = 1e-7;
 const MAX_ROUNDS: usize = 80;
@@ -37,9 +38,19 @@ pub(crate) struct Solver<'a> {
     safe: Option<Box<Self>>,
 }
 
+/// One end of a bracket around the temperature that meets the bound.
+#[derive(Clone, Copy)]
+struct BracketEnd {
+    /// The inverse of its temperature.
+    inverse: f64,
+    /// The root of its divergence, less that of the bound.
+    error: f64,
+}
+
 impl<'a> Solver<'a> {
     pub fn new(mdp: &'a Mdp, old: &Evaluated, problem: &DualProblem, geometry: Geometry) -> Self {
-        let (range, distribution) = (mdp.reward_range(), Vector::from_column_slice(&old.distribution));
+        let range = mdp.reward_range();
+        let distribution = Vector::from_column_slice(&old.distribution);
         let mut solver = Solver {
             mdp,
             divergence: problem.divergence,
@@ -105,13 +116,14 @@ impl<'a> Solver<'a> {
         self.total(|y| self.divergence.generator(self.weight(y)))
     }
 
-    /// With total variation, a round may do no more than move one pair across a kink.
+    /// How many rounds Newton's method gets. With total variation, one may do no more than move one pair across a kink.
     fn patience(&self) -> usize {
         MAX_ROUNDS + if self.divergence.family() == Family::TotalVariation { 4 * self.old.len() } else { 0 }
     }
 
     fn newton(&mut self) {
-        let (mut gradient, mut caution) = (self.violations(&self.multipliers), 0.01);
+        let mut gradient = self.violations(&self.multipliers);
+        let mut caution = 0.01;
         for _ in 0..self.patience() {
             let error = gradient.lp_norm(1);
             if error < TOLERANCE {
@@ -154,25 +166,31 @@ impl<'a> Solver<'a> {
 
     /// The root of the divergence is nearly proportional to 1/η. This is the Illinois method on those two.
     fn meet(&mut self, epsilon: f64) -> Result<(), ExactError> {
-        let (mut warm, mut cold, mut was_cold) = ((0.0, -epsilon.sqrt()), None::<(f64, f64)>, None);
+        let mut warm = BracketEnd { inverse: 0.0, error: -epsilon.sqrt() };
+        let mut cold = None::<BracketEnd>;
+        let mut was_cold = None;
         let mut inverse = self.temperature.recip();
         for _ in 0..MAX_ROUNDS {
             self.solve_at(inverse.recip())?;
             let root = self.distance().max(0.0).sqrt();
             let error = root - epsilon.sqrt();
-            let pinned =
-                cold.map_or(error < 0.0 && inverse >= COLDEST.recip(), |cold| cold.0 - warm.0 < 1e-13 * cold.0);
+            let pinned = match cold {
+                Some(cold) => cold.inverse - warm.inverse < 1e-13 * cold.inverse,
+                None => error < 0.0 && inverse >= COLDEST.recip(),
+            };
             if error.abs() < 1e-9 * epsilon.sqrt() || pinned {
                 break;
             }
             let relief = if was_cold.replace(error > 0.0) == Some(error > 0.0) { 0.5 } else { 1.0 };
-            (warm, cold) = if error > 0.0 {
-                ((warm.0, warm.1 * relief), Some((inverse, error)))
+            if error > 0.0 {
+                warm.error *= relief;
+                cold = Some(BracketEnd { inverse, error });
             } else {
-                ((inverse, error), cold.map(|cold| (cold.0, cold.1 * relief)))
-            };
+                warm = BracketEnd { inverse, error };
+                cold = cold.map(|cold| BracketEnd { error: cold.error * relief, ..cold });
+            }
             inverse = match cold {
-                Some(cold) => warm.0 + (cold.0 - warm.0) * warm.1 / (warm.1 - cold.1),
+                Some(cold) => warm.inverse + (cold.inverse - warm.inverse) * warm.error / (warm.error - cold.error),
                 None => (inverse * (epsilon.sqrt() / root).powf(1.5).clamp(1.05, 3.0)).min(COLDEST.recip()),
             };
         }

@@ -42,7 +42,7 @@ impl EpisodicReps {
         Self::with_factor(problem, mean, DMatrix::from_diagonal_element(size, size, deviation).as_slice())
     }
 
-    /// From what [`EpisodicReps::mean`] and [`EpisodicReps::factor`] gave.
+    /// Restores a search from what [`EpisodicReps::mean`] and [`EpisodicReps::factor`] gave.
     pub fn with_factor(problem: DualProblem, mean: &[f64], factor: &[f64]) -> Result<Self, ExactError> {
         let size = mean.len();
         if !(1..=Self::MAX_PARAMETERS).contains(&size) {
@@ -80,7 +80,8 @@ impl EpisodicReps {
     /// Weighted maximum likelihood, in which the old covariance counts for as many samples as there are parameters. That
     /// keeps it positive definite however few the samples.
     pub fn tell(&mut self, samples: &[Vec<f64>], returns: &[f64]) -> Result<Solution<Vec<f64>>, ExactError> {
-        let (size, count) = (self.mean.len(), samples.len());
+        let size = self.mean.len();
+        let count = samples.len();
         if count == 0 || returns.len() != count || samples.iter().any(|sample| sample.len() != size) {
             return Err(ExactError::Search("each of one or more samples needs all parameters and a return"));
         } else if !returns.iter().chain(samples.iter().flatten()).all(|value| value.is_finite()) {

@@ -87,7 +87,9 @@ impl Mdp {
     /// Reads the columns `state`, `action`, `next_state`, `probability` and `reward`, under a header in any order or case.
     pub fn read(path: &Path) -> Result<Self, ExactError> {
         let Sheet { mut reader, header, has_decimal_commas } = Sheet::open(path)?;
-        let (mut states, mut actions, mut rows) = (Names::default(), Names::default(), Vec::new());
+        let mut states = Names::default();
+        let mut actions = Names::default();
+        let mut rows = Vec::new();
         for record in reader.records() {
             let record = if has_decimal_commas { with_decimal_points(&record?, &header) } else { record? };
             // Spreadsheets save rows of empty cells.

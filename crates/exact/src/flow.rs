@@ -31,7 +31,8 @@ impl Mdp {
     /// Solves `flows(curvature · shifts(x)) = right` by conjugate gradients, to a relative `tolerance`.
     pub(crate) fn solve_normal_equations(&self, curvature: &Vector, right: &Vector, tolerance: f64) -> Vector {
         // What passes through a state stands in for the diagonal. Its floor keeps rounding in the rarest states small.
-        let (states, total) = (self.states().len(), curvature.sum());
+        let states = self.states().len();
+        let total = curvature.sum();
         let mut diagonal = Vector::repeat(states + 1, total * 1e-13);
         for (pair, &curvature) in curvature.iter().enumerate() {
             diagonal[self.state_of(pair)] += curvature;
@@ -41,7 +42,8 @@ impl Mdp {
         }
         diagonal[states] = total;
 
-        let (mut solution, mut residual) = (Vector::zeros(states + 1), right.clone());
+        let mut solution = Vector::zeros(states + 1);
+        let mut residual = right.clone();
         // A constant added to V changes nothing, so only rounding gives the right side a part in that direction.
         let stray = residual.rows(0, states).sum() / diagonal.rows(0, states).sum();
         residual.rows_mut(0, states).axpy(-stray, &diagonal.rows(0, states), 1.0);

@@ -29,7 +29,7 @@ pub struct Mdp {
     actions: Vec<String>,
     /// R(s, a), the expected reward.
     pub(crate) rewards: Vector,
-    /// For each pair, the next states with their probabilities.
+    /// The next states of each state-action pair, with their probabilities.
     pub(crate) successors: Vec<Vec<(usize, f64)>>,
 }
 
@@ -43,7 +43,7 @@ impl Mdp {
         if fits { Ok(()) } else { Err(ExactError::Size) }
     }
 
-    /// With states and actions named by their numbers.
+    /// An MDP whose states and actions are named by their numbers.
     pub fn new(
         states: usize,
         actions: usize,
@@ -67,7 +67,8 @@ impl Mdp {
             reason,
         };
         let pairs = states.len() * actions.len();
-        let (mut rewards, mut successors) = (Vector::zeros(pairs), vec![Vec::new(); pairs]);
+        let mut rewards = Vector::zeros(pairs);
+        let mut successors = vec![Vec::new(); pairs];
         for Transition { state, action, next_state, probability, reward } in transitions {
             if state.max(next_state) >= states.len() || action >= actions.len() {
                 return Err(fault(state, action, format!("it or its next state {next_state} does not exist")));
@@ -102,7 +103,8 @@ impl Mdp {
                     edges[from].push(to);
                 }
             }
-            let (mut reached, mut frontier) = (vec![false; edges.len()], vec![0]);
+            let mut reached = vec![false; edges.len()];
+            let mut frontier = vec![0];
             while let Some(state) = frontier.pop() {
                 reached[state] = true;
                 frontier.append(&mut edges[state]);

@@ -9,9 +9,9 @@ use crate::poisson::Evaluated;
 /// Whose Fisher matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fisher {
-    /// That of ρ(s, a). Small steps of every smooth f-divergence tend to this direction.
+    /// The Fisher matrix of ρ(s, a). Small steps of every smooth f-divergence tend to its direction.
     Joint,
-    /// That of π(a|s), averaged over states (Kakade 2001).
+    /// The Fisher matrix of π(a|s), averaged over states (Kakade 2001).
     Kakade,
 }
 

@@ -27,7 +27,8 @@ impl Mdp {
             return Err(ExactError::Policy);
         }
         let states = self.states().len();
-        let (mut matrix, mut rewards) = (DMatrix::<f64>::identity(states, states), Vector::zeros(states));
+        let mut matrix = DMatrix::<f64>::identity(states, states);
+        let mut rewards = Vector::zeros(states);
         for (pair, &chosen) in policy.iter().enumerate() {
             let state = self.state_of(pair);
             rewards[state] += chosen * self.rewards[pair];

@@ -39,12 +39,16 @@ pub struct RepsStep {
 
 /// One step of policy iteration.
 pub fn reps(mdp: &Mdp, old: &Evaluated, problem: &DualProblem, geometry: Geometry) -> Result<RepsStep, ExactError> {
-    let (mut solver, range) = (Solver::new(mdp, old, problem, geometry).solved()?, mdp.reward_range());
-    let (weights, divergence) = (solver.weights(), solver.distance());
+    let mut solver = Solver::new(mdp, old, problem, geometry).solved()?;
+    let range = mdp.reward_range();
+    let weights = solver.weights();
+    let divergence = solver.distance();
     solver.pulls.fill(0.0);
-    let (arguments, floor, temperature) = (solver.arguments(&solver.multipliers), solver.floor(), solver.temperature);
-    let (distribution, (baseline, values)) =
-        (weights.component_mul(&solver.old), solver.multipliers.as_slice().split_last().expect("λ is last"));
+    let arguments = solver.arguments(&solver.multipliers);
+    let floor = solver.floor();
+    let temperature = solver.temperature;
+    let distribution = weights.component_mul(&solver.old);
+    let (baseline, values) = solver.multipliers.as_slice().split_last().expect("λ is last");
     let dual = temperature * solver.total(|y| problem.divergence.conjugate(y)) + baseline;
     let level: f64 = solver.old.iter().enumerate().map(|(pair, mass)| mass * values[mdp.state_of(pair)]).sum();
     Ok(RepsStep {

@@ -7,7 +7,7 @@ use rand::distr::weighted::WeightedIndex;
 use crate::mdp::Mdp;
 use crate::poisson::Evaluated;
 
-/// Its TD error is R(s, a) − `gain` + `discount`·V(s′) − V(s). Equation (10) has no gain.
+/// An estimate of values, whose TD error is R(s, a) − `gain` + `discount`·V(s′) − V(s). Equation (10) has no gain.
 #[derive(Clone, Copy, Debug)]
 pub struct Estimate<'a> {
     /// One for each state.
@@ -33,7 +33,8 @@ impl Estimate<'_> {
 
     /// Under the policy's stationary distribution.
     pub fn errors(&self, mdp: &Mdp, policy: &Evaluated) -> SquaredErrors {
-        let (mut errors, actions) = (SquaredErrors::default(), mdp.actions().len());
+        let mut errors = SquaredErrors::default();
+        let actions = mdp.actions().len();
         let advantages = (mdp.value_changes(self.values, self.discount) + &mdp.rewards).add_scalar(-self.gain);
         for (state, masses) in policy.distribution.chunks(actions).enumerate() {
             let mut bellman_error = 0.0;
@@ -53,7 +54,8 @@ impl Estimate<'_> {
         fn among(weights: impl IntoIterator<Item = f64>) -> WeightedIndex<f64> {
             WeightedIndex::new(weights).expect("an MDP and an evaluated policy hold distributions")
         }
-        let (pairs, actions) = (among(policy.distribution.iter().copied()), mdp.actions().len());
+        let pairs = among(policy.distribution.iter().copied());
+        let actions = mdp.actions().len();
         let choices: Vec<_> = policy.policy.chunks(actions).map(|row| among(row.iter().copied())).collect();
         let outcomes: Vec<_> = mdp.successors.iter().map(|row| among(row.iter().map(|outcome| outcome.1))).collect();
         let mut errors = SquaredErrors::default();

@@ -23,14 +23,16 @@ impl Mdp {
         })
     }
 
-    /// From the far corner, every move pays 1 and leads back to `0,0`.
+    /// A grid world in which every move from the far corner pays 1 and leads back to `0,0`.
     pub fn grid(width: usize, height: usize) -> Result<Self, ExactError> {
         Self::check_size(width.saturating_mul(height), 4)?;
         let names = (0..width * height).map(|state| format!("{},{}", state % width, state / width)).collect();
         Self::slippery(names, &["left", "right", "down", "up"], |state, action| {
-            let (x, y) = (state % width, state / width);
+            let x = state % width;
+            let y = state / width;
             let moves = [(x.saturating_sub(1), y), (x + 1, y), (x, y.saturating_sub(1)), (x, y + 1)];
-            let (x, y) = (moves[action].0.min(width - 1), moves[action].1.min(height - 1));
+            let x = moves[action].0.min(width - 1);
+            let y = moves[action].1.min(height - 1);
             if state + 1 == width * height { (0, 1.0) } else { (y * width + x, 0.0) }
         })
     }
@@ -42,7 +44,9 @@ impl Mdp {
     ) -> Result<Self, ExactError> {
         let count = actions.len();
         let transitions = (0..states.len() * count * count).map(|index| {
-            let (state, action, taken) = (index / (count * count), index / count % count, index % count);
+            let state = index / (count * count);
+            let action = index / count % count;
+            let taken = index % count;
             let (next_state, reward) = outcome(state, taken);
             let probability = SLIP / count as f64 + if taken == action { 1.0 - SLIP } else { 0.0 };
             Transition { state, action, next_state, probability, reward }
@@ -53,9 +57,11 @@ impl Mdp {
     /// Each action has a reward from 0 to 1 and five successors, one of which is the next state of a ring.
     pub fn random(states: usize, actions: usize, seed: u64) -> Result<Self, ExactError> {
         Self::check_size(states, actions)?;
-        let (mut rng, mut transitions) = (Xoshiro256PlusPlus::seed_from_u64(seed), Vec::new());
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let mut transitions = Vec::new();
         for (state, action) in (0..states * actions).map(|pair| (pair / actions, pair % actions)) {
-            let (reward, shares) = (rng.random(), [(); RANDOM_SUCCESSORS].map(|()| rng.random_range(0.05..1.0)));
+            let reward = rng.random();
+            let shares = [(); RANDOM_SUCCESSORS].map(|()| rng.random_range(0.05..1.0));
             for (index, share) in shares.iter().enumerate() {
                 let next_state = if index == 0 { (state + 1) % states } else { rng.random_range(0..states) };
                 transitions.push(Transition {

@@ -10,7 +10,7 @@ use rand::prelude::*;
 
 #[derive(serde::Deserialize)]
 struct Case {
-    /// For each pair and next state, in proportion to the probability.
+    /// How often each pair is taken to lead to each next state, in proportion to the probability.
     counts: Vec<Vec<f64>>,
     rewards: Vec<f64>,
     optimum: f64,
@@ -63,7 +63,8 @@ fn softmax(mdp: &Mdp, parameters: &[f64]) -> Evaluated {
 
 /// An MDP with a policy that is not uniform, and that policy's parameters.
 fn uneven(seed: u64) -> (Mdp, Evaluated, Vec<f64>) {
-    let (mdp, mut rng) = (Mdp::random(6, 3, seed).unwrap(), StdRng::seed_from_u64(seed));
+    let mdp = Mdp::random(6, 3, seed).unwrap();
+    let mut rng = StdRng::seed_from_u64(seed);
     let parameters: Vec<f64> = (0..18).map(|_| rng.random_range(-1.0..1.0)).collect();
     let old = softmax(&mdp, &parameters);
     (mdp, old, parameters)
@@ -88,7 +89,8 @@ fn evaluation_solves_the_bellman_poisson_and_stationarity_equations() {
 
 #[test]
 fn a_step_has_no_duality_gap_is_stationary_meets_its_bound_and_matches_a_convex_solver() {
-    let (mut binding, mut slack) = (0, 0);
+    let mut binding = 0;
+    let mut slack = 0;
     for (mdp, case) in cases() {
         let old = mdp.evaluate(&mdp.uniform_policy()).unwrap();
         for expected in &case.steps {
@@ -220,7 +222,8 @@ fn small_steps_tend_to_the_natural_gradient_under_the_joint_fisher_matrix() {
             });
             centred((scores.tr_mul(&scores).pseudo_inverse(1e-8).unwrap() * &gradient).as_slice())
         };
-        let (joint, kakade) = (defined(|at| &at.distribution), defined(|at| &at.policy));
+        let joint = defined(|at| &at.distribution);
+        let kakade = defined(|at| &at.policy);
         assert!(distance(&centred(&natural_gradient(&mdp, &old, Fisher::Joint)), &joint) < 1e-6);
         assert!(distance(&centred(&natural_gradient(&mdp, &old, Fisher::Kakade)), &kakade) < 1e-6);
         assert!(distance(&joint, &kakade) > 1e-2);
@@ -272,7 +275,8 @@ fn episodic_reps_climbs_a_narrow_ridge_under_every_divergence() {
     for (name, family) in Family::NAMED {
         let problem =
             DualProblem { divergence: Divergence::of(family, 5.0).unwrap(), constraint: Constraint::Bound(0.3) };
-        let (mut search, mut rng) = (EpisodicReps::new(problem, &[0.0; 5], 1.0).unwrap(), StdRng::seed_from_u64(1));
+        let mut search = EpisodicReps::new(problem, &[0.0; 5], 1.0).unwrap();
+        let mut rng = StdRng::seed_from_u64(1);
         for _ in 0..150 {
             let samples = search.ask(200, &mut rng);
             search.tell(&samples, &samples.iter().map(height).collect::<Vec<_>>()).unwrap();

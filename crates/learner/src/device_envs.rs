@@ -16,9 +16,9 @@ pub struct DeviceEnvs {
     start: Keyed<Sweep>,
     step: Keyed<Sweep>,
     seed: Seed,
-    /// For each environment, its action and then whether it waits.
+    /// Each environment's action, and then whether it waits.
     given: Place,
-    /// For each environment, the fields of [`Call::step`]. A reset leaves only the first, which are the observation.
+    /// Each environment's fields of [`Call::step`]. A reset leaves only the first, which are the observation.
     results: Place,
     episodes: Episodes,
     seeded_with: u64,

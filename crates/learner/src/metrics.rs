@@ -25,7 +25,7 @@ pub struct Metrics {
     pub mean_std: f64,
     /// The share of the targets' variance that the values explained before the fit.
     pub explained_variance: f64,
-    /// In the average-reward setting, the mean of R + V(s′) − V(s), in the task's units.
+    /// The gain in the average-reward setting: the mean of R + V(s′) − V(s), in the task's units.
     pub gain: Option<f64>,
     pub dual: Option<DualMetrics>,
     /// The learning rate after the last minibatch, where it is adapted.

@@ -17,7 +17,7 @@ const ACTIVATION_MARK: &str = "activation.";
 const NORMALISED_MARK: &str = "normalised";
 
 impl TensorFile {
-    /// Of the two versions of a format, the older one that can hold this network.
+    /// The older of a format's two versions, if that can hold this network, and else the newer.
     fn oldest_of(&self, [first, second]: [&'static str; 2]) -> &'static str {
         let is_new =
             |name: &str| name.ends_with(".floor") || name.starts_with(ACTIVATION_MARK) || name == NORMALISED_MARK;
@@ -30,7 +30,8 @@ impl TensorFile {
     }
 
     fn get_pairs(&self, names: [&str; 2], size: usize) -> Result<Vec<[f64; 2]>, String> {
-        let (first, second) = (self.get(names[0], &[size])?, self.get(names[1], &[size])?);
+        let first = self.get(names[0], &[size])?;
+        let second = self.get(names[1], &[size])?;
         Ok(first.iter().zip(second).map(|(&first, &second)| [first.into(), second.into()]).collect())
     }
 

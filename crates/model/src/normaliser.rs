@@ -27,7 +27,7 @@ impl<S: Scalar> Moments<S> {
         Self { mean, variance, floor: S::from(USUAL_FLOOR) }
     }
 
-    /// Before any data, this changes nothing.
+    /// The moments before any data, which leave a value as it is.
     pub fn identity() -> Self {
         Self::new(S::from(0.0), S::from(1.0))
     }

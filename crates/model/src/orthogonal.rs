@@ -11,7 +11,8 @@ const MAX_FACTORED_WORK: usize = 512 * 512 * 512;
 
 /// `[rows][columns]`. Its rows or its columns, whichever are fewer, are orthogonal and have the length `gain`.
 pub(crate) fn orthogonal(rows: usize, columns: usize, gain: f64, rng: &mut impl Rng) -> Vec<f32> {
-    let (count, length) = (rows.min(columns), rows.max(columns));
+    let count = rows.min(columns);
+    let length = rows.max(columns);
     if count * count * length > MAX_FACTORED_WORK {
         return scrambled_hartley(rows, columns, gain, rng);
     }
@@ -35,7 +36,8 @@ fn scrambled_hartley(rows: usize, columns: usize, gain: f64, rng: &mut impl Rng)
         indices.shuffle(rng);
         indices[..count].iter().map(|&index| (index, if rng.random() { 1.0 } else { -1.0 })).collect()
     };
-    let (picked_rows, picked_columns) = (pick(rows), pick(columns));
+    let picked_rows = pick(rows);
+    let picked_columns = pick(columns);
     let mut matrix = Vec::with_capacity(rows * columns);
     for &(row, row_sign) in &picked_rows {
         let entry = |&(column, sign): &(u32, f32)| by_phase[(row * column % size as u32) as usize] * row_sign * sign;

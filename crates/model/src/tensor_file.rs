@@ -104,7 +104,7 @@ impl TensorFile {
         Self::from_bytes(&bytes, path, formats, build)
     }
 
-    /// As [`TensorFile::load`], from the contents of a file. Errors call it `path`.
+    /// Does what [`TensorFile::load`] does, from the contents of a file. Errors call it `path`.
     pub fn from_bytes<T>(
         bytes: &[u8],
         path: &Path,

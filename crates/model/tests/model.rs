@@ -84,7 +84,8 @@ fn actions_fill_their_bounds_and_stay_within_them() {
 
 #[test]
 fn saved_networks_act_as_before() {
-    let (folder, device) = (tempfile::tempdir().unwrap(), Device::flex());
+    let folder = tempfile::tempdir().unwrap();
+    let device = Device::flex();
     let path = folder.path().join("a file");
     actor().save(&path).unwrap();
     assert_eq!(to_vec(Actor::load(&path, &device).unwrap().act(observations())), to_vec(actor().act(observations())));
@@ -101,7 +102,8 @@ fn saved_networks_act_as_before() {
 
 #[test]
 fn a_cut_off_or_foreign_file_is_refused_with_its_name() {
-    let (folder, device) = (tempfile::tempdir().unwrap(), Device::flex());
+    let folder = tempfile::tempdir().unwrap();
+    let device = Device::flex();
     let path = folder.path().join("policy.safetensors");
     actor().save(&path).unwrap();
     assert!(Critic::load(&path, &device).unwrap_err().to_string().ends_with("its format is `policy 1`"));

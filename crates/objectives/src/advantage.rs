@@ -15,7 +15,7 @@ pub struct Gae<N = f64> {
 pub struct Step<S> {
     pub reward: S,
     pub value: S,
-    /// Of the observation that the step led to, before any reset.
+    /// The value of the observation that the step led to, before any reset.
     pub next_value: S,
     pub terminated: S,
     pub truncated: S,
@@ -27,8 +27,10 @@ impl<N: Copy> Gae<N> {
     where
         N: Into<S>,
     {
-        let (discount, trace_decay): (S, S) = (self.discount.into(), self.trace_decay.into());
-        let (terminated, truncated) = (Mask(step.terminated), Mask(step.truncated));
+        let discount: S = self.discount.into();
+        let trace_decay: S = self.trace_decay.into();
+        let terminated = Mask(step.terminated);
+        let truncated = Mask(step.truncated);
         let error = step.reward + terminated.select(0.0, step.next_value) * discount - step.value;
         error + (terminated | truncated).select(0.0, next_advantage) * (discount * trace_decay)
     }

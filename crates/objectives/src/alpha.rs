@@ -24,7 +24,8 @@ pub(crate) fn weight<S: Scalar>(alpha: f64, max_weight: f64, y: S) -> S {
         let y = y.clip(-60.0, 10.0);
         return (y * sum((0..SERIES_TERMS).map(|n| integer_power(y * -power, n) / f64::from(n + 1)))).exp();
     }
-    let (base, beyond) = (y * power + 1.0, if power > 0.0 { 0.0 } else { max_weight });
+    let base = y * power + 1.0;
+    let beyond = if power > 0.0 { 0.0 } else { max_weight };
     base.above(0.0).select(base.max(TINY).pow(power.recip()), beyond)
 }
 

@@ -20,7 +20,7 @@ pub(crate) struct Bisection<S> {
 #[derive(Clone, Copy, Debug)]
 struct Cut<S> {
     bracket: [S; 2],
-    /// Of its constraint, at each end. It falls as the cut rises.
+    /// The error of the cut's constraint at each end of the bracket. It falls as the cut rises.
     errors: [S; 2],
 }
 
@@ -39,7 +39,7 @@ impl<S: Scalar> Cut<S> {
     }
 }
 
-/// From the share of the samples below each cut.
+/// The errors of the two cuts' constraints, given the share of the samples below each cut.
 fn errors<S: Scalar>(problem: &DualProblem<S>, [lower, upper]: [S; 2]) -> [S; 2] {
     let room = problem.divergence.max_weight() - 1.0;
     match problem.constraint {
@@ -84,7 +84,8 @@ impl<S: Scalar> Bisection<S> {
     pub fn advance(&mut self, problem: &DualProblem<S>, [lower, upper, ..]: [S; 5]) -> Mask<S> {
         let mut open = Mask::from(false);
         for (cut, error) in self.cuts.iter_mut().zip(errors(problem, [lower, upper])) {
-            let (tried, too_low) = (cut.middle(), error.above(0.0));
+            let tried = cut.middle();
+            let too_low = error.above(0.0);
             *cut = Cut { bracket: narrow(cut.bracket, tried, too_low), errors: narrow(cut.errors, error, too_low) };
             open = open | inside(cut.middle(), cut.bracket);
         }

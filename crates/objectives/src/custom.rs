@@ -78,7 +78,7 @@ impl Custom {
         y.below(highest).select(self.apply(Formula::Weight, y.min(highest)).clip(0.0, max_weight), max_weight)
     }
 
-    /// By differences, which is enough for a search that keeps brackets.
+    /// The weight's derivative by finite differences, which is enough for a search that keeps brackets.
     pub(crate) fn weight_slope<S: Scalar>(&self, max_weight: f64, y: S) -> S {
         let step = S::EPSILON.cbrt();
         (self.weight(max_weight, y + step) - self.weight(max_weight, y - step)) / (2.0 * step)

@@ -43,7 +43,8 @@ pub fn actor_loss<S: Scalar>(log_prob: S, old_log_prob: S, weight: S) -> S {
 
 /// PPO's actor (Schulman et al. 2017, equation 7).
 pub fn clipped_surrogate_loss<S: Scalar>(log_prob: S, old_log_prob: S, advantage: S, clip: impl Into<S>) -> S {
-    let (ratio, clip) = (guarded_ratio(log_prob - old_log_prob), clip.into());
+    let ratio = guarded_ratio(log_prob - old_log_prob);
+    let clip = clip.into();
     -(ratio * advantage).min(ratio.max(-clip + 1.0).min(clip + 1.0) * advantage)
 }
 

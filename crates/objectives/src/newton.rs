@@ -57,7 +57,7 @@ fn coldest<S: Scalar>(pivot: S) -> S {
 }
 
 impl<S: Scalar> Newton<S> {
-    /// At the solution for normal advantages and small ε.
+    /// Starts a search at the solution for normal advantages and small ε.
     pub fn new(constraint: Constraint<S>, mean: S, spread: S, reach: S) -> Self {
         let temperature = match constraint {
             Constraint::Bound(epsilon) => (spread / (epsilon / std::f64::consts::FRAC_PI_4).sqrt()).max(coldest(mean)),
@@ -92,7 +92,8 @@ impl<S: Scalar> Newton<S> {
 
     pub fn terms(&self, divergence: &Divergence, advantage: S) -> [S; 5] {
         let y = self.argument(advantage);
-        let (weight, slope) = (divergence.weight(y), divergence.weight_slope(y));
+        let weight = divergence.weight(y);
+        let slope = divergence.weight_slope(y);
         [weight - 1.0, divergence.generator(weight), slope, slope * y, slope * y * y]
     }
 
@@ -107,7 +108,8 @@ impl<S: Scalar> Newton<S> {
             }
             Constraint::Temperature(_) => (recentred, centred),
         };
-        let (again, rounds) = (!solved & self.rounds.below(MAX_ROUNDS), self.rounds + 1.0);
+        let again = !solved & self.rounds.below(MAX_ROUNDS);
+        let rounds = self.rounds + 1.0;
         *self = Self { rounds, ..again.choose(&next, self) };
         again
     }
@@ -115,7 +117,8 @@ impl<S: Scalar> Newton<S> {
 
 /// A step towards mean w = 1, and whether that holds already as nearly as rounding allows.
 fn step_baseline<S: Scalar>(search: &Newton<S>, [excess, _, slope, ..]: [S; 5]) -> (Newton<S>, Mask<S>) {
-    let (baseline, error) = (search.baseline, excess.abs());
+    let baseline = search.baseline;
+    let error = excess.abs();
     let bracket = narrow(search.baseline_bracket, baseline, excess.above(0.0));
     let newton = baseline + search.temperature * excess / slope.max(TINY);
     let middle = (bracket[0] + bracket[1]) * 0.5;
@@ -134,7 +137,8 @@ fn step_baseline<S: Scalar>(search: &Newton<S>, [excess, _, slope, ..]: [S; 5]) 
 /// is nearly a line.
 fn step_temperature<S: Scalar>(search: &Newton<S>, means: [S; 5], epsilon: S) -> (Newton<S>, Mask<S>) {
     let [_, divergence, slope, first_moment, second_moment] = means;
-    let (temperature, too_cold) = (search.temperature, divergence.above(epsilon));
+    let temperature = search.temperature;
+    let too_cold = divergence.above(epsilon);
     let bracket = narrow(search.temperature_bracket, temperature, too_cold);
     // Keeping mean w = 1, dλ/dη = −drift and d(mean f)/d(ln η) = −sensitivity.
     let drift = first_moment / slope.max(TINY);

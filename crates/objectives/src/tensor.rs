@@ -8,7 +8,8 @@ use crate::{Divergence, Dual, DualProblem, Gae, Solution, Step, losses};
 
 /// Solves in float64 on the host, after one readback. The weights are on the advantages' device and carry no gradient.
 pub fn solve_dual<const D: usize>(problem: &DualProblem, advantages: Tensor<D>) -> Solution<Tensor<D>> {
-    let (shape, device) = (advantages.dims(), advantages.device());
+    let shape = advantages.dims();
+    let device = advantages.device();
     let Solution { dual, weights } = problem.solve(&advantages.into_data().iter::<f64>().collect::<Vec<_>>());
     Solution { dual, weights: Tensor::from_data(TensorData::new(weights, shape), &device) }
 }

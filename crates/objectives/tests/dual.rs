@@ -29,7 +29,8 @@ fn solve_single(problem: &DualProblem, advantages: &[f64]) -> (Vec<f64>, f64, us
 }
 
 fn both_precisions(problem: &DualProblem, advantages: &[f64]) -> [(Vec<f64>, f64); 2] {
-    let (double, single) = (problem.solve(advantages), solve_single(problem, advantages));
+    let double = problem.solve(advantages);
+    let single = solve_single(problem, advantages);
     [(double.weights, double.dual.temperature), (single.0, single.1)]
 }
 
@@ -51,7 +52,7 @@ fn bell_shaped(seed: u64, count: usize) -> Vec<f64> {
 fn weights_match_a_convex_solver_on_the_primal() {
     #[derive(serde::Deserialize)]
     struct Case {
-        /// None for total variation.
+        /// The divergence's α. Total variation has none.
         alpha: Option<f64>,
         max_weight: f64,
         epsilon: Option<f64>,
@@ -122,7 +123,8 @@ fn equal_advantages_give_weights_of_one() {
 #[test]
 fn a_huge_outlier_leaves_the_conditions_met() {
     for (alpha, outlier) in ALPHAS.into_iter().flat_map(|alpha| [1e4, 1e12, -1e12].map(|outlier| (alpha, outlier))) {
-        let (problem, mut advantages) = (bounded(alpha, 0.1, 5.0), bell_shaped(1, 1000));
+        let problem = bounded(alpha, 0.1, 5.0);
+        let mut advantages = bell_shaped(1, 1000);
         advantages[0] = outlier;
         for (weights, _) in both_precisions(&problem, &advantages) {
             let divergence = mean(weights.iter().map(|&weight| problem.divergence.generator(weight)));
@@ -182,7 +184,8 @@ impl Generator for Scaled {
 #[test]
 fn a_custom_divergence_solves_like_the_built_in_one_and_a_wrong_one_is_refused() {
     let of = |generator| Divergence::of(Family::Custom(Custom::new(generator)), 5.0);
-    let (built_in, mut advantages) = (bounded(0.5, 0.3, 5.0), bell_shaped(2, 500));
+    let built_in = bounded(0.5, 0.3, 5.0);
+    let mut advantages = bell_shaped(2, 500);
     advantages[0] = 1e4;
     for (weights, _) in both_precisions(&DualProblem { divergence: of(&Scaled(1.0)).unwrap(), ..built_in }, &advantages)
     {

@@ -65,8 +65,8 @@ fn the_pearson_critic_is_least_squares_between_the_clamps_and_linear_beyond() {
 
 #[test]
 fn the_critic_keeps_learning_when_the_temperature_collapses() {
-    let (kl, dual) =
-        (Divergence::new(1.0, 20.0).unwrap(), Dual { temperature: 0.0, baseline: 1.0, mean_advantage: 1.0 });
+    let kl = Divergence::new(1.0, 20.0).unwrap();
+    let dual = Dual { temperature: 0.0, baseline: 1.0, mean_advantage: 1.0 };
     assert_near(&slopes(&[1.0], |values| tensor::critic_loss(&kl, &dual, values, vector(&[3.0]))), &[-2.0]);
     assert_near(&slopes(&[1.0], |values| tensor::squared_error_loss(values, vector(&[3.0]))), &[-2.0]);
 }

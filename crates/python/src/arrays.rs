@@ -29,12 +29,12 @@ pub fn array<'py, T: Item>(py: Python<'py>, values: &[T]) -> PyResult<Array<'py>
     FROM_BUFFER.import(py, "numpy", "frombuffer")?.call1((PyByteArray::new(py, bytemuck::cast_slice(values)), T::DTYPE))
 }
 
-/// In C order, whatever the shape. The array must have this type already.
+/// An array's values in C order, whatever its shape. The array must have this type already.
 pub fn values<T: Element>(array: &Bound<PyAny>) -> PyResult<Vec<T>> {
     PyBuffer::get(array)?.to_vec(array.py())
 }
 
-/// From an array of `uint8`.
+/// The flags in an array of `uint8`.
 pub fn flags(array: &Bound<PyAny>) -> PyResult<Vec<bool>> {
     Ok(values::<u8>(array)?.into_iter().map(|flag| flag != 0).collect())
 }

@@ -215,7 +215,8 @@ impl Envs {
     fn draw(&self, py: Python, start: Vec<f64>, state: Vec<f64>) -> PyResult<(usize, usize, Vec<u8>)> {
         let [start, now] =
             [start, state].map(|state| self.task.scene(&state).ok_or_else(|| invalid("this task cannot be drawn")));
-        let (start, now) = (start?, now?);
+        let start = start?;
+        let now = now?;
         Ok((fdual_render::HEIGHT, fdual_render::WIDTH, detach(py, || fdual_render::frame(&start, &now))))
     }
 }

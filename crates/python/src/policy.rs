@@ -56,7 +56,8 @@ impl Policy {
     }
 
     fn act<'py>(&mut self, observations: &Array<'py>, deterministic: bool) -> PyResult<Array<'py>> {
-        let (Self { controller, rng, .. }, rows) = (self, values(observations)?);
+        let Self { controller, rng, .. } = self;
+        let rows = values(observations)?;
         if let Some(index) = rows.iter().position(|value: &f32| value.is_nan()) {
             return Err(invalid(format!(
                 "observation[{}] is not a number",

@@ -114,7 +114,8 @@ impl Trainer {
         host: Py<PyAny>,
     ) -> PyResult<Self> {
         Self::make(py, || {
-            let (host, init): (_, Option<&Path>) = (PythonHost(host), init.as_deref());
+            let host = PythonHost(host);
+            let init: Option<&Path> = init.as_deref();
             let config = Config::for_target(&target, &[Config::inherited(init)?, assignments].concat(), Some(&host))?;
             fdual_train::Trainer::new(config, Setup { out: out.as_deref(), init, task: None, host: Some(&host) })
         })

@@ -47,42 +47,43 @@ impl Problem {
 }
 
 #[pyclass]
-pub struct Search(EpisodicReps, Xoshiro256PlusPlus);
+pub struct Search {
+    reps: EpisodicReps,
+    rng: Xoshiro256PlusPlus,
+}
 
 #[pymethods]
 impl Search {
     #[new]
     fn new(problem: &Problem, mean: Vec<f64>, deviation: f64, seed: u64) -> PyResult<Self> {
-        Ok(Self(
-            EpisodicReps::new(problem.0, &mean, deviation).map_err(invalid)?,
-            Xoshiro256PlusPlus::seed_from_u64(seed),
-        ))
+        let reps = EpisodicReps::new(problem.0, &mean, deviation).map_err(invalid)?;
+        Ok(Self { reps, rng: Xoshiro256PlusPlus::seed_from_u64(seed) })
     }
 
     /// The mean, the factor and the random generator, as JSON.
     fn save(&self) -> PyResult<String> {
-        serde_json::to_string(&(self.0.mean(), self.0.factor(), &self.1)).map_err(invalid)
+        serde_json::to_string(&(self.reps.mean(), self.reps.factor(), &self.rng)).map_err(invalid)
     }
 
     /// The inverse of [`Search::save`].
     #[staticmethod]
     fn restore(problem: &Problem, saved: &str) -> PyResult<Self> {
         let (mean, factor, rng): (Vec<f64>, Vec<f64>, _) = serde_json::from_str(saved).map_err(invalid)?;
-        Ok(Self(EpisodicReps::with_factor(problem.0, &mean, &factor).map_err(invalid)?, rng))
+        Ok(Self { reps: EpisodicReps::with_factor(problem.0, &mean, &factor).map_err(invalid)?, rng })
     }
 
     /// The mean, and by columns a factor of the covariance.
     fn distribution<'py>(&self, py: Python<'py>) -> PyResult<[Array<'py>; 2]> {
-        Ok([array(py, self.0.mean())?, array(py, self.0.factor())?])
+        Ok([array(py, self.reps.mean())?, array(py, self.reps.factor())?])
     }
 
     fn ask<'py>(&mut self, py: Python<'py>, count: usize) -> PyResult<Array<'py>> {
-        array(py, &self.0.ask(count, &mut self.1).concat())
+        array(py, &self.reps.ask(count, &mut self.rng).concat())
     }
 
     fn tell<'py>(&mut self, py: Python<'py>, samples: &Array, returns: &Array) -> PyResult<Solved<'py>> {
-        let samples: Vec<Vec<f64>> = values(samples)?.chunks(self.0.mean().len()).map(Vec::from).collect();
-        solved(py, self.0.tell(&samples, &values(returns)?).map_err(invalid)?)
+        let samples: Vec<Vec<f64>> = values(samples)?.chunks(self.reps.mean().len()).map(Vec::from).collect();
+        solved(py, self.reps.tell(&samples, &values(returns)?).map_err(invalid)?)
     }
 }
 
@@ -94,7 +95,8 @@ impl Mdp {
     /// Each outcome has a row of `indices`, with its state, action and next state, and a probability and a reward.
     #[new]
     fn new(states: usize, actions: usize, indices: &Array, probabilities: &Array, rewards: &Array) -> PyResult<Self> {
-        let (indices, numbers) = (values::<u64>(indices)?, values(probabilities)?.into_iter().zip(values(rewards)?));
+        let indices = values::<u64>(indices)?;
+        let numbers = values(probabilities)?.into_iter().zip(values(rewards)?);
         let transitions = indices.as_chunks().0.iter().zip(numbers).map(|(row, (probability, reward))| {
             let [state, action, next_state] = row.map(|index| index as usize);
             Transition { state, action, next_state, probability, reward }
@@ -117,14 +119,16 @@ impl Mdp {
         problem: &Problem,
         beta: Option<f64>,
     ) -> PyResult<([Array<'py>; 3], [f64; 3])> {
-        let (policy, geometry) = (values(policy)?, beta.map_or(Geometry::Csiszar, Geometry::Bregman));
+        let policy = values(policy)?;
+        let geometry = beta.map_or(Geometry::Csiszar, Geometry::Bregman);
         let step = detach(py, || reps(&self.0, &self.0.evaluate(&policy)?, &problem.0, geometry)).map_err(invalid)?;
         let arrays = [array(py, &step.policy)?, array(py, &step.weights)?, array(py, &step.values)?];
         Ok((arrays, [step.temperature, step.baseline, step.divergence]))
     }
 
     fn natural_gradient<'py>(&self, py: Python<'py>, policy: &Array, joint: bool) -> PyResult<Array<'py>> {
-        let (policy, fisher) = (values(policy)?, if joint { Fisher::Joint } else { Fisher::Kakade });
+        let policy = values(policy)?;
+        let fisher = if joint { Fisher::Joint } else { Fisher::Kakade };
         let gradient = detach(py, || self.0.evaluate(&policy).map(|old| natural_gradient(&self.0, &old, fisher)));
         array(py, &gradient.map_err(invalid)?)
     }

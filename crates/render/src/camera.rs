@@ -1,5 +1,7 @@
 //! Where to look from, chosen from what the whole episode shows.
 
+use std::ops::Range;
+
 use fdual_envs::{Scene, Solid};
 use fdual_physics::{Shape, Vec3};
 
@@ -7,7 +9,7 @@ use crate::shapes::{Point, reach};
 
 pub const WIDTH: usize = 400;
 pub const HEIGHT: usize = 256;
-/// In pixels.
+/// The camera's focal length, in pixels.
 const FOCAL_LENGTH: f64 = 480.0;
 /// A following camera averages the robot's place over so many frames either side, so that it does not shake.
 const STEADYING: usize = 8;
@@ -15,11 +17,25 @@ const STEADYING: usize = 8;
 /// The camera's path and the floor.
 pub(crate) struct Rig {
     targets: Vec<Point>,
-    /// From the target to the eye.
+    /// The vector from the target to the eye.
     offset: Point,
     /// The radius of what must be in view.
     pub size: f64,
-    pub floor: (Point, Point),
+    pub floor: Floor,
+}
+
+/// The plane that shadows fall on.
+#[derive(Clone, Copy)]
+pub(crate) struct Floor {
+    pub point: Point,
+    pub up: Point,
+}
+
+/// A rectangle of pixels.
+#[derive(Clone)]
+pub(crate) struct Area {
+    pub columns: Range<usize>,
+    pub rows: Range<usize>,
 }
 
 pub(crate) struct Camera {
@@ -51,10 +67,12 @@ impl Rig {
             .collect();
         let [length, width] =
             [0, 1].map(|axis| boxes.iter().map(|[low, high]| high[axis] - low[axis]).fold(0.0, f64::max));
-        let height = (whole[1][2] - whole[0][2]).max(0.0);
+        let [bottom, top] = whole.map(|corner| corner[2]);
+        let height = (top - bottom).max(0.0);
 
         // A flat thing is seen from above, a thin one from the side, and any other from a corner.
-        let (flat, thin) = (height < 0.3 * width, width < 0.25 * length.max(height));
+        let flat = height < 0.3 * width;
+        let thin = width < 0.25 * length.max(height);
         let (elevation, azimuth) = if flat {
             (55f64, 0f64)
         } else if thin {
@@ -62,31 +80,35 @@ impl Rig {
         } else {
             (22.0, 35.0)
         };
-        let ((rise, level), (aside, back)) = (elevation.to_radians().sin_cos(), azimuth.to_radians().sin_cos());
-        let (across, deep) = (length * back + width * aside, length * aside + width * back);
+        let (rise, level) = elevation.to_radians().sin_cos();
+        let (aside, back) = azimuth.to_radians().sin_cos();
+        let across = length * back + width * aside;
+        let deep = length * aside + width * back;
         let size = ((height * level + deep * rise).max(across * HEIGHT as f64 / WIDTH as f64) / 2.0).max(1e-3);
         let distance = 1.25 * size * FOCAL_LENGTH / (HEIGHT as f64 / 2.0) + deep / 4.0;
 
         let target = |index: usize| {
-            let near = &boxes[index.saturating_sub(STEADYING.min(boxes.len() - 1 - index))
-                ..=index + STEADYING.min(index).min(boxes.len() - 1 - index)];
+            let either_side = STEADYING.min(boxes.len() - 1 - index);
+            let near = &boxes[index.saturating_sub(either_side)..=index + either_side.min(index)];
             let centre =
                 near.iter().fold(Vec3::zero(), |total, [low, high]| total + *low + *high) * (0.5 / near.len() as f64);
-            Vec3([centre[0], centre[1], whole[0][2].midpoint(whole[1][2])])
+            Vec3([centre[0], centre[1], bottom.midpoint(top)])
         };
         let plane = scenes[0].solids.iter().find(|solid| solid.shape == Shape::Plane);
-        let below = (Vec3([0.0, 0.0, whole[0][2] - 0.1 * size]), Vec3::unit(2));
+        let below = Floor { point: Vec3([0.0, 0.0, bottom - 0.1 * size]), up: Vec3::unit(2) };
         Self {
             targets: (0..scenes.len()).map(target).collect(),
             offset: Vec3([level * aside, -level * back, rise]) * distance,
             size,
-            floor: plane.map_or(below, |plane| (plane.position, plane.rotation.column(2))),
+            floor: plane.map_or(below, |plane| Floor { point: plane.position, up: plane.rotation.column(2) }),
         }
     }
 
     /// Moves sideways to where another rig first looks.
     pub fn follow(&mut self, other: &Self) {
-        self.targets = vec![Vec3([other.targets[0][0], other.targets[0][1], self.targets[0][2]])];
+        let Vec3([x, y, _]) = other.targets[0];
+        let Vec3([.., height]) = self.targets[0];
+        self.targets = vec![Vec3([x, y, height])];
     }
 
     pub fn camera(&self, frame: usize) -> Camera {
@@ -97,7 +119,7 @@ impl Rig {
 }
 
 impl Camera {
-    /// Through a place in the picture. Its length along the line of sight is 1.
+    /// The ray through a place in the picture. Its length along the line of sight is 1.
     pub fn ray(&self, x: f64, y: f64) -> Point {
         self.forward
             + self.right * ((x - WIDTH as f64 / 2.0) / FOCAL_LENGTH)
@@ -110,7 +132,7 @@ impl Camera {
     }
 
     /// The columns and the rows that a solid, carried along by `project`, can cover.
-    pub fn cover(&self, solid: &Solid, project: impl Fn(Point) -> Point) -> [std::ops::Range<usize>; 2] {
+    pub fn cover(&self, solid: &Solid, project: impl Fn(Point) -> Point) -> Area {
         let axes = [0, 1, 2].map(|axis| solid.rotation.column(axis)).map(|axis| axis * reach(solid, axis));
         let corners = (0..8).map(|corner| {
             (0..3).fold(solid.position, |point, axis| {
@@ -118,12 +140,13 @@ impl Camera {
             })
         });
         let seen: Vec<Point> = corners.map(|corner| project(corner) - self.eye).collect();
-        [(self.right, WIDTH), (self.down, HEIGHT)].map(|(direction, size)| {
+        let extent = |direction: Point, size: usize| {
             let places = seen.iter().map(|point| {
                 size as f64 / 2.0 + FOCAL_LENGTH * point.dot(direction) / point.dot(self.forward).max(1e-6)
             });
             let (low, high) = places.fold((f64::MAX, f64::MIN), |(low, high), place| (low.min(place), high.max(place)));
             (low - 1.0) as usize..((high + 2.0) as usize).min(size)
-        })
+        };
+        Area { columns: extent(self.right, WIDTH), rows: extent(self.down, HEIGHT) }
     }
 }

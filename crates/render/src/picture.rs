@@ -1,11 +1,9 @@
 //! One frame: shaded solids and their shadows on a chequered floor.
 
-use std::ops::Range;
-
 use fdual_envs::{Scene, Solid};
 use fdual_physics::{Shape, Vec3};
 
-use crate::camera::{Camera, HEIGHT, Rig, WIDTH};
+use crate::camera::{Area, Camera, Floor, HEIGHT, Rig, WIDTH};
 use crate::shapes::{Point, hit};
 
 pub(crate) type Colour = [u8; 3];
@@ -20,8 +18,8 @@ const SHADOW: f64 = 0.68;
 /// A pixel that differs this much from a neighbour is drawn again from four rays.
 const EDGE: u8 = 24;
 
-/// A solid, and the columns and rows where it or its shadow may be.
-type Covering<'a> = (&'a Solid, [Range<usize>; 2]);
+/// A solid, and the pixels where it or its shadow may be.
+type Covering<'a> = (&'a Solid, Area);
 
 struct Painter<'a> {
     rig: &'a Rig,
@@ -30,16 +28,16 @@ struct Painter<'a> {
     tile: f64,
 }
 
-/// By rows.
+/// The pixels of a scene, row by row.
 pub(crate) fn draw(scene: &Scene, rig: &Rig, camera: &Camera) -> Vec<Colour> {
-    let (on_floor, up) = rig.floor;
+    let Floor { point: on_floor, up } = rig.floor;
     let onto_floor = |point: Point| point - LIGHT * ((point - on_floor).dot(up) / LIGHT.dot(up).max(0.1));
     let solids = scene.solids.iter().filter(|solid| solid.shape != Shape::Plane);
     let seen: Vec<Covering> = solids.clone().map(|solid| (solid, camera.cover(solid, |point| point))).collect();
     let shadows: Vec<Covering> = solids.map(|solid| (solid, camera.cover(solid, onto_floor))).collect();
     let painter = Painter { rig, camera, tile: 2f64.powf((0.6 * rig.size).log2().round()) };
     let in_row = |y: usize| {
-        [&seen, &shadows].map(|all| all.iter().filter(|(_, cover)| cover[1].contains(&y)).cloned().collect::<Vec<_>>())
+        [&seen, &shadows].map(|all| all.iter().filter(|(_, area)| area.rows.contains(&y)).cloned().collect::<Vec<_>>())
     };
     let quantise = |colour: Point| colour.0.map(|channel| channel as u8);
 
@@ -54,7 +52,7 @@ pub(crate) fn draw(scene: &Scene, rig: &Rig, camera: &Camera) -> Vec<Colour> {
         let columns = near
             .iter()
             .flatten()
-            .map(|(_, cover)| cover[0].clone())
+            .map(|(_, area)| area.columns.clone())
             .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
         for (x, index) in columns.into_iter().flatten().map(|x| (x, y * WIDTH + x)) {
             let differs =
@@ -72,14 +70,16 @@ pub(crate) fn draw(scene: &Scene, rig: &Rig, camera: &Camera) -> Vec<Colour> {
 
 impl Painter<'_> {
     fn shade(&self, [seen, shadows]: &[Vec<Covering>; 2], column: usize, [x, y]: [f64; 2]) -> Point {
-        let (eye, ray, (on_floor, up)) = (self.camera.eye, self.camera.ray(x, y), self.rig.floor);
-        let here = |covering: &&Covering| covering.1[0].contains(&column);
+        let eye = self.camera.eye;
+        let ray = self.camera.ray(x, y);
+        let Floor { point: on_floor, up } = self.rig.floor;
+        let here = |(_, area): &&Covering| area.columns.contains(&column);
         let depth = if ray.dot(up) < 0.0 { (on_floor - eye).dot(up) / ray.dot(up) } else { f64::INFINITY };
         let hits = seen.iter().filter(here).filter_map(|(solid, _)| Some((hit(solid, eye, ray)?, solid.part)));
-        if let Some(((_, normal), part)) = hits.filter(|(hit, _)| hit.0 < depth).min_by(|a, b| a.0.0.total_cmp(&b.0.0))
-        {
-            let (normal, colour) =
-                (normal.normalised(), if part == 0 { STILL } else { MOVING[(part - 1) % MOVING.len()] });
+        let before_floor = hits.filter(|(hit, _)| hit.depth < depth);
+        if let Some((nearest, part)) = before_floor.min_by(|(one, _), (other, _)| one.depth.total_cmp(&other.depth)) {
+            let normal = nearest.normal.normalised();
+            let colour = if part == 0 { STILL } else { MOVING[(part - 1) % MOVING.len()] };
             let gleam = normal.dot((LIGHT - ray.normalised()).normalised()).max(0.0).powi(32);
             return colour * (0.5 + 0.12 * normal[2] + 0.42 * normal.dot(LIGHT).max(0.0)) + Vec3([50.0; 3]) * gleam;
         }

@@ -39,18 +39,29 @@ impl Span {
 
 /// An ellipsoid with these inverse radii. A zero makes it an endless tube, and two make it a slab.
 fn quadric(origin: Point, direction: Point, inverse: [f64; 3]) -> Option<Span> {
-    let (from, along) = (stretch(origin, inverse), stretch(direction, inverse));
-    let (a, half_b) = (along.dot(along).max(1e-30), from.dot(along));
+    let from = stretch(origin, inverse);
+    let along = stretch(direction, inverse);
+    let a = along.dot(along).max(1e-30);
+    let half_b = from.dot(along);
     let discriminant = half_b * half_b - a * (from.dot(from) - 1.0);
     let root = (discriminant >= 0.0).then(|| discriminant.sqrt())?;
     let entry = (-half_b - root) / a;
     Some(Span { entry, exit: (-half_b + root) / a, normal: stretch(from + along * entry, inverse) })
 }
 
-/// How many times `direction` from `origin` a ray first meets the solid, and the normal there, of any length.
-pub(crate) fn hit(solid: &Solid, origin: Point, direction: Point) -> Option<(f64, Point)> {
+/// Where a ray meets a solid.
+pub(crate) struct Hit {
+    /// How many times the ray's direction it lies from the ray's origin.
+    pub depth: f64,
+    /// The normal there, of any length.
+    pub normal: Point,
+}
+
+/// Where a ray first meets a solid, if it does.
+pub(crate) fn hit(solid: &Solid, origin: Point, direction: Point) -> Option<Hit> {
     let to_local = solid.rotation.transpose();
-    let (origin, direction) = (to_local * (origin - solid.position), to_local * direction);
+    let origin = to_local * (origin - solid.position);
+    let direction = to_local * direction;
     let inside = |inverse| quadric(origin, direction, inverse);
     let tube = |radius: f64| inside([radius.recip(), radius.recip(), 0.0]);
     let slab = |axis: usize, half: f64| inside((Vec3::unit(axis) * half.recip()).0);
@@ -67,5 +78,5 @@ pub(crate) fn hit(solid: &Solid, origin: Point, direction: Point) -> Option<(f64
             if height.abs() <= half_length { Some(side) } else { quadric(origin - end, direction, [radius.recip(); 3]) }
         }
     }?;
-    (span.entry > 0.0).then(|| (span.entry, solid.rotation * span.normal))
+    (span.entry > 0.0).then(|| Hit { depth: span.entry, normal: solid.rotation * span.normal })
 }

@@ -27,7 +27,7 @@ pub struct Executor {
 }
 
 impl Executor {
-    /// With no `fit`, it does only sweeps and folds.
+    /// Allocates the instances on a device, as zeros. With no `fit`, it does only sweeps and folds.
     pub fn new(device: &Device, mut memory: Memory, instances: usize, fit: Option<Fit>) -> Result<Self, RuntimeError> {
         if fit.as_ref().is_some_and(|fit| fit.memory != memory.identity()) {
             return Err(PlanError::Foreign.into());

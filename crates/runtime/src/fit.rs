@@ -39,8 +39,8 @@ pub struct Objective {
     pub(crate) network: Keyed<Network>,
     /// A sample's one or two rows of inputs.
     pub(crate) views: Vec<Place>,
-    /// Its lane is a sample. It is given the outputs for each view and then the minibatch's argument, and returns the
-    /// fields of a [`Loss`].
+    /// The loss of the sample that is its lane. It is given the outputs for each view and then the minibatch's argument,
+    /// and returns the fields of a [`Loss`].
     pub(crate) loss: Keyed<Routine>,
     pub first_moments: Place,
     pub second_moments: Place,

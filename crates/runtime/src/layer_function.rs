@@ -20,13 +20,14 @@ pub struct LayerFunction {
     pub(crate) with_slope: Keyed<Program>,
     /// Takes a value to the slope, where the formula allows that.
     pub(crate) slope_at_value: Option<Keyed<Program>>,
-    /// In a normalised layer, what is added to the variance.
+    /// What is added to the variance, in a normalised layer.
     pub(crate) epsilon: Option<f32>,
     pub(crate) on_cpu: Box<dyn CpuFormula>,
 }
 
 impl LayerFunction {
-    /// With an `epsilon`, a sample's sums are first centred, and divided by the root of their variance plus that.
+    /// Records a formula. With an `epsilon`, a sample's sums are first centred, and divided by the root of their variance
+    /// plus that.
     pub fn new(formula: impl Elementwise, epsilon: Option<f32>) -> Self {
         let with_slope = trace(|| {
             let Sloped { value, slope } = formula.with_slope(Expr::input(0));

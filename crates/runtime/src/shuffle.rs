@@ -16,7 +16,8 @@ fn scramble(half: u32, key: u32) -> u32 {
 #[inline]
 pub(crate) fn shuffled(position: u32, key: u32, count: u32, bits: u32) -> u32 {
     let low_bits = bits / 2;
-    let (low_mask, high_mask) = ((1u32 << low_bits) - 1, (1u32 << (bits - low_bits)) - 1);
+    let low_mask = (1u32 << low_bits) - 1;
+    let high_mask = (1u32 << (bits - low_bits)) - 1;
     let mut index = position;
     loop {
         let mut low = index & low_mask;
@@ -49,7 +50,8 @@ mod tests {
                     .map(|position| shuffled(position, key, count, index_bits(count as usize)))
                     .collect::<Vec<_>>()
             };
-            let (mut first, second) = (order(0x1234_5678), order(0x9abc_def0));
+            let mut first = order(0x1234_5678);
+            let second = order(0x9abc_def0);
             if count > 1000 {
                 let sixteenth = count as usize / 16;
                 let shared = first[..sixteenth].iter().filter(|sample| second[..sixteenth].contains(sample)).count();

@@ -147,7 +147,8 @@ impl Sub for Expr {
 impl Mul for Expr {
     type Output = Self;
     fn mul(self, other: Self) -> Self {
-        let (a, b) = (self.without_minus(), other.without_minus());
+        let a = self.without_minus();
+        let b = other.without_minus();
         let product = match (a.0, b.0) {
             (Constant(0.0), _) | (_, Constant(0.0)) => 0.0.into(),
             (Constant(1.0), _) => b,
@@ -195,7 +196,7 @@ impl Scalar for Expr {
         self.unary(Op::Floor, f64::floor)
     }
 
-    /// By Taylor series over half a turn, since Vulkan promises only 11 bits from its own sine.
+    /// Sums Taylor series over half a turn, since Vulkan promises only 11 bits from its own sine.
     fn sin_cos(self) -> (Self, Self) {
         /// The leading bits of π, whose multiples are exact in float32.
         const PI_HEAD: f64 = 3.140625;
@@ -297,7 +298,9 @@ impl Scalar for Expr {
         });
         let (next, Mask(again)) = body(&current);
         assert_eq!(next.len(), state.len(), "a loop must keep the size of its state");
-        let (current, next, again) = (ids(&current), ids(&next), again.without_minus().id());
+        let current = ids(&current);
+        let next = ids(&next);
+        let again = again.without_minus().id();
         let results: Vec<Id> = with_tracer(|tracer| {
             let next = tracer.distinct_and_local(&[&next[..], &[again]].concat());
             let body = tracer.close();

@@ -69,7 +69,7 @@ pub struct Operation {
 /// A value that leaves a [`Statement::Skip`]. The body defines `taken`, and no two merges share one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Merge {
-    /// With none, the result is unspecified when the body is skipped.
+    /// The value when the body is skipped. With none, the result is then unspecified.
     pub otherwise: Option<Id>,
     pub taken: Id,
     pub result: Id,

@@ -62,7 +62,8 @@ impl Key {
         const PARITY: u32 = 0x1bd1_1bda;
         let [first, second] = self.0;
         let schedule = [first, second, first.xor(second).xor(PARITY.into())];
-        let (mut left, mut right) = (counter[0].plus(first), counter[1].plus(second));
+        let mut left = counter[0].plus(first);
+        let mut right = counter[1].plus(second);
         for round in 0..ROUNDS {
             left = left.plus(right);
             right = Word::apply(Op::RotateXor(ROTATIONS[round % 8]), &[right.0, left.0]);

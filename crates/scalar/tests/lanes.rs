@@ -92,7 +92,8 @@ fn random_programs_with_control_flow_match_plain_evaluation() {
 #[test]
 fn more_live_values_than_registers_are_kept() {
     fn formula<S: Scalar>(seed: u64, inputs: &[S]) -> Vec<S> {
-        let (mut rng, mut values) = (StdRng::seed_from_u64(seed), inputs.to_vec());
+        let mut rng = StdRng::seed_from_u64(seed);
+        let mut values = inputs.to_vec();
         for round in 0..60 {
             let chosen = (0..4).map(|_| *values.choose(&mut rng).unwrap()).collect();
             values.extend(random_formula(seed * 100 + round, (round % 8 / 7) as u32, chosen, 2));
@@ -115,7 +116,8 @@ fn functions_have_float32_accuracy() {
     let rows: Vec<Vec<f32>> = (-8000..8000).map(|i| vec![i as f32 * 0.01, (i as f32 * 0.01).exp()]).collect();
     let results = run(&rows, |x| vec![x[0].sin_cos().0, x[0].sin_cos().1, x[0].exp(), x[1].ln()]);
     for (row, result) in rows.iter().zip(results) {
-        let (x, y) = (f64::from(row[0]), f64::from(row[1]));
+        let x = f64::from(row[0]);
+        let y = f64::from(row[1]);
         let error = |i: usize, exact: f64| (f64::from(result[i]) - exact).abs();
         assert!(error(0, x.sin()) < 3e-7 && error(1, x.cos()) < 3e-7, "sin_cos({x})");
         assert!(error(2, x.exp()) < 3e-7 * x.exp(), "exp({x})");
@@ -133,7 +135,8 @@ fn functions_keep_special_values() {
 #[test]
 fn constants_fold_and_repeats_are_shared() {
     let program = trace(|| {
-        let (x, y) = (Expr::input(0), Expr::input(1));
+        let x = Expr::input(0);
+        let y = Expr::input(1);
         vec![(x * 1.0 + y * 0.0) * y + (-y) * x + Expr::from(4.0).sqrt() * x]
     });
     assert_eq!(program.operations(), 1);

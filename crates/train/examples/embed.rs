@@ -11,7 +11,8 @@ fn main() -> anyhow::Result<()> {
     let actor = Actor::load(argument(1)?.as_ref(), &Device::flex())?;
     let mut env = fdual_envs::Env::new(fdual_envs::make(&argument(2)?)?.as_ref());
 
-    let (mut observation, mut total) = (env.reset(Some(0)), 0.0);
+    let mut observation = env.reset(Some(0));
+    let mut total = 0.0;
     loop {
         let step = env.step(&actor.act_on(&observation))?;
         (observation, total) = (step.observation, total + step.reward);

@@ -13,7 +13,7 @@ use crate::folder;
 use crate::method::Method;
 
 const FORMAT: &str = "checkpoint 1";
-/// Before the names of the best policy's tensors. A copy of it goes with the ledger that names it.
+/// What comes before the names of the best policy's tensors. A copy of that policy goes with the ledger that names it.
 const BEST_PREFIX: &str = "best.";
 
 /// What a run has done besides learning. Schedules and random streams follow from the seed and the iterations.
@@ -27,7 +27,7 @@ pub(crate) struct Ledger {
     /// Whether the evaluation after the last of them was cut short.
     #[serde(default)]
     pub evaluation_due: bool,
-    /// Of all processes so far, and of their training loops alone.
+    /// The seconds of all the run's processes so far, and those of their training loops alone.
     pub seconds: f64,
     pub training_seconds: f64,
     pub diverged: u64,

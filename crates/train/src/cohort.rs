@@ -113,8 +113,10 @@ impl Cohort {
     }
 
     fn iterate(&mut self) -> Result<(), TrainError> {
-        let (config, before) = (&self.members[0].config, self.method.iterations());
-        let (done, total) = (before + 1, config.iterations());
+        let config = &self.members[0].config;
+        let before = self.method.iterations();
+        let done = before + 1;
+        let total = config.iterations();
         let evaluations_by = |done: u64| u128::from(done) * u128::from(config.eval.times.0) / u128::from(total);
         let evaluates = evaluations_by(done) > evaluations_by(before);
         self.method.iterate(config.schedule(before))?;

@@ -76,9 +76,11 @@ fn singles(values: &[f64]) -> Vec<f32> {
 
 impl Episodic {
     pub fn new(task: &dyn Task, config: &Config, device: &Device) -> Result<Self, TrainError> {
-        let (problem, size, seed) = (config.dual_problem()?, config.rollout.envs.into(), config.seed);
-        let (knots, most) =
-            (usize::from(config.plan.knots), EpisodicReps::MAX_PARAMETERS / task.action_space().size().max(1));
+        let problem = config.dual_problem()?;
+        let size = config.rollout.envs.into();
+        let seed = config.seed;
+        let knots = usize::from(config.plan.knots);
+        let most = EpisodicReps::MAX_PARAMETERS / task.action_space().size().max(1);
         if knots > most {
             let reason = format!("must be from 2 to {most} for this task, but is {knots}");
             return Err(ConfigError::Value { key: "plan.knots".into(), reason }.into());
@@ -109,12 +111,14 @@ impl Episodic {
         let last = knots.len() / width - 1;
         let position = (step * last) as f64 / (self.steps - 1).max(1) as f64;
         let knot = (position as usize).min(last - 1);
-        let (before, after) = (&knots[knot * width..][..width], &knots[(knot + 1) * width..]);
+        let before = &knots[knot * width..][..width];
+        let after = &knots[(knot + 1) * width..];
         before.iter().zip(after).map(move |(before, after)| before + (after - before) * (position - knot as f64))
     }
 
     fn snapshot(&self) -> TensorFile {
-        let (mut file, size) = (TensorFile::default(), self.search.mean().len());
+        let mut file = TensorFile::default();
+        let size = self.search.mean().len();
         file.insert("search.mean", vec![size], singles(self.search.mean()));
         file.insert("search.factor", vec![size, size], singles(self.search.factor()));
         file.insert("diverged", vec![1], vec![self.diverged as f32]);
@@ -191,7 +195,8 @@ impl Method for Episodic {
             snapshot.get(name, shape).map(|values| values.iter().map(|&value| f64::from(value)).collect::<Vec<_>>())
         };
         let size = self.search.mean().len();
-        let (mean, factor) = (doubles("search.mean", &[size])?, doubles("search.factor", &[size, size])?);
+        let mean = doubles("search.mean", &[size])?;
+        let factor = doubles("search.factor", &[size, size])?;
         self.search = EpisodicReps::with_factor(self.problem, &mean, &factor).map_err(|error| error.to_string())?;
         self.iterations = iterations;
         self.diverged = snapshot.get("diverged", &[1]).map_or(0, |count| count[0] as u64);

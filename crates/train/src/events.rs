@@ -48,7 +48,7 @@ fn next_record<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     Some(data)
 }
 
-/// By their step, the values of a run's events that have all of these tags.
+/// The values of a run's events that have all of these tags, by their step.
 pub(crate) fn read_scalars<const N: usize>(run: &Path, tags: [&str; N]) -> Result<BTreeMap<u64, [f64; N]>, TrainError> {
     let scalars = |event: Event| {
         let values = event.get_summary().get_value();

@@ -59,7 +59,7 @@ impl RunFolder {
         Self::first_free(out, task, algo, Self::claim)
     }
 
-    /// The same choice of a folder, which is not yet made.
+    /// The path that a new run would take. The folder is not yet made.
     pub fn vacant(out: Option<&Path>, task: &str, algo: &str) -> Result<PathBuf, TrainError> {
         Self::first_free(out, task, algo, |path| match path.exists() && !names(path)?.is_empty() {
             true => Err(TrainError::Occupied(path.into())),
@@ -158,7 +158,9 @@ impl RunFolder {
 /// A user's robot goes in as one file beside the config, with its assets, and the networks that the run starts from in a folder there, so
 /// that the run outlives the originals and can be moved.
 fn stored(config: &Config) -> Result<(Config, Option<Bundle>), TrainError> {
-    let (mut config, built_in, mut bundle) = (config.clone(), is_built_in(&config.env.name), None);
+    let mut config = config.clone();
+    let built_in = is_built_in(&config.env.name);
+    let mut bundle = None;
     if let Some(toml::Value::String(robot)) =
         config.env.options.get_mut("xml_file").filter(|file| built_in && file.as_str() != Some(""))
     {

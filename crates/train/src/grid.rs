@@ -98,7 +98,8 @@ impl Grid {
         self.run_each(observe)?.map(|outcomes| outcomes.into_iter().collect()).transpose()
     }
 
-    /// As [`Grid::run`], but a run whose update is not finite, or whose episodes blow up, has its error in its place.
+    /// Trains as [`Grid::run`] does, but a run whose update is not finite, or whose episodes blow up, has its error in
+    /// its place.
     pub fn run_each(
         &self,
         mut observe: impl FnMut(GridEvent) -> ControlFlow<()>,

@@ -83,7 +83,8 @@ impl Member {
 
     pub fn log_evaluation(&mut self, evaluation: Evaluation, learnt: &Learnt) -> Result<(), TrainError> {
         let evaluation = self.set_score(evaluation)?;
-        let (steps, mean_return) = (self.progress.steps, evaluation.mean_return());
+        let steps = self.progress.steps;
+        let mean_return = evaluation.mean_return();
         self.logger.evaluation(steps, &evaluation)?;
         if self.ledger.best.is_none_or(|(best, _)| mean_return > best) {
             let policy = learnt.policy();
@@ -119,7 +120,8 @@ impl Member {
         if self.finished() && !(read(folder::POLICY).as_ref() == Some(&last.tensors) && value_is_whole) {
             learnt.save(&self.folder)?;
         }
-        let (on_disk, path) = (read(folder::BEST_POLICY), self.folder.file(folder::BEST_POLICY));
+        let on_disk = read(folder::BEST_POLICY);
+        let path = self.folder.file(folder::BEST_POLICY);
         match &self.best_policy {
             Some(best) if on_disk.as_ref() != Some(best) => learnt.file_of(best.clone()).save(&path)?,
             Some(_) => {}

@@ -89,7 +89,7 @@ impl Placement {
         let cpu_seconds = workload.seconds_on(&Device::Cpu);
         let mut estimates: Vec<(f64, Gpu)> =
             gpus.into_iter().map(|gpu| (workload.seconds_on(&Device::Gpu(gpu.clone())), gpu)).collect();
-        estimates.sort_by(|first, second| first.0.total_cmp(&second.0));
+        estimates.sort_by(|(first, _), (second, _)| first.total_cmp(second));
 
         let mut faults = Vec::new();
         for (gpu_seconds, gpu) in estimates {
@@ -106,9 +106,10 @@ impl Placement {
     }
 }
 
-/// As much of a GPU as has passed its check. What has not is added to `faults`.
+/// The GPU, with only those of its parts that have passed their check. What has not is added to `faults`.
 fn checked(gpu: &Gpu, precision: Precision, faults: &mut Vec<String>) -> Option<Device> {
-    let (verdict, device) = (Verdict::of(gpu), Device::Gpu(gpu.clone()));
+    let verdict = Verdict::of(gpu);
+    let device = Device::Gpu(gpu.clone());
     if let Some(fault) = verdict.float32_fault {
         faults.push(format!("{device} is not used, since it failed its check: {fault}"));
         return None;

@@ -179,7 +179,8 @@ impl SavedRun {
             let OpenLoopPlan { actions } = OpenLoopPlan::load(&policy_file(&self.path, which)?)?;
             return Ok(Box::new(move |step, _| actions[step.min(actions.len() - 1)].clone()));
         }
-        let (actor, task) = (load_policy(&self.path, which)?, self.task()?);
+        let actor = load_policy(&self.path, which)?;
+        let task = self.task()?;
         let found = actor.policy.mean.architecture();
         let settings = self.config.model_settings();
         let expected = settings.actor_architecture(task.observation_space().size(), task.action_space().size());
@@ -191,8 +192,11 @@ impl SavedRun {
 
     /// The scenes of one episode under the mean action, or of its first `seconds`, and the return earned in them.
     pub fn play(&self, which: Which, seconds: f64) -> Result<(Vec<Scene>, f64), TrainError> {
-        let (act, mut envs) = (self.actor(which)?, VectorEnv::try_new(self.task()?, 1)?);
-        let (mut observation, mut scenes, mut earned) = (envs.reset(Some(self.config.seed)), Vec::<Scene>::new(), 0.0);
+        let act = self.actor(which)?;
+        let mut envs = VectorEnv::try_new(self.task()?, 1)?;
+        let mut observation = envs.reset(Some(self.config.seed));
+        let mut scenes = Vec::<Scene>::new();
+        let mut earned = 0.0;
         while scenes.first().is_none_or(|first| (scenes.len() as f64) * first.seconds < seconds) {
             let state: Vec<f64> = envs.states().into_iter().map(f64::from).collect();
             scenes.push(self.task()?.scene(&state).ok_or_else(|| TrainError::NoScene(self.config.env.name.clone()))?);

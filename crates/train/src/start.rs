@@ -54,7 +54,7 @@ pub(crate) fn check(config: &mut Config, host: Option<&dyn Host>) -> Result<(), 
 /// How a group of runs begins, besides their configs.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Origin<'a> {
-    /// For a resume, the first run's ledger.
+    /// The first run's ledger, where the runs are resumed.
     pub ledger: Option<&'a Ledger>,
     /// Whether the resume was given a device, in place of the run's own.
     pub device_given: bool,
@@ -62,7 +62,8 @@ pub(crate) struct Origin<'a> {
 
 /// Chooses the device for the iterations that a group of runs has left.
 pub(crate) fn place(source: Source, configs: &[Config], origin: Origin) -> Result<Placement, TrainError> {
-    let (config, precision) = (&configs[0], configs[0].model.precision);
+    let config = &configs[0];
+    let precision = configs[0].model.precision;
     let mut choice = config.device;
     if let Some(earlier) = origin.ledger.and_then(|ledger| ledger.device.as_ref()).filter(|_| !origin.device_given) {
         let is_gone = earlier.id == choice.to_string() && choice.named_gpu().is_err();
@@ -195,7 +196,8 @@ fn new_ledger(config: &Config) -> Ledger {
 
 /// Refuses a config that has been changed in a key that the run's checkpoint depends on.
 fn check_fixed_keys(config: &Config, ledger: &Ledger, run: &Path) -> Result<(), TrainError> {
-    let (now, then) = (config.fixed_keys(), &ledger.fixed_keys);
+    let now = config.fixed_keys();
+    let then = &ledger.fixed_keys;
     let is_added = |key: &&String| match key.starts_with("model.") {
         _ if then.contains_key(*key) => false,
         // A record leaves out the model's defaults.
@@ -240,7 +242,8 @@ pub(crate) fn resume(runs: Vec<(Config, PathBuf)>, world: World, device_given: b
     for (agent, ((config, folder), path)) in configs.into_iter().zip(folders).zip(&paths).enumerate() {
         check_fixed_keys(&config, &checkpoint::ledger_of(path)?, path)?;
         check_spaces(path, method.spaces())?;
-        let (mut ledger, mut best_policy) = (new_ledger(&config), None);
+        let mut ledger = new_ledger(&config);
+        let mut best_policy = None;
         // A policy is saved only after a checkpoint, so one with no checkpoint means that was removed.
         if [folder::CHECKPOINT, folder::POLICY].iter().any(|name| folder.file(name).exists()) {
             Restored { ledger, best_policy } =

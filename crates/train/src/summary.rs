@@ -31,7 +31,7 @@ impl Summary {
             .then(|| format!("episodes that blew up: {evaluated} in the evaluation, {trained} in training"))
     }
 
-    /// That of a finished run.
+    /// The summary of a run, if it has finished.
     pub(crate) fn read(run: &Path) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(run.join(crate::folder::SUMMARY)).ok()?).ok()
     }

@@ -58,7 +58,8 @@ impl Tabular {
         out: Option<&Path>,
         mut observe: impl FnMut(u64, f64),
     ) -> Result<(PathBuf, Evaluated), TrainError> {
-        let (started, mut current) = (Instant::now(), mdp.evaluate(&mdp.uniform_policy())?);
+        let started = Instant::now();
+        let mut current = mdp.evaluate(&mdp.uniform_policy())?;
         let folder = RunFolder::create(out, label, "tabular")?;
         let mut logger = Logger::create(&folder.path, &[], 0)?;
         logger.scalars(0, [("eval/gain", current.gain)])?;

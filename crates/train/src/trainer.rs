@@ -95,7 +95,7 @@ impl Trainer {
         self.cohort.finished()
     }
 
-    /// For a loop of your own: one iteration, unless the run has finished.
+    /// Trains for one iteration, unless the run has finished. This is for a loop of your own.
     pub fn advance(&mut self) -> Result<(), TrainError> {
         if self.finished() { Ok(()) } else { self.cohort.advance() }
     }

@@ -29,7 +29,8 @@ pub fn final_returns(configs: &[Config], host: Option<&dyn Host>) -> Result<Vec<
         train_group(World::of(None, host_of(&members[0])), &mut members)
     };
     // A GPU takes one group at a time, and so does a host.
-    let (mut side_by_side, mut in_turn) = (Vec::new(), Vec::new());
+    let mut side_by_side = Vec::new();
+    let mut in_turn = Vec::new();
     for group in groups {
         let members = members_of(&group);
         let shares_cores = host_of(&members[0]).is_none() && goes_to_cpu(&members)?;

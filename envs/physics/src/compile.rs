@@ -70,10 +70,13 @@ impl Model {
         body: &Body,
         joint_links: &mut Vec<(usize, usize)>,
     ) -> Result<(), String> {
-        let (index, mut mass) = (self.bodies.len(), Mass::of_body(body));
+        let index = self.bodies.len();
+        let mut mass = Mass::of_body(body);
         self.sites.extend(body.sites.iter().map(|&site| (index, Vec3(site))));
         if index == Description::WORLD {
-            let (position, rotation, mass) = (Vec3::zero(), Mat3::identity(), mass.scaled(0.0));
+            let position = Vec3::zero();
+            let rotation = Mat3::identity();
+            let mass = mass.scaled(0.0);
             self.bodies.push(Placement { link: None, position, rotation, mass, root: index });
             return if body.joints.is_empty() { Ok(()) } else { Err("the world cannot have joints".into()) };
         }
@@ -94,7 +97,8 @@ impl Model {
         self.links[first_link..].iter_mut().for_each(|link| link.is_simple = is_simple);
         mass.total = mass.total.max(description.min_mass);
         mass.moments = mass.moments.map(|moment| moment.max(description.min_inertia));
-        let (sum, largest) = (mass.moments.iter().sum::<f64>(), mass.moments.into_iter().fold(0.0, f64::max));
+        let sum = mass.moments.iter().sum::<f64>();
+        let largest = mass.moments.into_iter().fold(0.0, f64::max);
         if description.balances_inertia && 2.0 * largest > sum {
             mass.moments = [sum / 3.0; 3];
         } else if 2.0 * largest > sum * (1.0 + 1e-9) {
@@ -160,7 +164,7 @@ impl Model {
     /// The mass matrix at the pose as described, factored.
     fn rest_inertia(&self) -> Factor<f64> {
         let frames = self.kinematics(&self.rest_state::<f64>());
-        let mut matrix = self.assemble(&frames, self.inertial_loads(&frames, &self.no_variation())).matrix;
+        let mut matrix = self.assemble(&frames, self.inertial_dynamics(&frames, &self.no_variation())).matrix;
         self.links.iter().enumerate().for_each(|(index, link)| matrix.0[index][index] += link.joint.armature);
         matrix.factor()
     }
@@ -229,7 +233,7 @@ fn response(inertia: &Factor<f64>, force: Vec<f64>) -> f64 {
 }
 
 impl Description {
-    /// Before any work that grows faster than the description does.
+    /// Refuses a model past the limits. It comes before any work that grows faster than the description does.
     pub(crate) fn check_size(&self) -> Result<(), ModelError> {
         let past = |source: &str, limit, what| {
             ModelError::new(source, format!("it takes the model past the limit of {limit} {what}"))
@@ -267,8 +271,10 @@ fn check_joints(body: &Body) -> Result<(), String> {
 /// Whether a body is simple in MuJoCo's sense: it is alone, and moves along or about its principal axes in such a way
 /// that its mass matrix is always diagonal.
 fn is_simple(description: &Description, index: usize) -> bool {
-    let (body, bodies) = (&description.bodies[index], &description.bodies);
-    let (parent, mass) = (&bodies[body.parent], Mass::of_body(body));
+    let body = &description.bodies[index];
+    let bodies = &description.bodies;
+    let parent = &bodies[body.parent];
+    let mass = Mass::of_body(body);
     let is_alone = parent.parent == Description::WORLD
         && parent.joints.is_empty()
         && bodies.iter().all(|other| other.parent != index);

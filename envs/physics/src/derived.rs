@@ -17,9 +17,9 @@ pub struct Derived<S> {
     /// The tensor as xx, yy, zz, xy, xz, yz, then the mass times its centre, then the mass.
     pub cinert: Vec<[S; 10]>,
     pub cvel: Vec<[S; 6]>,
-    /// From contacts.
+    /// The wrench that contacts exert on each body.
     pub cfrc_ext: Vec<[S; 6]>,
-    /// Of all bodies.
+    /// The centre of mass of all bodies together.
     pub centre_of_mass: [S; 3],
     pub site_xpos: Vec<[S; 3]>,
     pub qfrc_actuator: Vec<S>,
@@ -62,7 +62,8 @@ impl Model {
             let arm = frame.origin - centre_of(&|other| self.bodies[other].root == body.root);
             let own = Rigid::zero().plus(body.mass, drive.variation.mass[index]);
             let inertia = own.rotated(frame.rotation).shifted(arm);
-            let (Mat3(tensor), Vec3([x, y, z])) = (inertia.angular, frame.rotation * own.moment + arm * own.total);
+            let Mat3(tensor) = inertia.angular;
+            let Vec3([x, y, z]) = frame.rotation * own.moment + arm * own.total;
             let velocity = frame.velocity.at(-arm);
             let wrench = reactions.bodies[index].shifted(arm).components();
             derived.xpos.push(locate(index, body.position).0);
@@ -126,10 +127,11 @@ impl Model {
         frames.links.iter().map(|frame| frame.subspace.linear).enumerate().filter(endless).collect()
     }
 
-    /// The same state moved back to the origin, where that changes nothing else, and the vector that it was moved by
+    /// A state moved back to the origin, where that changes nothing else, and the vector that it was moved by
     /// the opposite of. Far from the origin, float32 would lose the distance covered in a step.
     pub fn recentre<S: Scalar>(&self, state: &State<S>) -> (State<S>, [S; 3]) {
-        let (mut moved, mut drift) = (state.clone(), Vec3::zero());
+        let mut moved = state.clone();
+        let mut drift = Vec3::zero();
         for (link, direction) in self.endless_slides() {
             drift = drift
                 + direction.lift() * std::mem::replace(&mut moved.qpos[self.links[link].coordinate], S::from(0.0));

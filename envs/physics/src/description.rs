@@ -24,7 +24,7 @@ pub struct Options {
     pub timestep: f64,
     pub integrator: Integrator,
     pub gravity: [f64; 3],
-    /// Of the fluid around the robot.
+    /// The density of the fluid around the robot.
     pub density: f64,
     pub viscosity: f64,
     pub wind: [f64; 3],
@@ -41,7 +41,7 @@ pub struct Options {
 pub enum Integrator {
     /// Semi-implicit, with joint damping implicit too.
     Euler,
-    /// The same with explicit damping.
+    /// Euler's method with explicit damping.
     ExplicitEuler,
     /// Implicit in the velocity for dampers, actuators and the fluid.
     ImplicitFast,
@@ -55,11 +55,11 @@ pub struct Body {
     /// How an error refers to it.
     pub source: String,
     pub parent: usize,
-    /// In the parent's frame.
+    /// The body's position in its parent's frame.
     pub position: [f64; 3],
     /// A quaternion `[w, x, y, z]`.
     pub orientation: [f64; 4],
-    /// With none, the geoms give the mass.
+    /// The body's own mass and inertia. With none, its geoms give them.
     pub inertial: Option<Inertial>,
     pub joints: Vec<Joint>,
     pub geoms: Vec<Geom>,
@@ -74,7 +74,7 @@ pub struct Inertial {
     pub mass: f64,
     pub position: [f64; 3],
     pub orientation: [f64; 4],
-    /// About the centre of mass in that orientation: xx, yy, zz, xy, xz, yz.
+    /// The inertia about the centre of mass in that orientation: xx, yy, zz, xy, xz, yz.
     pub tensor: [f64; 6],
 }
 
@@ -82,7 +82,7 @@ pub struct Inertial {
 pub enum JointKind {
     Slide,
     Hinge,
-    /// Its position is a quaternion, and its velocity is in the body's frame.
+    /// A ball joint. Its position is a quaternion, and its velocity is in the body's frame.
     Ball,
     /// A position in the world, and then a ball.
     Free,
@@ -91,12 +91,12 @@ pub enum JointKind {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Joint {
     pub kind: JointKind,
-    /// In the body's frame, as is the axis.
+    /// The joint's position in the body's frame, which the axis is in too.
     pub position: [f64; 3],
     pub axis: [f64; 3],
     /// The joint's coordinate in the pose as described.
     pub reference: f64,
-    /// For a ball, the second bounds its angle.
+    /// The limits of the joint's position. For a ball, the second bounds its angle.
     pub range: Option<[f64; 2]>,
     /// How far from its end the range starts to push.
     pub margin: f64,
@@ -112,7 +112,7 @@ pub struct Joint {
     pub actuator_force_range: [f64; 2],
 }
 
-/// Those with an axis have it along the geom's z.
+/// A geom's shape. One with an axis has it along the geom's z.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
     /// The half space below the geom's xy plane.
@@ -142,15 +142,15 @@ pub struct Geom {
     /// How an error refers to it.
     pub source: String,
     pub shape: Shape,
-    /// In the body's frame, as is the orientation.
+    /// The geom's position in the body's frame, which the orientation is in too.
     pub position: [f64; 3],
     pub orientation: [f64; 4],
     pub density: f64,
     /// Two geoms collide if the `contype` of either shares a bit with the `conaffinity` of the other.
     pub contype: u32,
     pub conaffinity: u32,
-    /// Of two geoms that differ in this, the higher one's surface is the contact's. Otherwise the contact has the greater
-    /// `condim` and friction, and the mean softness.
+    /// Which geom decides a contact. Of two geoms that differ in this, the higher one's surface is the contact's.
+    /// Otherwise the contact has the greater `condim` and friction, and the mean softness.
     pub priority: i32,
     /// A pair starts to push when it is nearer than the sum of its margins.
     pub margin: f64,
@@ -177,7 +177,7 @@ pub struct Softness {
     pub solimp: [f64; 5],
 }
 
-/// Its force is `gain·control + bias[0] + bias[1]·length + bias[2]·velocity`.
+/// An actuator on a joint, whose force is `gain·control + bias[0] + bias[1]·length + bias[2]·velocity`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Actuator {
     /// Counts through the joints of all bodies in order.
@@ -264,7 +264,7 @@ impl Default for Options {
 }
 
 impl Body {
-    /// With no joints or geoms yet.
+    /// A body with no joints or geoms yet.
     pub fn new(name: &str, parent: usize, position: [f64; 3]) -> Self {
         Self {
             name: name.into(),
@@ -396,7 +396,7 @@ impl Default for Softness {
 }
 
 impl Actuator {
-    /// Its control, which is within ±`limit`, times `gear` is the force on the joint.
+    /// An actuator whose control, which is within ±`limit`, times `gear` is the force on the joint.
     pub fn motor(joint: usize, gear: f64, limit: f64) -> Self {
         Self {
             joint,

@@ -8,9 +8,10 @@ use crate::mass::Rigid;
 use crate::model::{Model, Variation};
 use crate::spatial::{Inertia, Wrench};
 
-/// What resists and what drives one link, descendants apart.
+/// One link's spatial inertia and the wrench on it, without its descendants'. They correspond to MuJoCo's `cinert`, and
+/// to the body forces of `mj_rne` with their sign turned.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Load<S> {
+pub(crate) struct LinkDynamics<S> {
     pub inertia: Inertia<S>,
     pub wrench: Wrench<S>,
 }
@@ -29,11 +30,11 @@ pub(crate) struct System<S> {
 /// `LᵀDL`: `L` below the diagonal and `1/D` on it.
 pub(crate) struct Factor<S>(Vec<Vec<S>>);
 
-state!(Load { inertia, wrench });
+state!(LinkDynamics { inertia, wrench });
 state!(Symmetric { 0 });
 state!(System { matrix, force });
 
-impl<S: Scalar> Load<S> {
+impl<S: Scalar> LinkDynamics<S> {
     /// Changes it as a system of six equations.
     pub fn edit(&mut self, change: impl FnOnce(&mut System<S>)) {
         let rows = (0..6).map(|row| (0..=row).map(|column| self.inertia.entry(row, column)).collect());
@@ -49,34 +50,41 @@ impl<S: Scalar> Load<S> {
 
 impl Model {
     /// Each link's own inertia, with its weight and its centrifugal, Coriolis and gyroscopic forces.
-    pub(crate) fn inertial_loads<S: Scalar>(&self, frames: &Frames<S>, variation: &Variation<S>) -> Vec<Load<S>> {
+    pub(crate) fn inertial_dynamics<S: Scalar>(
+        &self,
+        frames: &Frames<S>,
+        variation: &Variation<S>,
+    ) -> Vec<LinkDynamics<S>> {
         let mut masses = vec![Rigid::zero(); self.links.len()];
         for (body, &factor) in self.bodies.iter().zip(&variation.mass) {
             body.link.into_iter().for_each(|link| masses[link] = masses[link].plus(body.mass, factor));
         }
-        let load = |(mass, frame): (Rigid<S>, &crate::kinematics::Frame<S>)| {
-            let (inertia, spin) = (mass.rotated(frame.rotation), frame.velocity.angular);
+        let of_link = |(mass, frame): (Rigid<S>, &crate::kinematics::Frame<S>)| {
+            let inertia = mass.rotated(frame.rotation);
+            let spin = frame.velocity.angular;
             let resistance = inertia.times(frame.bias) + inertia.spinning(spin, spin);
-            Load { inertia, wrench: Wrench::zero().plus_scaled(resistance, S::from(-1.0)) }
+            LinkDynamics { inertia, wrench: Wrench::zero().plus_scaled(resistance, S::from(-1.0)) }
         };
-        masses.into_iter().zip(&frames.links).map(load).collect()
+        masses.into_iter().zip(&frames.links).map(of_link).collect()
     }
 
-    /// Gathers loads from the leaves to the root: the composite-rigid-body algorithm.
-    pub(crate) fn assemble<S: Scalar>(&self, frames: &Frames<S>, mut loads: Vec<Load<S>>) -> System<S> {
+    /// Gathers inertias and wrenches from the leaves to the root: the composite-rigid-body algorithm.
+    pub(crate) fn assemble<S: Scalar>(&self, frames: &Frames<S>, mut dynamics: Vec<LinkDynamics<S>>) -> System<S> {
         let zeros = |count| vec![S::from(0.0); count];
-        let (mut rows, mut force): (Vec<_>, _) = ((1..=loads.len()).map(zeros).collect(), zeros(loads.len()));
+        let mut rows: Vec<_> = (1..=dynamics.len()).map(zeros).collect();
+        let mut force = zeros(dynamics.len());
         for (index, link) in self.links.iter().enumerate().rev() {
-            let (load, frame) = (loads[index], &frames.links[index]);
-            force[index] = frame.subspace.power(load.wrench);
-            let mut reaction = load.inertia.times(frame.subspace);
+            let of_link = dynamics[index];
+            let frame = &frames.links[index];
+            force[index] = frame.subspace.power(of_link.wrench);
+            let mut reaction = of_link.inertia.times(frame.subspace);
             for ancestor in self.chain(Some(index)) {
                 rows[index][ancestor] = frames.links[ancestor].subspace.power(reaction);
                 reaction = reaction.shifted(frames.links[ancestor].offset);
             }
             if let Some(parent) = link.parent {
-                loads[parent].inertia = loads[parent].inertia + load.inertia.shifted(frame.offset);
-                loads[parent].wrench = loads[parent].wrench + load.wrench.shifted(frame.offset);
+                dynamics[parent].inertia = dynamics[parent].inertia + of_link.inertia.shifted(frame.offset);
+                dynamics[parent].wrench = dynamics[parent].wrench + of_link.wrench.shifted(frame.offset);
             }
         }
         System { matrix: Symmetric(rows), force }
@@ -91,7 +99,8 @@ impl<S: Scalar> Symmetric<S> {
     /// Eliminates from the leaves to the root, which adds no entries to a tree's matrix. Each entry is finished before
     /// the next is begun, so that a traced program keeps it in a register.
     pub fn factor(self) -> Factor<S> {
-        let (mut scaled, count) = (self.0.clone(), self.0.len());
+        let mut scaled = self.0.clone();
+        let count = self.0.len();
         let mut unscaled = self.0;
         for row in (0..count).rev() {
             for column in (0..=row).rev() {

@@ -6,7 +6,7 @@ use fdual_scalar::{Mask, Scalar, sum};
 
 use crate::algebra::{Mat3, Vec3};
 use crate::description::JointKind;
-use crate::dynamics::{Load, Symmetric};
+use crate::dynamics::{LinkDynamics, Symmetric};
 use crate::kinematics::Frames;
 use crate::model::{LinkKind, Model, State, Variation};
 use crate::rotation::{axis_and_angle, product};
@@ -36,7 +36,7 @@ impl Model {
         axis[part] * angle
     }
 
-    /// On each joint.
+    /// The force of the spring and the damper on each degree of freedom. They are part of MuJoCo's `qfrc_passive`.
     pub(crate) fn springs_and_dampers<S: Scalar>(&self, state: &State<S>) -> Vec<S> {
         let force = |(index, link): (usize, &crate::model::Link)| {
             let stretch = self.displacement(index, &state.qpos, link.joint.spring_reference);
@@ -56,7 +56,8 @@ impl Model {
                 |value: &dyn Fn(usize) -> S| sum((0..*count).map(|part| value(first + part) * actuator.gear[part]));
             let has_length = self.links[*first].joint.kind != JointKind::Free;
             let length = geared(&|link| self.displacement(link, &state.qpos, 0.0)) * f64::from(has_length);
-            let ([low, high], [constant, by_length, by_speed]) = (actuator.control_range, actuator.bias);
+            let [low, high] = actuator.control_range;
+            let [constant, by_length, by_speed] = actuator.bias;
             let control = if actuator.clamps_control { control.clip(low, high) } else { control };
             let force =
                 (control * actuator.gain + constant + length * by_length + geared(&|link| state.qvel[link]) * by_speed)
@@ -87,7 +88,8 @@ impl Model {
 
     /// Adds minus the actuation's derivative by the velocity.
     pub(crate) fn add_actuator_slopes<S: Scalar>(&self, matrix: &mut Symmetric<S>, state: &State<S>, drive: &Drive<S>) {
-        let (forces, totals) = (self.actuator_forces(state, drive), self.joint_totals(state, drive));
+        let forces = self.actuator_forces(state, drive);
+        let totals = self.joint_totals(state, drive);
         for (((actuator, first, count), (_, inside)), &factor) in
             self.actuators.iter().zip(forces).zip(&drive.variation.gain)
         {
@@ -100,17 +102,20 @@ impl Model {
 
     /// MuJoCo's inertia-based model: a body meets the fluid as the box with the same inertia would.
     pub(crate) fn fluid<S: Scalar>(&self, frames: &Frames<S>) -> Vec<Drag<S>> {
-        let (density, viscosity) = (self.options.density, self.options.viscosity);
+        let density = self.options.density;
+        let viscosity = self.options.viscosity;
         let mut drags = Vec::new();
         for body in self.bodies.iter().filter(|body| body.mass.total > 1e-15 && density + viscosity > 0.0) {
             let Some(link) = body.link else { continue };
-            let (frame, mass) = (&frames.links[link], body.mass);
+            let frame = &frames.links[link];
+            let mass = body.mass;
             let sides = mass
                 .moments
                 .map(|own| ((mass.moments.iter().sum::<f64>() - 2.0 * own).max(1e-15) * 6.0 / mass.total).sqrt());
-            let (diameter, others) =
-                (sides.iter().sum::<f64>() / 3.0, |axis: usize| [1, 2].map(|next| sides[(axis + next) % 3]));
-            let (axes, arm) = (frame.rotation * mass.axes.lift(), frame.rotation * mass.centre.lift());
+            let diameter = sides.iter().sum::<f64>() / 3.0;
+            let others = |axis: usize| [1, 2].map(|next| sides[(axis + next) % 3]);
+            let axes = frame.rotation * mass.axes.lift();
+            let arm = frame.rotation * mass.centre.lift();
             // The resistance along each axis is `(viscous + quadratic·|speed|)·speed`.
             let resist = |velocity: Vec3<S>, viscous: f64, quadratic: &dyn Fn(usize) -> f64| {
                 let local = axes.transpose() * velocity;
@@ -130,10 +135,16 @@ impl Model {
         drags
     }
 
-    /// The inertial loads, with the fluid's.
-    pub(crate) fn smooth_loads<S: Scalar>(&self, frames: &Frames<S>, variation: &Variation<S>) -> Vec<Load<S>> {
-        let mut loads = self.inertial_loads(frames, variation);
-        self.fluid(frames).into_iter().for_each(|drag| loads[drag.link].wrench = loads[drag.link].wrench + drag.wrench);
-        loads
+    /// Each link's inertia and the wrench on it from gravity, its own motion and the fluid.
+    pub(crate) fn smooth_dynamics<S: Scalar>(
+        &self,
+        frames: &Frames<S>,
+        variation: &Variation<S>,
+    ) -> Vec<LinkDynamics<S>> {
+        let mut dynamics = self.inertial_dynamics(frames, variation);
+        self.fluid(frames)
+            .into_iter()
+            .for_each(|drag| dynamics[drag.link].wrench = dynamics[drag.link].wrench + drag.wrench);
+        dynamics
     }
 }

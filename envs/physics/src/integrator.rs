@@ -52,7 +52,8 @@ impl Model {
     /// The derived quantities of a state that has just been set: no controls, and as in MuJoCo no `cfrc_ext` yet.
     pub fn inspect<S: Scalar>(&self, state: &State<S>, variation: &Variation<S>) -> Derived<S> {
         let controls = vec![S::from(0.0); self.actuators.len()];
-        let (drive, mut memory) = (Drive { controls: &controls, variation }, self.fresh_memory(state));
+        let drive = Drive { controls: &controls, variation };
+        let mut memory = self.fresh_memory(state);
         self.evaluate(&self.kinematics(state), state, &drive, &mut memory, Mask::from(true));
         let derived = self.derive(state, &drive, &memory.reactions);
         Derived { cfrc_ext: vec![[S::from(0.0); 6]; self.bodies.len()], ..derived }
@@ -92,7 +93,8 @@ impl Model {
     }
 
     fn euler<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>, memory: &mut Memory<S>, last: Mask<S>) -> State<S> {
-        let (frames, step) = (self.kinematics(state), S::from(self.options.timestep));
+        let frames = self.kinematics(state);
+        let step = S::from(self.options.timestep);
         let problem = self.evaluate(&frames, state, drive, memory, last);
         let mut qacc = memory.solution.qacc.clone();
         let is_implicit = match self.options.integrator {
@@ -107,7 +109,7 @@ impl Model {
         State { qpos: self.displaced(&state.qpos, &scaled(&qvel, step)), qvel }
     }
 
-    /// With `B` minus the forces' derivative by the velocity, solves `(M + h·B)·a = M·qacc`, as a correction to `qacc`.
+    /// Solves `(M + h·B)·a = M·qacc`, as a correction to `qacc`. `B` is minus the forces' derivative by the velocity.
     fn implicit_acceleration<S: Scalar>(
         &self,
         problem: &Problem<S>,
@@ -116,9 +118,10 @@ impl Model {
         drive: &Drive<S>,
         qacc: &[S],
     ) -> Vec<S> {
-        let (step, fast) = (self.options.timestep, self.options.integrator == Integrator::ImplicitFast);
-        let mut drags = problem.loads.clone();
-        drags.iter_mut().for_each(|load| load.inertia = crate::spatial::Inertia::zero());
+        let step = self.options.timestep;
+        let fast = self.options.integrator == Integrator::ImplicitFast;
+        let mut drags = problem.dynamics.clone();
+        drags.iter_mut().for_each(|of_link| of_link.inertia = crate::spatial::Inertia::zero());
         for drag in self.fluid(frames).into_iter().filter(|_| fast) {
             drags[drag.link].inertia = drags[drag.link].inertia + drag.slope;
         }
@@ -133,7 +136,7 @@ impl Model {
                 }
             }
         }
-        let mut matrix = problem.unconstrained(problem.loads.clone()).matrix;
+        let mut matrix = problem.unconstrained(problem.dynamics.clone()).matrix;
         matrix.0.iter_mut().zip(&slopes.0).for_each(|(row, slopes)| *row = plus_scaled(row, slopes, S::from(step)));
         let drag = (0..qacc.len())
             .map(|row| sum(qacc.iter().enumerate().map(|(column, &a)| slopes.entry(row, column) * a)) * step);
@@ -141,7 +144,7 @@ impl Model {
         for first in self.lone_free_bodies().filter(|_| fast) {
             self.add_gyroscopic_slope(
                 &matrix,
-                problem.loads[first + 5].inertia,
+                problem.dynamics[first + 5].inertia,
                 frames,
                 first,
                 &mut corrected[first..first + 6],
@@ -160,7 +163,7 @@ impl Model {
         (0..self.links.len()).filter(lone).map(|last| last - 5)
     }
 
-    /// For such a body the derivative of its gyroscopic forces is implicit too. That is not symmetric, so its six
+    /// Makes the gyroscopic forces of a lone free body implicit too. Their derivative is not symmetric, so its six
     /// equations are solved again, by Gauss-Jordan elimination.
     fn add_gyroscopic_slope<S: Scalar>(
         &self,
@@ -170,7 +173,8 @@ impl Model {
         first: usize,
         qacc: &mut [S],
     ) {
-        let (frames, spin) = (&frames.links[first..first + 6], frames.links[first + 5].velocity.angular);
+        let spin = frames.links[first + 5].velocity.angular;
+        let frames = &frames.links[first..first + 6];
         let equation = |row: usize| {
             let old = |column: usize| matrix.entry(first + row, first + column);
             let slope = |axis| frames[row].subspace.power(inertia.spinning(axis, spin) + inertia.spinning(spin, axis));
@@ -196,7 +200,8 @@ impl Model {
         memory: &mut Memory<S>,
         last: Mask<S>,
     ) -> State<S> {
-        let (count, step) = (self.links.len(), self.options.timestep);
+        let count = self.links.len();
+        let step = self.options.timestep;
         let at = |change: &[S]| State {
             qpos: self.displaced(&start.qpos, &change[..count]),
             qvel: plus_scaled(&start.qvel, &change[count..], S::from(1.0)),
@@ -208,7 +213,8 @@ impl Model {
             self.evaluate(&self.kinematics(&state), &state, drive, memory, last & stage.above(2.5));
             let mut rate = [state.qvel, memory.solution.qacc.clone()].concat();
             for index in (0..count).filter(|&index| self.links[index].kind == LinkKind::Ball(0)) {
-                let (angle, spin) = (triple(change, index), triple(&rate, index));
+                let angle = triple(change, index);
+                let spin = triple(&rate, index);
                 let turning =
                     spin + angle.cross(spin) * S::from(0.5) + angle.cross(angle.cross(spin)) * S::from(1.0 / 12.0);
                 rate[index..index + 3].copy_from_slice(&turning.0);

@@ -10,7 +10,7 @@ use crate::spatial::Motion;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Frame<S> {
     pub origin: Vec3<S>,
-    /// From the parent's origin to this one.
+    /// The vector from the parent's origin to this one.
     pub offset: Vec3<S>,
     pub rotation: Mat3<S>,
     /// The motion that a unit of the joint's velocity gives.
@@ -40,15 +40,18 @@ impl<S: Scalar> Frames<S> {
 
 impl Model {
     pub(crate) fn kinematics<S: Scalar>(&self, state: &State<S>) -> Frames<S> {
-        let (zero, still) = (Vec3::zero(), Motion::zero());
+        let zero = Vec3::zero();
+        let still = Motion::zero();
         let bias = Motion { angular: zero, linear: -Vec3(self.options.gravity).lift() };
         let world =
             Frame { origin: zero, offset: zero, rotation: Mat3::identity(), subspace: still, velocity: still, bias };
         let mut frames = Frames { world, links: Vec::new() };
         for (index, link) in self.links.iter().enumerate() {
             let parent = *frames.of(link.parent);
-            let (travel, rate) = (state.qpos[link.coordinate] - link.joint.reference, state.qvel[index]);
-            let (anchor, placed) = (parent.rotation * link.offset.lift(), parent.rotation * link.turn.lift());
+            let travel = state.qpos[link.coordinate] - link.joint.reference;
+            let rate = state.qvel[index];
+            let anchor = parent.rotation * link.offset.lift();
+            let placed = parent.rotation * link.turn.lift();
             let axis = placed * link.axis.lift();
             let turning = |axis| Motion { angular: axis, linear: zero };
             let (offset, rotation, subspace) = match link.kind {
@@ -63,7 +66,8 @@ impl Model {
             // A ball's three axes turn together, so none is carried by the spin of the others.
             let carrier =
                 if let LinkKind::Ball(part) = link.kind { self.links[index - part].parent } else { link.parent };
-            let (spin, relative) = (frames.of(carrier).velocity.angular, still.plus_scaled(subspace, rate));
+            let spin = frames.of(carrier).velocity.angular;
+            let relative = still.plus_scaled(subspace, rate);
             let carried = parent.bias.at(offset);
             let bias = Motion {
                 angular: carried.angular + spin.cross(relative.angular),

@@ -51,7 +51,7 @@ pub(crate) struct Principal {
 }
 
 impl Principal {
-    /// Of a tensor given as xx, yy, zz, xy, xz, yz.
+    /// The symmetric tensor whose entries are xx, yy, zz, xy, xz and yz.
     pub fn of_entries([xx, yy, zz, xy, xz, yz]: [f64; 6]) -> Self {
         Self::of(Mat3([Vec3([xx, xy, xz]), Vec3([xy, yy, yz]), Vec3([xz, yz, zz])]))
     }
@@ -93,7 +93,7 @@ impl Principal {
 }
 
 impl Mass {
-    /// In the body's frame.
+    /// A body's mass and inertia, in its own frame.
     pub fn of_body(body: &Body) -> Self {
         if let Some(inertial) = &body.inertial {
             let principal = match inertial.tensor {
@@ -105,7 +105,8 @@ impl Mass {
         }
         let of_geom = |geom: &crate::description::Geom| {
             let (volume, moments) = geom.shape.volume_and_moments();
-            let (total, axes) = (volume * geom.density, Mat3::from_quaternion(geom.orientation));
+            let total = volume * geom.density;
+            let axes = Mat3::from_quaternion(geom.orientation);
             Self { total, centre: Vec3(geom.position), axes, moments: moments.map(|moment| moment * total) }
         };
         let parts: Vec<Self> = body.geoms.iter().map(of_geom).filter(|part| part.total > 0.0).collect();
@@ -119,7 +120,7 @@ impl Mass {
         Principal::of(tensor).of_mass(total, centre)
     }
 
-    /// In a frame in which its own has this pose.
+    /// This mass in a frame in which its own has this pose.
     pub fn moved(self, position: Vec3<f64>, rotation: Mat3<f64>) -> Self {
         Self { centre: position + rotation * self.centre, axes: rotation * self.axes, ..self }
     }
@@ -128,7 +129,7 @@ impl Mass {
         Self { total: self.total * factor, moments: self.moments.map(|moment| moment * factor), ..self }
     }
 
-    /// About the origin.
+    /// The inertia tensor about the origin.
     fn tensor(self) -> Mat3<f64> {
         let skew = Mat3::skew(self.centre);
         self.axes.congruence(Mat3::diagonal(self.moments)) - skew * skew * self.total

@@ -20,11 +20,11 @@ pub struct State<S> {
 /// Factors on a model's constants. As in MuJoCo when its model is edited, constraints stay as soft as they were.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Variation<S> {
-    /// For each body, on its mass and inertia.
+    /// The factor on each body's mass and inertia.
     pub mass: Vec<S>,
-    /// On all contact friction.
+    /// The factor on all contact friction.
     pub friction: S,
-    /// For each actuator, on its force before the force range.
+    /// The factor on each actuator's force, before its force range.
     pub gain: Vec<S>,
 }
 
@@ -40,7 +40,7 @@ pub struct Model {
     pub(crate) sites: Vec<(usize, Vec3<f64>)>,
     pub(crate) colliders: Vec<Collider>,
     /// Pairs whose first geom is a plane.
-    pub(crate) floor_pairs: Vec<([usize; 2], Law)>,
+    pub(crate) floor_pairs: Vec<([usize; 2], ContactParameters)>,
     pub(crate) groups: Vec<Group>,
     /// Each with the first link that it drives, and how many.
     pub(crate) actuators: Vec<(Actuator, usize, usize)>,
@@ -57,7 +57,7 @@ pub(crate) enum LinkKind {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Link {
-    /// None for a child of the world.
+    /// The link that this one hangs from. A child of the world has none.
     pub parent: Option<usize>,
     pub kind: LinkKind,
     /// This frame in the parent's, with the joint at its reference.
@@ -96,19 +96,19 @@ pub(crate) struct Collider {
     pub inverse_weight: f64,
 }
 
-/// How a pair of geoms pushes.
+/// How a pair of geoms pushes: the fields of MuJoCo's `mjContact` that do not change.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Law {
+pub(crate) struct ContactParameters {
     pub surface: Surface,
     pub margin: f64,
     /// The distance below which the pair pushes. It is at most the margin.
     pub reach: f64,
 }
 
-/// Pairs with no plane that share a law, and so share the code of their contacts.
+/// Pairs with no plane that share their contact parameters, and so the code of their contacts.
 #[derive(Clone, Debug)]
 pub(crate) struct Group {
-    pub law: Law,
+    pub parameters: ContactParameters,
     /// The first geoms are spheres or capsules. The second are too, unless this says that they are cylinders.
     pub cylinders: bool,
     pub pairs: Vec<[usize; 2]>,

@@ -1,4 +1,4 @@
-//! Which geoms can collide, and by what law.
+//! Which geoms can collide, and with what contact parameters.
 
 use std::array::from_fn;
 use std::collections::HashSet;
@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use crate::algebra::{Mat3, Vec3};
 use crate::compile::ModelError;
 use crate::description::{Description, Geom, Shape, Softness, Surface};
-use crate::model::{Collider, Group, Law, Model};
+use crate::model::{Collider, ContactParameters, Group, Model};
 
 const MIN_FRICTION: f64 = 1e-5;
 
@@ -34,7 +34,7 @@ impl Masks {
 /// Tells which bodies can touch each other.
 pub(crate) struct BodyFilter<'a> {
     description: &'a Description,
-    /// For each body, the nearest one with a joint among itself and its ancestors, or else the world.
+    /// Each body's `body_weldid`: the nearest body with a joint among itself and its ancestors, or else the world.
     welds: Vec<usize>,
     excluded: HashSet<[usize; 2]>,
 }
@@ -146,20 +146,25 @@ pub(crate) fn collision_pairs(
 
 fn add_pair(model: &mut Model, pair: [usize; 2], first: &Geom, second: &Geom) {
     let margin = first.margin + second.margin;
-    let law = Law { surface: mixed_surface(first, second), margin, reach: margin + (first.gap + second.gap).min(0.0) };
+    let parameters = ContactParameters {
+        surface: mixed_surface(first, second),
+        margin,
+        reach: margin + (first.gap + second.gap).min(0.0),
+    };
     if first.shape == Shape::Plane {
-        return model.floor_pairs.push((pair, law));
+        return model.floor_pairs.push((pair, parameters));
     }
     let cylinders = matches!(second.shape, Shape::Cylinder { .. });
-    match model.groups.iter_mut().find(|group| group.law == law && group.cylinders == cylinders) {
+    match model.groups.iter_mut().find(|group| group.parameters == parameters && group.cylinders == cylinders) {
         Some(group) => group.pairs.push(pair),
-        None => model.groups.push(Group { law, cylinders, pairs: vec![pair] }),
+        None => model.groups.push(Group { parameters, cylinders, pairs: vec![pair] }),
     }
 }
 
 /// Coefficients that the contact does not use are left out, so that they do not tell groups apart.
 fn mixed_surface(first: &Geom, second: &Geom) -> Surface {
-    let (a, b) = (first.surface, second.surface);
+    let a = first.surface;
+    let b = second.surface;
     let surface = match first.priority.cmp(&second.priority) {
         std::cmp::Ordering::Greater => a,
         std::cmp::Ordering::Less => b,

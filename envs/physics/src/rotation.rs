@@ -7,7 +7,8 @@ use fdual_scalar::{Scalar, sum};
 use crate::algebra::Vec3;
 
 pub(crate) fn product<S: Scalar>([a, ax, ay, az]: [S; 4], [b, bx, by, bz]: [S; 4]) -> [S; 4] {
-    let (left, right) = (Vec3([ax, ay, az]), Vec3([bx, by, bz]));
+    let left = Vec3([ax, ay, az]);
+    let right = Vec3([bx, by, bz]);
     let Vec3([x, y, z]) = right * a + left * b + left.cross(right);
     [a * b - left.dot(right), x, y, z]
 }
@@ -16,13 +17,15 @@ pub(crate) fn product<S: Scalar>([a, ax, ay, az]: [S; 4], [b, bx, by, bz]: [S; 4
 pub(crate) fn turned<S: Scalar>(start: [S; 4], by: Vec3<S>) -> [S; 4] {
     let angle = by.length().max(1e-10);
     let (sine, cosine) = (angle * 0.5).sin_cos();
-    let (Vec3([x, y, z]), scale) = (by * (sine / angle), sum(start.map(S::square)).sqrt().recip());
+    let Vec3([x, y, z]) = by * (sine / angle);
+    let scale = sum(start.map(S::square)).sqrt().recip();
     product(start.map(|value| value * scale), [cosine, x, y, z])
 }
 
 /// The axis of a quaternion's rotation and its angle, which is from 0 to π.
 pub(crate) fn axis_and_angle<S: Scalar>([w, x, y, z]: [S; 4]) -> (Vec3<S>, S) {
-    let (sine, cosine) = (Vec3([x, y, z]).length(), w.abs());
+    let sine = Vec3([x, y, z]).length();
+    let cosine = w.abs();
     let axis = Vec3([x, y, z]) * (w.below(0.0).select(-1.0, 1.0) / sine.max(1e-15));
     // A rough half angle, then Newton's method on tan(error), which triples its digits each time.
     let refine = |half: S| {

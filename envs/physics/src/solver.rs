@@ -6,7 +6,7 @@
 use fdual_scalar::{Mask, Scalar, repeat_while, state, when};
 
 use crate::constraint::{DryFriction, FloorContact, Limit, Touching};
-use crate::dynamics::{Load, System};
+use crate::dynamics::{LinkDynamics, System};
 use crate::forces::Drive;
 use crate::kinematics::Frames;
 use crate::model::{Model, State};
@@ -41,7 +41,8 @@ state!(Reactions { bodies, joints });
 impl Model {
     /// The first guess: whatever touches, sticks.
     pub(crate) fn first_guess<S: Scalar>(&self) -> Solution<S> {
-        let (rest, one) = (self.rest_state::<f64>(), S::from(1.0));
+        let rest = self.rest_state::<f64>();
+        let one = S::from(1.0);
         Solution {
             qacc: vec![S::from(0.0); self.links.len()],
             limits: vec![one; self.limits(&rest).len()],
@@ -63,7 +64,7 @@ impl Model {
 pub(crate) struct Problem<'a, S> {
     model: &'a Model,
     frames: &'a Frames<S>,
-    pub loads: Vec<Load<S>>,
+    pub dynamics: Vec<LinkDynamics<S>>,
     joint_forces: Vec<S>,
     limits: Vec<Limit<S>>,
     dry_friction: Vec<DryFriction<S>>,
@@ -73,11 +74,12 @@ pub(crate) struct Problem<'a, S> {
 
 impl<'a, S: Scalar> Problem<'a, S> {
     pub fn new(model: &'a Model, frames: &'a Frames<S>, state: &'a State<S>, drive: &Drive<S>) -> Self {
-        let (friction, actuation) = (drive.variation.friction, model.actuation(state, drive));
+        let friction = drive.variation.friction;
+        let actuation = model.actuation(state, drive);
         Self {
             model,
             frames,
-            loads: model.smooth_loads(frames, drive.variation),
+            dynamics: model.smooth_dynamics(frames, drive.variation),
             joint_forces: model
                 .springs_and_dampers(state)
                 .into_iter()
@@ -102,9 +104,9 @@ impl<'a, S: Scalar> Problem<'a, S> {
         });
     }
 
-    /// The system of these loads with no constraints but those among them.
-    pub fn unconstrained(&self, loads: Vec<Load<S>>) -> System<S> {
-        let mut system = self.model.assemble(self.frames, loads);
+    /// The equations of motion of these links, with no constraints but those that were added to them.
+    pub fn unconstrained(&self, dynamics: Vec<LinkDynamics<S>>) -> System<S> {
+        let mut system = self.model.assemble(self.frames, dynamics);
         for (index, link) in self.model.links.iter().enumerate() {
             system.matrix.0[index][index] += S::from(link.joint.armature);
             system.force[index] += self.joint_forces[index];
@@ -113,11 +115,11 @@ impl<'a, S: Scalar> Problem<'a, S> {
     }
 
     fn linear_system(&self, solution: &Solution<S>) -> System<S> {
-        let mut loads = self.loads.clone();
+        let mut dynamics = self.dynamics.clone();
         for (contact, flags) in self.floor.iter().zip(&solution.floor) {
-            when(contact.touching, &mut loads[contact.link], |load| contact.add_to(load, flags));
+            when(contact.touching, &mut dynamics[contact.link], |of_link| contact.add_to(of_link, flags));
         }
-        let mut system = self.unconstrained(loads);
+        let mut system = self.unconstrained(dynamics);
         self.limits
             .iter()
             .zip(&solution.limits)
@@ -174,7 +176,8 @@ impl<'a, S: Scalar> Problem<'a, S> {
     }
 
     pub fn reactions(&self, qacc: &[S]) -> Reactions<S> {
-        let (mut reactions, bodies) = (self.model.no_reactions(), &self.model.bodies);
+        let mut reactions = self.model.no_reactions();
+        let bodies = &self.model.bodies;
         for limit in &self.limits {
             let force = limit.pyramid.force(&limit.acceleration(qacc))[0];
             limit.columns.iter().for_each(|(joint, column)| reactions.joints[*joint] += column[0] * force);
@@ -183,7 +186,8 @@ impl<'a, S: Scalar> Problem<'a, S> {
         let motions = self.model.link_motions(self.frames, qacc);
         for contact in &self.floor {
             when(contact.touching, &mut reactions.bodies, |wrenches| {
-                let (wrench, [plane, geom]) = (contact.wrench(motions[contact.link]), contact.bodies);
+                let wrench = contact.wrench(motions[contact.link]);
+                let [plane, geom] = contact.bodies;
                 wrenches[geom] = wrenches[geom] + wrench;
                 wrenches[plane] =
                     wrenches[plane].plus_scaled(wrench.shifted(self.frames.links[contact.link].origin), S::from(-1.0));

@@ -50,7 +50,7 @@ impl<S: Scalar> Motion<S> {
         Self { angular: Vec3::zero(), linear: Vec3::zero() }
     }
 
-    /// The same motion about the point `arm` from the origin.
+    /// This motion about the point `arm` from the origin.
     pub fn at(self, arm: Vec3<S>) -> Self {
         Self { linear: self.linear + self.angular.cross(arm), ..self }
     }
@@ -82,7 +82,7 @@ impl<S: Scalar> Wrench<S> {
         Self { torque: self.torque + other.torque * scale, force: self.force + other.force * scale }
     }
 
-    /// The same wrench about a new origin, from which the old one lies at `arm`.
+    /// This wrench about a new origin, from which the old one lies at `arm`.
     pub fn shifted(self, arm: Vec3<S>) -> Self {
         Self { torque: self.torque + arm.cross(self.force), ..self }
     }
@@ -118,7 +118,7 @@ impl<S: Scalar> Inertia<S> {
         }
     }
 
-    /// As [`Wrench::shifted`].
+    /// This inertia about a new origin, from which the old one lies at `arm`.
     pub fn shifted(self, arm: Vec3<S>) -> Self {
         let skew = Mat3::skew(arm);
         let coupling = self.coupling + skew * self.linear;
@@ -126,7 +126,7 @@ impl<S: Scalar> Inertia<S> {
         Self { angular: Mat3::symmetric(|row, column| angular[row][column]), coupling, linear: self.linear }
     }
 
-    /// With both the angular velocity, the wrench that keeps a rigid body turning about its origin.
+    /// The wrench that keeps a rigid body turning about its origin, where both arguments are its angular velocity.
     pub fn spinning(self, first: Vec3<S>, second: Vec3<S>) -> Wrench<S> {
         Wrench { torque: first.cross(self.angular * second), force: first.cross(self.coupling.transpose() * second) }
     }

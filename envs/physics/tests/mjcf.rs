@@ -136,8 +136,8 @@ fn a_file_as_people_save_it_reads_as_a_clean_one() {
         assert_eq!(load_files(&[("мой робот.xml", &text)]).map(without_sources).unwrap(), expected);
     }
     let main = r#"<mujoco><worldbody><include file="parts\arm.xml"/></worldbody></mujoco>"#;
-    let (arm, limb) =
-        (r#"<mujocoinclude><include file="limb.xml"/></mujocoinclude>"#, format!("<mujoco>{LIMB}</mujoco>"));
+    let arm = r#"<mujocoinclude><include file="limb.xml"/></mujocoinclude>"#;
+    let limb = format!("<mujoco>{LIMB}</mujoco>");
     let split = load_files(&[("robot.xml", main), ("parts/arm.xml", arm), ("parts/limb.xml", &limb)]);
     assert_eq!(split.map(without_sources).unwrap(), expected);
 }

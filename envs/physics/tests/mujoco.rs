@@ -47,7 +47,8 @@ fn fixtures() -> impl Iterator<Item = Fixture> {
 impl Fixture {
     /// The state with what follows from it, and then the constraints' forces.
     fn step<S: Scalar>(&self, inputs: &[S]) -> [Vec<S>; 2] {
-        let (mut state, mut variation): (State<S>, Variation<S>) = (self.model.rest_state(), self.model.no_variation());
+        let mut state: State<S> = self.model.rest_state();
+        let mut variation: Variation<S> = self.model.no_variation();
         let (physical, controls) = inputs.split_at(state.scalars().len());
         state.set_scalars(physical);
         variation.set_scalars(&self.factors.iter().map(|&factor| S::from(factor.into())).collect::<Vec<S>>());

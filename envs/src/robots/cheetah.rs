@@ -60,7 +60,8 @@ pub(crate) fn half_cheetah() -> Description {
                 damping: segment.stiffness / 40.0,
                 ..Joint::hinge(Y)
             };
-            let ([x, z], geom) = (segment.from_parent, capsule(segment.centre, segment.pitch, segment.half_length));
+            let [x, z] = segment.from_parent;
+            let geom = capsule(segment.centre, segment.pitch, segment.half_length);
             robot.add(Body::new(segment.name, parent, [x, 0.0, z]).with([joint], [geom]))
         });
     }

@@ -73,7 +73,8 @@ fn describe(posture: &Posture) -> Description {
     [("right", -1.0), ("left", 1.0)].into_iter().for_each(|side| add_leg(&mut robot, pelvis, posture, side));
     [("right", -1.0), ("left", 1.0)].into_iter().for_each(|side| add_arm(&mut robot, torso, side));
 
-    let (leg, joints) = ([100.0, 100.0, 300.0, 200.0], [2, 1].into_iter().chain(3..));
+    let leg = [100.0, 100.0, 300.0, 200.0];
+    let joints = [2, 1].into_iter().chain(3..);
     let gears = [&[100.0; 3][..], &leg, &leg, &[25.0; 6]].concat();
     robot.actuators = joints.zip(gears).map(|(joint, gear)| Actuator::motor(joint, gear, 0.4)).collect();
     robot
@@ -100,8 +101,9 @@ fn add_leg(robot: &mut Description, pelvis: usize, posture: &Posture, (side, y):
 }
 
 fn add_arm(robot: &mut Description, torso: usize, (side, y): (&str, f64)) {
-    let (range, out, up) =
-        (if y > 0.0 { [-60.0, 85.0] } else { [-85.0, 60.0] }, |l: f64| [l, y * l, -l], |l: f64| [l, -y * l, l]);
+    let range = if y > 0.0 { [-60.0, 85.0] } else { [-85.0, 60.0] };
+    let out = |l: f64| [l, y * l, -l];
+    let up = |l: f64| [l, -y * l, l];
     let shoulder =
         [hinge([2.0, -y, 1.0], 0.0, range, [0.0068, 1.0, 1.0]), hinge([0.0, y, 1.0], 0.0, range, [0.0051, 1.0, 1.0])];
     let elbow = [hinge([0.0, -1.0, -y], 0.0, [-90.0, 50.0], [0.0028, 1.0, 0.0])];

@@ -14,7 +14,7 @@ use crate::terms::reward_term;
 
 const VELOCITY_NOISE: f64 = 0.005;
 
-/// Its readings are the tip's offset from the target, in the plane.
+/// The rules of Reacher-v5. Its readings are the tip's offset from the target, in the plane.
 struct Reacher {
     tip: usize,
     target: usize,
@@ -22,7 +22,7 @@ struct Reacher {
     control_weight: f64,
 }
 
-/// Its readings are where the tip, the object and the goal are.
+/// The rules of Pusher-v5. Its readings are where the tip, the object and the goal are.
 struct Pusher {
     bodies: [usize; 3],
     near_weight: f64,
@@ -33,9 +33,10 @@ struct Pusher {
 pub(crate) fn reacher(options: &mut Options) -> Built {
     let robot = Robot::new(options, robots::planar_arm, 2, 50)?;
     robot.require_joints(2)?;
-    let (tip, target) = (robot.body("fingertip")?, robot.body("target")?);
-    let (distance_weight, control_weight) =
-        (options.number("reward_dist_weight", 1.0)?, options.number("reward_control_weight", 1.0)?);
+    let tip = robot.body("fingertip")?;
+    let target = robot.body("target")?;
+    let distance_weight = options.number("reward_dist_weight", 1.0)?;
+    let control_weight = options.number("reward_control_weight", 1.0)?;
     robot.with_rules(Reacher { tip, target, distance_weight, control_weight })
 }
 
@@ -57,7 +58,8 @@ fn distance(derived: &Derived<Expr>, from: usize, to: usize) -> Expr {
 
 /// Puts the last joints at `placed` and at rest, and gives the others some speed.
 fn place_last(mut state: State<Expr>, placed: &[Expr], random: &mut Random) -> State<Expr> {
-    let (positions, velocities) = (state.qpos.len() - placed.len(), state.qvel.len() - placed.len());
+    let positions = state.qpos.len() - placed.len();
+    let velocities = state.qvel.len() - placed.len();
     state.qpos[positions..].copy_from_slice(placed);
     state.qvel[..velocities].iter_mut().for_each(|speed| *speed += random.uniform(-VELOCITY_NOISE, VELOCITY_NOISE));
     state.qvel[velocities..].fill(0.0.into());
@@ -67,7 +69,8 @@ fn place_last(mut state: State<Expr>, placed: &[Expr], random: &mut Random) -> S
 impl Rules for Reacher {
     fn start(&self, mut rest: State<Expr>, random: &mut Random) -> State<Expr> {
         rest.qpos.iter_mut().for_each(|position| *position += random.uniform(-0.1, 0.1));
-        let (radius, (sine, cosine)) = (random.uniform(0.0, 1.0).sqrt() * 0.2, random.uniform(0.0, TAU).sin_cos());
+        let radius = random.uniform(0.0, 1.0).sqrt() * 0.2;
+        let (sine, cosine) = random.uniform(0.0, TAU).sin_cos();
         place_last(rest, &[radius * cosine, radius * sine], random)
     }
 

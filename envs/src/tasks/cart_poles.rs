@@ -12,7 +12,7 @@ use crate::terms::reward_term;
 
 struct OnePole(ResetNoise);
 
-/// Its one reading is the force of the rail's ends on the cart.
+/// The rules of InvertedDoublePendulum-v5. Its one reading is the force of the rail's ends on the cart.
 struct TwoPoles {
     noise: ResetNoise,
     healthy_reward: f64,

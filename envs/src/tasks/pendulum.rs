@@ -43,7 +43,9 @@ impl Task for Pendulum {
     }
 
     fn step(&self, state: &[Expr], action: &[Expr], _: &mut Random) -> Outcome {
-        let (angle, speed, torque) = (state[0], state[1], action[0].clip(-MAX_TORQUE, MAX_TORQUE));
+        let angle = state[0];
+        let speed = state[1];
+        let torque = action[0].clip(-MAX_TORQUE, MAX_TORQUE);
         let tilt = angle - (angle / TAU + 0.5).floor() * TAU;
         let reward = -(tilt.square() + speed.square() * 0.1 + torque.square() * 0.001);
         let acceleration = angle.sin_cos().0 * (1.5 * self.gravity) + torque * 3.0;

@@ -37,21 +37,22 @@ pub(crate) fn hopper(options: &mut Options) -> Built {
 }
 
 pub(crate) fn walker(options: &mut Options) -> Built {
-    let (health, angle_range) =
-        (Health::new(options, 1.0, [0.8, 2.0])?, options.range("healthy_angle_range", [-1.0, 1.0])?);
+    let health = Health::new(options, 1.0, [0.8, 2.0])?;
+    let angle_range = options.range("healthy_angle_range", [-1.0, 1.0])?;
     upright(options, robots::walker, Balance { health, angle_range, state_range: [f64::NEG_INFINITY, f64::INFINITY] })
 }
 
 fn upright(options: &mut Options, built_in: fn() -> Description, balance: Balance) -> Built {
     let robot = Robot::new(options, built_in, 4, 1000)?;
     robot.require_joints(3)?;
-    let (progress, noise) = (Progress::new(options, 1.0, 1e-3)?, ResetNoise::uniform(options.reset_noise_scale(5e-3)?));
+    let progress = Progress::new(options, 1.0, 1e-3)?;
+    let noise = ResetNoise::uniform(options.reset_noise_scale(5e-3)?);
     robot.with_rules(Runner { progress, noise, excluded: Excluded::new(options, 1)?, balance: Some(balance) })
 }
 
 pub(crate) fn half_cheetah(options: &mut Options) -> Built {
-    let (progress, noise) =
-        (Progress::new(options, 1.0, 0.1)?, ResetNoise::with_normal_velocities(options.reset_noise_scale(0.1)?));
+    let progress = Progress::new(options, 1.0, 0.1)?;
+    let noise = ResetNoise::with_normal_velocities(options.reset_noise_scale(0.1)?);
     let rules = Runner { progress, noise, excluded: Excluded::new(options, 1)?, balance: None };
     Robot::new(options, robots::half_cheetah, 5, 1000)?.with_rules(rules)
 }
@@ -59,7 +60,8 @@ pub(crate) fn half_cheetah(options: &mut Options) -> Built {
 pub(crate) fn swimmer(options: &mut Options) -> Built {
     let robot = Robot::new(options, robots::swimmer, 4, 1000)?;
     robot.require_joints(2)?;
-    let (progress, noise) = (Progress::new(options, 1.0, 1e-4)?, ResetNoise::uniform(options.reset_noise_scale(0.1)?));
+    let progress = Progress::new(options, 1.0, 1e-4)?;
+    let noise = ResetNoise::uniform(options.reset_noise_scale(0.1)?);
     robot.with_rules(Runner { progress, noise, excluded: Excluded::new(options, 2)?, balance: None })
 }
 

@@ -27,7 +27,8 @@ pub fn fixtures(task: &str) -> Vec<(String, Vec<Vec<f32>>)> {
 /// The groups of a task that are out of tolerance. `step` takes rows of states and of actions, and returns a row for each: the
 /// observation, the reward and the termination flag.
 pub fn mismatches(name: &str, task: &dyn Task, mut step: impl FnMut(&[f32], &[f32]) -> Vec<Vec<f32>>) -> Vec<String> {
-    let (states, actions) = (task.settable_size(), task.action_space().size());
+    let states = task.settable_size();
+    let actions = task.action_space().size();
     let mut failures = Vec::new();
     for (group, rows) in fixtures(name).into_iter().filter(|(group, _)| group != "reset" && group != "options") {
         let columns =
@@ -44,7 +45,8 @@ pub fn mismatches(name: &str, task: &dyn Task, mut step: impl FnMut(&[f32], &[f3
         }
         assert_eq!(errors.len(), rows.len());
         errors.sort_by(f32::total_cmp);
-        let (median, p99) = (errors[errors.len() / 2], errors[errors.len() * 99 / 100]);
+        let median = errors[errors.len() / 2];
+        let p99 = errors[errors.len() * 99 / 100];
         println!("{name}, {group}, {} cases: median {median:.1e}, p99 {p99:.1e}", errors.len());
         if !(median <= 1e-4 && p99 <= 1e-2) {
             failures.push(format!("{name}, {group}"));

@@ -1,4 +1,4 @@
-//! A GPU proves itself before it trains: it does some work beside the CPU, and the verdict is remembered.
+//! A GPU proves itself before it trains: it does some work beside the CPU, and the verdict is stored.
 
 mod change;
 mod probe;
@@ -17,19 +17,19 @@ pub(crate) use self::change::largest_difference;
 pub(crate) use self::probe::Probe;
 use self::trials::Failure;
 
-/// With this variable set to 1, every GPU is trusted and nothing is remembered.
+/// The environment variable which, set to 1, has every GPU trusted and no verdict stored.
 const SKIP_VARIABLE: &str = "FDUAL_SKIP_GPU_CHECK";
 
 /// What a GPU's check found. A fault is a clause that says what went wrong.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verdict {
-    /// With this fault the GPU is of no use, and its matrix units are not tried.
+    /// A fault in float32. With one, the GPU is of no use and its matrix units are not tried.
     pub float32_fault: Option<String>,
-    /// With this fault it can still train in float32.
+    /// A fault of the matrix units. With one, the GPU can still train in float32.
     pub mixed_fault: Option<String>,
 }
 
-/// The file that remembers a verdict.
+/// The file that stores a verdict.
 #[derive(Serialize, Deserialize)]
 struct Record {
     subject: String,
@@ -37,7 +37,7 @@ struct Record {
 }
 
 impl Verdict {
-    /// The remembered verdict on this adapter and driver, or else that of a quick check.
+    /// The stored verdict on this adapter and driver, or else that of a quick check.
     pub fn of(gpu: &Gpu) -> Self {
         /// The verdicts that this process has needed, by the adapter's index.
         static KNOWN: Mutex<BTreeMap<usize, Verdict>> = Mutex::new(BTreeMap::new());
@@ -45,10 +45,10 @@ impl Verdict {
             return Self::default();
         }
         let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-        known.entry(gpu.index).or_insert_with(|| recall(gpu).unwrap_or_else(|| check(gpu, trials::quick))).clone()
+        known.entry(gpu.index).or_insert_with(|| load(gpu).unwrap_or_else(|| check(gpu, trials::quick))).clone()
     }
 
-    /// Checks every kind of kernel anew. The verdict replaces the remembered one.
+    /// Checks every kind of kernel anew. The verdict replaces the stored one.
     pub fn of_full_check(gpu: &Gpu) -> Self {
         check(gpu, trials::full)
     }
@@ -68,7 +68,7 @@ fn check(gpu: &Gpu, trial: fn(&Device, Precision) -> Result<(), Failure>) -> Ver
     };
     let verdict = Verdict { float32_fault: float32.map(describe), mixed_fault: mixed.map(describe) };
     if !may_pass_later {
-        remember(gpu, &verdict);
+        store(gpu, &verdict);
     }
     verdict
 }
@@ -85,13 +85,13 @@ fn record_file(gpu: &Gpu) -> PathBuf {
     cache_folder().join(format!("fdual-check-{key:016x}.json"))
 }
 
-fn recall(gpu: &Gpu) -> Option<Verdict> {
+fn load(gpu: &Gpu) -> Option<Verdict> {
     let record: Record = serde_json::from_slice(&std::fs::read(record_file(gpu)).ok()?).ok()?;
     (record.subject == subject(gpu)).then_some(record.verdict)
 }
 
 /// Writes a verdict down. Where the cache cannot be written, the check is simply made again next time.
-fn remember(gpu: &Gpu, verdict: &Verdict) {
+fn store(gpu: &Gpu, verdict: &Verdict) {
     let record = Record { subject: subject(gpu), verdict: verdict.clone() };
     let text = serde_json::to_vec_pretty(&record).expect("a record is plain data");
     let _ = std::fs::create_dir_all(cache_folder());

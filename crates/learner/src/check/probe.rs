@@ -32,7 +32,8 @@ impl Task for Probe {
     }
 
     fn step(&self, state: &[Expr], action: &[Expr], random: &mut Random) -> Outcome {
-        let (push, brake) = (action[0], action[self.actions - 1]);
+        let push = action[0];
+        let brake = action[self.actions - 1];
         let mut motion = [state[0], state[1]];
         repeat(3, &mut motion, |_: Expr, [position, speed]| {
             *speed = *speed * 0.9 + (push - position.sin_cos().0) * 0.1;

@@ -54,7 +54,8 @@ fn train(device: &Device, settings: &Settings, seeds: &[u64], iterations: usize)
     for ((start, expected), found) in starts.iter().zip(reference.snapshots()?).zip(checked.snapshots()?) {
         let difference = largest_difference(start, &expected, &found);
         if difference.share_of_change > tolerance(settings.precision) {
-            let (tensor, percent) = (difference.tensor, 100.0 * difference.share_of_change.min(1e4));
+            let tensor = difference.tensor;
+            let percent = 100.0 * difference.share_of_change.min(1e4);
             return Err(Failure::Mismatch(format!("its change of `{tensor}` is {percent:.0}% off the CPU's")));
         }
     }
@@ -76,7 +77,8 @@ fn simulate(device: &Device) -> Result<(), Failure> {
         }
         Ok(observations)
     };
-    let (found, expected) = (last_observations(device)?, last_observations(&Device::Cpu)?);
+    let found = last_observations(device)?;
+    let expected = last_observations(&Device::Cpu)?;
     let width = task.observation_space().size();
     let agrees = |(found, expected): &(&[f32], &[f32])| {
         found.iter().zip(*expected).all(|(found, expected)| (found - expected).abs() <= TOLERANCE)

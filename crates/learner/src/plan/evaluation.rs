@@ -11,7 +11,7 @@ use crate::evaluation::Evaluation;
 use crate::score::{Score, past_time_limit};
 use crate::settings::Settings;
 
-/// After so many steps the host looks whether any episode is still running.
+/// The most steps that are played before the host looks whether any episode is still running.
 const MAX_LEG_STEPS: usize = 1024;
 
 /// The work of an evaluation.

@@ -73,7 +73,7 @@ pub(crate) struct Batch {
     pub value: Place,
     /// The value of what a step led to, where the step was truncated.
     pub final_value: Place,
-    /// Its extra step stays zero.
+    /// Each sample's advantage. It has one step more than the batch, which stays zero.
     pub advantage: Place,
     pub advantage_mean: Place,
     pub advantage_variance: Place,

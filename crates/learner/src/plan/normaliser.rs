@@ -19,7 +19,7 @@ pub(crate) struct NormaliserPlaces {
     pub batches: Place,
     /// Whether each quantity may get a floor of its own.
     pub may_be_tiny: Place,
-    /// For each environment, the rollout's sum of a quantity's differences from its mean, and that of their squares.
+    /// Each environment's sum over the rollout of a quantity's differences from its mean, and that of their squares.
     shift_sums: Place,
     square_sums: Place,
 }

@@ -27,7 +27,8 @@ pub(super) fn check_learner(learner: &mut Learner, device: &Device, reference: b
     // Steps away from the policy that sampled, so that ratios differ from 1 and some are clipped.
     (0..4).for_each(|_| learner.fit(0.003));
 
-    let (settings, reference) = (learner.settings.clone(), reference.autodiff());
+    let settings = learner.settings.clone();
+    let reference = reference.autodiff();
     let (actor, critic) = learner.agents(&reference).unwrap().swap_remove(0);
     let batch = learner.layout.batch;
     let matrix = |learner: &mut Learner, place: Place| {
@@ -50,7 +51,8 @@ pub(super) fn check_learner(learner: &mut Learner, device: &Device, reference: b
                 + critic.value.forward(successors) * discount
         }
     };
-    let (log_probs, values) = (actor.policy.log_prob(observations, actions), critic.value.forward(critic_inputs));
+    let log_probs = actor.policy.log_prob(observations, actions);
+    let values = critic.value.forward(critic_inputs);
     let (actor_loss, critic_loss) = match settings.algorithm {
         Algorithm::FDual(problem) => {
             let found = learner.latest().dual.unwrap();

@@ -16,7 +16,8 @@ fn agents_trained_together_equal_those_trained_alone() {
     for device in devices() {
         let seeds = [5, 5 + (1 << 32), 0];
         let mut together = trained("Pendulum-v1", &small(), &seeds, &device);
-        let (models, metrics) = (together.models(), together.metrics().wait().unwrap());
+        let models = together.models();
+        let metrics = together.metrics().wait().unwrap();
         assert_ne!(models[0], models[1]);
         for (agent, seed) in seeds.into_iter().enumerate() {
             let mut alone = trained("Pendulum-v1", &small(), &[seed], &device);
@@ -90,7 +91,7 @@ fn evaluation_does_not_disturb_training() {
     assert_eq!(plain.models(), evaluated.models());
 }
 
-/// At the default sizes. Each tensor's change counts, so a tensor that is not updated fails however small it is.
+/// The sizes are the defaults. Each tensor's change counts, so a tensor that is not updated fails however small it is.
 #[test]
 fn the_gpu_trains_as_the_cpu_does() {
     let Some(gpu) = gpu() else { return };

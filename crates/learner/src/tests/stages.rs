@@ -63,7 +63,8 @@ fn the_dual_on_the_device_matches_the_host_for_awkward_advantages() {
             learner.weigh();
             let expected =
                 tensor::solve_dual(&problem, Tensor::<1>::from_floats(&advantages[..], &device.for_tensors()));
-            let (weights, expected) = (learner.samples(learner.layout.batch.coefficient), to_vec(expected.weights));
+            let weights = learner.samples(learner.layout.batch.coefficient);
+            let expected = to_vec(expected.weights);
             assert_close(&weights, &expected, 2e-4, &format!("{}, α = {alpha}, case {case}", device.id()));
 
             let dual = learner.latest().dual.unwrap();
@@ -88,11 +89,13 @@ fn normalisers_and_advantages_match_the_public_ones() {
         },
         ..Toy::still()
     };
-    let (envs, steps) = (37, 12);
+    let envs = 37;
+    let steps = 12;
     for device in devices() {
         let settings = Settings { envs, steps, ..small() };
         let mut learner = Learner::single(&task, &settings, &device);
-        let (mut observations, mut returns) = (Normaliser::new(1), RewardNormaliser::new(envs, 0.99));
+        let mut observations = Normaliser::new(1);
+        let mut returns = RewardNormaliser::new(envs, 0.99);
         for _ in 0..3 {
             learner.iterate(1e-3);
             let batch = &learner.layout.batch;

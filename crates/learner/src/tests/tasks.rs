@@ -1,6 +1,7 @@
 //! What a task may give besides an observation and a reward, and what it may get wrong.
 
 use fdual_envs::{BoxSpace, Outcome, Task, VectorEnv, metric, reward_term};
+use fdual_objectives::Gae;
 use fdual_scalar::{Expr, Random, Scalar};
 
 use super::gradients::check_learner;
@@ -49,7 +50,9 @@ impl Task for Fog {
 #[test]
 fn a_critic_that_sees_the_state_makes_the_policy_learn_faster() {
     let seeds: Vec<u64> = (1..=10).collect();
-    let settings = Settings { envs: 32, steps: 16, epochs: 4, evaluation_episodes: 256, ..small() };
+    let gae = Gae { discount: 0.9, trace_decay: 0.9 };
+    let settings =
+        Settings { envs: 32, steps: 16, epochs: 4, minibatches: 4, gae, evaluation_episodes: 256, ..small() };
     let [blind, sighted] = [false, true].map(|critic_sees_state| {
         let mut learner = Learner::new(&Fog { critic_sees_state }, &settings, &seeds, &Device::Cpu).unwrap();
         (0..20).for_each(|_| learner.iterate(5e-3));
@@ -80,7 +83,7 @@ fn a_critic_with_its_own_observation_has_its_own_normaliser_and_gradient() {
     }
 }
 
-/// Its steps count 0 to 9.
+/// A task whose state counts its steps from 0 to 9.
 fn counter(step: fn(&[Expr], &[Expr], &mut Random) -> Outcome) -> Toy {
     Toy { step, ..Toy::still() }
 }

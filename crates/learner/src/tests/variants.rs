@@ -52,7 +52,8 @@ fn total_variation_gives_the_hosts_weights() {
 
 #[test]
 fn a_population_earns_what_its_plans_do_one_at_a_time() {
-    let (task, size) = (fdual_envs::make("InvertedPendulum-v5").unwrap(), 19);
+    let task = fdual_envs::make("InvertedPendulum-v5").unwrap();
+    let size = 19;
     let force = |step: usize, plan: usize| ((step * plan) as f32).sin() * 0.02 * plan as f32;
     let actions: Vec<f32> = (0..1000).flat_map(|step| (0..size).map(move |plan| force(step, plan))).collect();
     let mut envs = VectorEnv::new(task.as_ref(), 1);

@@ -19,7 +19,7 @@ pub(super) struct Floats {
 }
 
 impl Floats {
-    /// At least `count` zeros.
+    /// A buffer of at least `count` zeros.
     pub fn zeros(count: usize) -> Self {
         let allocation = vec![0.0; if count == 0 { 0 } else { count + LINE }];
         let start = allocation.as_ptr().align_offset(LINE * size_of::<f32>()).min(allocation.len());
@@ -49,9 +49,10 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
-    /// As much of the start of `range` as fits.
+    /// The lanes at the start of `range`, as many as fit.
     pub fn consecutive(range: Range<usize>) -> Self {
-        let (first, last) = (range.start as u32, range.end as u32 - 1);
+        let first = range.start as u32;
+        let last = range.end as u32 - 1;
         let indices = std::array::from_fn(|lane| last.min(first + lane as u32));
         Self { indices, count: range.len().min(LANES), contiguous: range.len() >= LANES }
     }

@@ -19,7 +19,7 @@ struct Level {
     row: usize,
     /// What the [`LayerFunction`](crate::LayerFunction) keeps for each unit, if anything.
     kept: Floats,
-    /// In a normalised layer, the factor that each sample's centred sums were multiplied by.
+    /// The factor that each sample's centred sums were multiplied by, in a normalised layer.
     scales: Vec<f32>,
 }
 
@@ -175,7 +175,8 @@ impl Transposed {
 
     pub fn update(&mut self, network: &Network, parameters: &[f32]) {
         for (layer, transposed) in network.layers[1..].iter().zip(&mut self.0) {
-            let (weights, row) = (&parameters[layer.weight..layer.bias], layer.inputs.next_multiple_of(ROW_ALIGN));
+            let weights = &parameters[layer.weight..layer.bias];
+            let row = layer.inputs.next_multiple_of(ROW_ALIGN);
             // Four rows at a time, so that each store is a whole small vector.
             for (quad, rows) in weights.chunks_exact(INPUT_ALIGN * layer.row).enumerate() {
                 for (output, target) in transposed.chunks_exact_mut(row).take(layer.outputs).enumerate() {

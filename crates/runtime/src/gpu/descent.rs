@@ -2,6 +2,8 @@
 //! whole gradient's norm, moves the parameters and rounds them for the matrix units. Where there is little to add up, one
 //! cube for each network does both in one launch.
 
+#![expect(clippy::needless_range_loop, reason = "a kernel has no iterators")]
+
 use cubecl::prelude::*;
 use cubecl::server::Handle;
 
@@ -18,7 +20,7 @@ use crate::place::{Place, Strides};
 use crate::routine::Routine;
 use crate::shape::Shape;
 
-/// In the table of addresses, this stands for none.
+/// The entry of the table of addresses that stands for no address.
 const NOWHERE: u32 = u32::MAX;
 /// The table has so many addresses for each parameter: that of its partial gradients, and those of its two copies.
 const ADDRESS_WORDS: usize = 3;
@@ -41,7 +43,7 @@ enum Phase {
 /// Sums of each network's gradient over parts of a minibatch.
 #[derive(Clone, Debug, Hash)]
 pub(super) struct Partials {
-    /// For each network, the place that has a row for each part.
+    /// Each network's place, which has a row for each part.
     pub places: Vec<Strides>,
     pub parts: usize,
 }
@@ -332,7 +334,6 @@ fn descend<H: Float>(
 }
 
 #[cube(launch_unchecked)]
-#[expect(clippy::needless_range_loop, reason = "a kernel has no iterators")]
 fn refresh<H: Float>(
     memory: &[f32],
     halves: &mut [H],

@@ -80,7 +80,7 @@ pub(super) fn launch(launcher: &Launcher, fold: &Keyed<Fold>) {
     }
 }
 
-/// For each instance and step, `scratch` has the flag and then each term's partial sums.
+/// One phase of a fold. For each instance and step, `scratch` has the flag and then each term's partial sums.
 #[cube(launch_unchecked)]
 fn fold_kernel(
     memory: &mut [f32],

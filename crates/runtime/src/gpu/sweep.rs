@@ -95,8 +95,8 @@ pub(super) fn launch(
     arguments: Arguments,
 ) -> Result<(), TooWide> {
     let tile = Tile::new(sweep, rounded, &launcher.client)?;
-    let cube_lanes = tile.lanes();
     let step_operations = sweep.stages.iter().map(Stage::expected_operations).sum();
+    let cube_lanes = tile.lanes();
     let portion = launcher.submission.portion(sweep.lanes, launcher.instances, step_operations);
     let lanes_per_launch = portion.lanes.div_ceil(cube_lanes).clamp(1, MAX_CUBES) * cube_lanes;
     let [first, second, third] = arguments;
@@ -154,7 +154,9 @@ fn sweep_kernel<H: Float>(
     #[comptime] tile: Tile,
     #[define(H)] _half: ElemType,
 ) {
-    let (base, unit, lanes) = (CUBE_POS_Y as usize * size, UNIT_POS as usize, comptime![tile.lanes()]);
+    let base = CUBE_POS_Y as usize * size;
+    let unit = UNIT_POS as usize;
+    let lanes = comptime![tile.lanes()];
     let lane = part.first_lane + CUBE_POS_X as usize * lanes + unit;
     let has_lane = unit < lanes && lane < comptime![sweep.lanes];
     let mut singles = Shared::<[Quad]>::new_slice(comptime![tile.single_quads()]);

@@ -30,7 +30,7 @@ struct Lifetimes {
     /// How many loops enclose each value's definition.
     depth: Vec<usize>,
     last_read: Vec<usize>,
-    /// For each open loop, the values from just outside it that it reads. They must survive all its rounds.
+    /// The values that each open loop reads from just outside it. They must survive all its rounds.
     captured: Vec<Vec<Id>>,
 }
 
@@ -123,7 +123,7 @@ impl Allocator {
         free.map_or_else(|| self.new_register(), |register| register as Register)
     }
 
-    /// As `free_from`, but the value's preferred register if that is free.
+    /// A register for a value: its preferred one if that is free, and else what `free_from` gives.
     fn choose(&mut self, id: Id, position: usize) -> Register {
         match self.preferred[id] {
             Some(register) if self.slots[usize::from(register)].busy_until < position => register,
@@ -224,7 +224,8 @@ impl Allocator {
                 Statement::Skip { needed, body, merges } => {
                     let passing: Vec<_> = merges.iter().map(|m| (m.otherwise, m.taken, m.result)).collect();
                     let registers = self.enter(&passing, self.position + positions(body));
-                    let (jump, mask) = (self.code.instructions.len(), self.home[*needed]);
+                    let jump = self.code.instructions.len();
+                    let mask = self.home[*needed];
                     self.code.instructions.push(Instruction::Jump { mask, if_any: false, target: 0 });
                     self.emit(body);
                     self.leave(&passing, &registers);

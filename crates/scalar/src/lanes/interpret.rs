@@ -30,7 +30,8 @@ pub(super) fn interpret<S: Simd>(simd: S, code: &Listing, registers: &mut [Block
 #[inline(always)]
 fn run<S: Simd>(simd: S, op: Op, operands: &[[Register; 4]], registers: &mut [Block]) {
     let width = S::f32s::LEN;
-    let (zero, one) = (S::f32s::splat(simd, 0.0), S::f32s::splat(simd, 1.0));
+    let zero = S::f32s::splat(simd, 0.0);
+    let one = S::f32s::splat(simd, 1.0);
     macro_rules! each {
         (|$($arg:ident),*| $result:expr) => {
             for &[to, $($arg,)* ..] in operands {

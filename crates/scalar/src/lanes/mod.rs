@@ -1,7 +1,8 @@
 //! Runs a program on the CPU, over a block of lanes at a time, with the widest vector instructions that it has.
 //!
 //! A program is first laid out as a `Listing` of operations on numbered slots. On x86-64 with AVX2 or AVX-512 that
-//! becomes machine code; anywhere else it is interpreted. Both give the same numbers.
+//! becomes machine code; anywhere else it is interpreted. Both give the same numbers, where the CPU has a fused
+//! multiply-add.
 
 mod allocate;
 mod functions;
@@ -65,7 +66,7 @@ pub enum Engine {
 }
 
 impl Engine {
-    /// Those that this CPU can use, fastest first.
+    /// The engines that this CPU can use, fastest first.
     pub fn available() -> Vec<Self> {
         #[cfg(target_arch = "x86_64")]
         let native = [Level::new().as_avx512().map(|_| Self::Avx512), Level::new().as_avx2().map(|_| Self::Avx2)];
@@ -93,7 +94,7 @@ enum Body {
 }
 
 impl Code {
-    /// For the fastest engine.
+    /// Compiles a program for the fastest engine.
     ///
     /// # Panics
     /// If more than about 65,000 values are live at once.

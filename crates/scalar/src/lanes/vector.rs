@@ -11,7 +11,7 @@ use crate::scalar::{Mask, Scalar, derive_operators};
 /// only the vector instructions are left.
 #[derive(Clone, Copy, Debug)]
 pub enum Vector<S: Simd> {
-    /// The same value in all lanes. A vector can be made only beside another, which shows that the CPU has them.
+    /// One value for all lanes. A vector can be made only beside another, which shows that the CPU has them.
     Constant(f32),
     Lanes(S, S::f32s),
 }

@@ -87,7 +87,7 @@ pub enum Command {
         /// [default: the run's eval.episodes]
         #[arg(long, value_name = "N", allow_hyphen_values = true)]
         episodes: Option<String>,
-        /// Of the episodes' starts [default: the run's]
+        /// The seed of the episodes' starts [default: the run's]
         #[arg(long, value_name = "S", allow_hyphen_values = true)]
         seed: Option<String>,
         /// auto, cpu, gpu or gpu:N
@@ -110,7 +110,7 @@ pub enum Command {
         policy: Policy,
         #[arg(long, value_name = "FILE", value_parser = path())]
         gif: PathBuf,
-        /// Of the episode's start [default: the run's]
+        /// The seed of the episode's start [default: the run's]
         #[arg(long, value_name = "S", allow_hyphen_values = true)]
         seed: Option<String>,
         /// Draw no more of the episode than this

@@ -71,7 +71,8 @@ pub fn list() -> Result<()> {
 
 /// Each line is printed as soon as it is known, so a driver that hangs or crashes leaves the lines before it.
 pub fn check() -> Result<()> {
-    let (system, processor) = (std::env::consts::OS, std::env::consts::ARCH);
+    let system = std::env::consts::OS;
+    let processor = std::env::consts::ARCH;
     writeln!(stdout(), "fdual {} on {system}, {processor}\n", env!("CARGO_PKG_VERSION"))?;
     heading(&Device::Cpu)?;
     let mut cpu_rates = Vec::new();

@@ -72,8 +72,9 @@ fn dispatch(started: Instant, cli: Cli, host: MaybeHost) -> Result<()> {
 
 fn evaluate(run: &SavedRun, policy: &Policy, json: bool) -> Result<()> {
     let evaluation = run.evaluate(policy.which())?;
-    let (mean_return, mean_length, episodes) =
-        (evaluation.mean_return(), evaluation.mean_length(), evaluation.returns.len());
+    let mean_return = evaluation.mean_return();
+    let mean_length = evaluation.mean_length();
+    let episodes = evaluation.returns.len();
     let interval = confidence_interval(&evaluation.returns.iter().map(|&value| value.into()).collect::<Vec<_>>());
     if json {
         let report = serde_json::json!({
@@ -103,7 +104,8 @@ fn list_envs() -> Result<()> {
     writeln!(stdout(), "{:<28}{:>12}{:>9}{:>12}", "task", "observations", "actions", "time limit")?;
     for name in fdual_envs::names() {
         let task = fdual_envs::make(name)?;
-        let (observations, actions) = (task.observation_space().size(), task.action_space().size());
+        let observations = task.observation_space().size();
+        let actions = task.action_space().size();
         writeln!(stdout(), "{name:<28}{observations:>12}{actions:>9}{:>12}", task.max_episode_steps())?;
     }
     Ok(())

@@ -61,8 +61,8 @@ pub struct Tune {
 pub fn compare(Compare { tasks, algos, seeds, seed, out, changes }: Compare, host: MaybeHost) -> Result<()> {
     let assignments = [changes.assignments(), assignments([("seed", &seed)])].concat();
     let algos = algos.iter().map(|entry| entry.trim().to_owned()).filter(|entry| !entry.is_empty()).collect();
-    let (comparison, mut terminal) =
-        (Comparison { tasks, algos, seeds, assignments, out, host }, Terminal::open(false)?);
+    let comparison = Comparison { tasks, algos, seeds, assignments, out, host };
+    let mut terminal = Terminal::open(false)?;
     let results = comparison.run(move |event| terminal.show(event))?;
     let results = results.ok_or_else(|| Interrupted("give the same command again".into()))?;
     writeln!(stdout(), "{results}\n\nSaved in {}", comparison.out.join("report.html").display())?;
@@ -72,9 +72,11 @@ pub fn compare(Compare { tasks, algos, seeds, seed, out, changes }: Compare, hos
 
 pub fn tune(Tune { target, algo, trials, seeds, seed, space, out, changes }: Tune, host: MaybeHost) -> Result<()> {
     let assignments = [changes.assignments(), assignments([("algo", &algo)])].concat();
-    let (trials, check_seeds) = (trials as usize, seeds as usize);
+    let trials = trials as usize;
+    let check_seeds = seeds as usize;
     let tuning = Tuning { target, assignments, space, trials, first_seed: seed, check_seeds, out, host };
-    let (mut done, words) = (0, |earned: Option<f64>| earned.map_or("none".into(), |earned| format!("{earned:.1}")));
+    let mut done = 0;
+    let words = |earned: Option<f64>| earned.map_or("none".into(), |earned| format!("{earned:.1}"));
     let tuned = tuning.run(|returns| {
         let mut sorted = returns.to_vec();
         sorted.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));

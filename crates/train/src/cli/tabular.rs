@@ -38,7 +38,7 @@ pub struct TabularRun {
 enum Algo {
     /// Stationary REPS under an f-divergence
     Reps,
-    /// The same under a Bregman divergence of the β family
+    /// REPS under a Bregman divergence of the β family
     Bregman,
     /// The natural gradient under the Fisher matrix of ρ(s, a)
     NaturalGradient,
@@ -81,7 +81,8 @@ pub fn run(run: &TabularRun) -> Result<()> {
         (Algo::NaturalGradient, _) => Improvement::NaturalGradient(Fisher::Joint),
         (Algo::Kakade, _) => Improvement::NaturalGradient(Fisher::Kakade),
     };
-    let (mdp, label) = (world(&run.world)?, run.world.file_stem().unwrap_or_default().to_string_lossy());
+    let mdp = world(&run.world)?;
+    let label = run.world.file_stem().unwrap_or_default().to_string_lossy();
     let show = |iteration: u64, gain| {
         if iteration.is_multiple_of(run.iterations.div_ceil(10)) {
             eprintln!("{iteration:>6} iterations: gain {gain:.6}");

@@ -52,7 +52,7 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    /// From here on, a first signal stops training at a checkpoint, and a second stops it at once.
+    /// Takes over the terminal. From then on, a first signal stops training at a checkpoint, and a second stops it at once.
     pub fn open(verbose: bool) -> Result<Self> {
         let on_signal = || {
             if STOP.swap(true, Ordering::Relaxed) {
@@ -67,7 +67,8 @@ impl Terminal {
         match event {
             GridEvent::Starting { configs, progress, placement } => {
                 self.bar.finish_and_clear();
-                let (first, last) = (configs[0], configs[configs.len() - 1]);
+                let first = configs[0];
+                let last = configs[configs.len() - 1];
                 let seeds = if configs.len() > 1 {
                     format!("seeds {} to {}", first.seed, last.seed)
                 } else {

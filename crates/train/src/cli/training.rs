@@ -13,7 +13,8 @@ use super::terminal::{Interrupted, Terminal};
 use crate::{Config, Grid, GridEvent, SavedRun, Setup, TrainError, Trainer, confidence_interval};
 
 pub fn begin(run: &NewRun, flags: &Changes, host: MaybeHost, started: Instant) -> Result<()> {
-    let (terminal, mut changes) = (Terminal::open(true)?, Config::inherited(run.init.as_deref())?);
+    let terminal = Terminal::open(true)?;
+    let mut changes = Config::inherited(run.init.as_deref())?;
     changes.extend(flags.assignments().into_iter().chain(assignments([("algo", &run.algo), ("seed", &run.seed)])));
     changes.extend(run.init.iter().map(|run| format!("init={}", toml::Value::from(run.display().to_string()))));
     let config = Config::for_target(&run.target, &changes, host.as_deref())?;
@@ -21,7 +22,8 @@ pub fn begin(run: &NewRun, flags: &Changes, host: MaybeHost, started: Instant) -
         let setup = Setup { out: run.out.as_deref(), host: host.as_deref(), ..Setup::default() };
         return train_one(Trainer::new(config, setup)?.timed_from(started), terminal);
     };
-    let (mut grid, parent) = (Grid { host, ..Grid::default() }, Grid::new_parent(run.out.as_deref(), &config)?);
+    let mut grid = Grid { host, ..Grid::default() };
+    let parent = Grid::new_parent(run.out.as_deref(), &config)?;
     grid.add_seeds(&config, seeds, &parent);
     train_seeds(&grid, &parent, terminal, started)
 }

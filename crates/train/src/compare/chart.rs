@@ -35,7 +35,8 @@ pub(super) fn draw(curves: &[&[CurvePoint]], axis: &str, across: fn(&CurvePoint)
     let low = points().map(|point| point.mean_return - point.margin).fold(f64::INFINITY, f64::min);
     let high = points().map(|point| point.mean_return + point.margin).fold(f64::NEG_INFINITY, f64::max);
     let spare = ((high - low) * 0.03).max(high.abs() * 1e-3).max(1e-6);
-    let (low, high) = (low - spare, high + spare);
+    let low = low - spare;
+    let high = high + spare;
 
     let mut svg = String::new();
     let area = SVGBackend::with_string(&mut svg, SIZE).into_drawing_area();

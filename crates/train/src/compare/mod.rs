@@ -25,7 +25,8 @@ use crate::start;
 /// Tells a comparison's folder from one whose files are someone else's.
 const MARK: &str = ".comparison";
 
-/// Its runs are in `out/TASK/ALGO/seed-N`. Finished ones are skipped, and the others carried on.
+/// A study of several algorithms on several tasks and seeds. Its runs are in `out/TASK/ALGO/seed-N`. Finished ones are
+/// skipped, and the others carried on.
 pub struct Comparison {
     /// Names or config files. `@STEPS` after one overrides the assignments' steps.
     pub tasks: Vec<String>,
@@ -129,7 +130,8 @@ impl Comparison {
     }
 
     fn grid(&self, task: &str, algo: &str, folder: &Path) -> Result<Grid, TrainError> {
-        let ((task, steps), file) = (split_steps(task), Some(Path::new(algo)).filter(|path| is_path(path)));
+        let (task, steps) = split_steps(task);
+        let file = Some(Path::new(algo)).filter(|path| is_path(path));
         let choice = file.is_none().then(|| format!("algo={algo}"));
         let changes: Vec<String> = self.assignments.iter().cloned().chain(choice).chain(steps).collect();
         let mut config = Config::for_entry(Path::new(task), file, &changes, self.host.as_deref())?;

@@ -23,7 +23,8 @@ fn section(task: &TaskResult) -> String {
     let curves: Vec<_> = task.cells.iter().map(|cell| &cell.curve[..]).collect();
     let charts = [draw(&curves, "steps", |point| point.steps as f64), draw(&curves, "seconds", |point| point.seconds)];
     let charts = charts.into_iter().collect::<Option<String>>();
-    let (mut keys, mut configs) = (String::new(), String::new());
+    let mut keys = String::new();
+    let mut configs = String::new();
     for (algo, cell) in task.cells.iter().enumerate() {
         let RGBColor(red, green, blue) = colour(algo);
         keys += &format!(

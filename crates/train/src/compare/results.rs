@@ -34,11 +34,11 @@ pub struct Cell {
     pub algo: String,
     pub mean_return: f64,
     pub confidence_interval: Option<[f64; 2]>,
-    /// That of the first seed.
+    /// The config of the first seed.
     pub config: String,
-    /// Those that finished. The curve is of these alone.
+    /// The runs that finished. The curve is of these alone.
     pub runs: Vec<Summary>,
-    /// In the mean and in the statistics, each counts as the task's lowest return.
+    /// The runs that failed. In the mean and in the statistics, each counts as the task's lowest return.
     pub failed: Vec<FailedRun>,
     pub curve: Vec<CurvePoint>,
 }
@@ -64,7 +64,7 @@ pub struct Pair {
     pub second: String,
     pub probability_of_improvement: Estimate,
     pub p_value: f64,
-    /// None where the difference is within noise.
+    /// The algorithm that is ahead, unless the difference is within noise.
     pub ahead: Option<String>,
 }
 
@@ -83,8 +83,8 @@ fn pairs(algos: &[(&str, Vec<Vec<f64>>)], statistic: impl Fn(&[Vec<f64>]) -> f64
     let mut pairs = Vec::new();
     for (index, (first, own)) in algos.iter().enumerate() {
         for (second, other) in &algos[index + 1..] {
-            let (p_value, leader) =
-                (p_value(own, other, &statistic), if statistic(own) > statistic(other) { first } else { second });
+            let p_value = p_value(own, other, &statistic);
+            let leader = if statistic(own) > statistic(other) { first } else { second };
             pairs.push(Pair {
                 first: first.to_string(),
                 second: second.to_string(),
@@ -113,9 +113,10 @@ impl TaskResult {
         Self { task, scale: [low, high], pairs: pairs(&returns, |returns| mean(&returns[0])), cells }
     }
 
-    /// Those of the runs that finished, and then a 0 for each that failed.
+    /// The scores of an algorithm's runs that finished, and then a 0 for each that failed.
     fn scores(&self, algo: usize) -> Vec<f64> {
-        let ([low, high], cell) = (self.scale, &self.cells[algo]);
+        let [low, high] = self.scale;
+        let cell = &self.cells[algo];
         let score = |earned: f64| if high > low { (earned - low) / (high - low) } else { 1.0 };
         cell.returns().into_iter().map(score).chain(cell.failed.iter().map(|_| 0.0)).collect()
     }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 const RESAMPLES: usize = 10_000;
 
-/// With its 95% interval.
+/// A statistic with its 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Estimate {
     pub value: f64,
@@ -83,7 +83,8 @@ mod tests {
     #[test]
     fn small_cases_come_out_as_by_hand() {
         assert_eq!(interquartile_mean(&[vec![100.0, 1.0, 2.0, 3.0], vec![4.0, -50.0, 0.0, 9.0]]), 2.5);
-        let (first, second) = ([vec![1.0, 3.0], vec![5.0, 5.0]], [vec![1.0, 2.0], vec![0.0, 9.0]]);
+        let first = [vec![1.0, 3.0], vec![5.0, 5.0]];
+        let second = [vec![1.0, 2.0], vec![0.0, 9.0]];
         assert_eq!(probability_of_improvement(&first, &second), (2.5 / 4.0 + 0.5) / 2.0);
     }
 

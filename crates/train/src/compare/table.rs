@@ -15,7 +15,7 @@ impl fmt::Display for Estimate {
     }
 }
 
-/// With about four digits, and with whatever went wrong.
+/// A cell's final return as text, with about four digits and with whatever went wrong.
 fn final_return(cell: &Cell) -> String {
     if cell.runs.is_empty() {
         return "failed".into();
@@ -92,7 +92,8 @@ impl Results {
         let cells = self.tasks.iter().flat_map(|task| task.cells.iter().map(move |cell| (&task.task, cell)));
         let failures = cells.filter_map(|(task, cell)| {
             let seeds: Vec<String> = cell.failed.iter().map(|run| run.seed.to_string()).collect();
-            let (algo, reason) = (&cell.algo, &cell.failed.first()?.reason);
+            let algo = &cell.algo;
+            let reason = &cell.failed.first()?.reason;
             Some(format!("Runs of {algo} on {task} failed, and score 0 (seeds: {}): {reason}.", seeds.join(", ")))
         });
         failures.chain(means).chain(pairs).collect()

@@ -131,7 +131,8 @@ impl Collector {
         let actions = controller.sample(&self.shape().for_policy(before), rng);
         let mut step = self.envs.step(&controller.bounded(&actions)).map_err(TrainError::Host)?;
         let stagger = self.stagger.as_mut().expect("the environments have been reset");
-        let (mut diverged, mut restarted) = (Vec::new(), Vec::new());
+        let mut diverged = Vec::new();
+        let mut restarted = Vec::new();
         for (env, (lane, row)) in self.lanes.iter().zip(step.final_observations.chunks_exact(width)).enumerate() {
             let blown_value = self.envs.shape().blown_value(row, step.rewards[env]).filter(|_| !lane.resetting);
             let ended = step.terminated[env] || step.truncated[env];
@@ -149,7 +150,8 @@ impl Collector {
             if std::mem::take(&mut lane.resetting) {
                 continue;
             }
-            let (diverged, ended) = (diverged[env], step.terminated[env] || step.truncated[env]);
+            let diverged = diverged[env];
+            let ended = step.terminated[env] || step.truncated[env];
             let taken = RecordedStep {
                 final_observation: &(if diverged { before } else { &step.final_observations })[env * width..][..width],
                 action: &actions[env * action_width..][..action_width],

@@ -19,7 +19,8 @@ const LONGEST_EPISODE: u64 = 100_000;
 
 /// Opens environments to evaluate on. They are no more than training had, since the simulator may not allow more.
 pub(super) fn open(host: &dyn Host, config: &Config) -> Result<Box<dyn HostEnvs>, TrainError> {
-    let (episodes, most) = (usize::from(config.eval.episodes), MOST_ENVS.min(config.rollout.envs.into()));
+    let episodes = usize::from(config.eval.episodes);
+    let most = MOST_ENVS.min(config.rollout.envs.into());
     let rounds = episodes.div_ceil(most);
     // They need not have what only the critic sees.
     let keys = ObservationKeys { critic: config.model.policy_keys.clone(), ..ObservationKeys::of(config) };
@@ -45,7 +46,8 @@ pub(super) fn play(
     episodes: usize,
     seed: u64,
 ) -> Result<Evaluation, TrainError> {
-    let (shape, mut seeds) = (envs.shape().clone(), Xoshiro256PlusPlus::seed_from_u64(!seed));
+    let shape = envs.shape().clone();
+    let mut seeds = Xoshiro256PlusPlus::seed_from_u64(!seed);
     let found = controller.architecture().clone();
     let expected =
         Architecture::new(shape.observations.policy, found.hidden(), shape.action_space.size(), found.nonlinearity);

@@ -73,7 +73,8 @@ impl Method for Hosted {
     }
 
     fn points(&mut self, learning_rates: Vec<f64>) -> PendingPoints {
-        let (points, episode) = (self.inner.points(learning_rates), self.collector.episode());
+        let points = self.inner.points(learning_rates);
+        let episode = self.collector.episode();
         Box::new(move || {
             Ok(points()?.into_iter().map(|point| Ok(Point { episode: episode.clone(), ..point? })).collect())
         })

@@ -6,7 +6,7 @@ use rand::{Rng, RngExt};
 
 /// Cuts most environments' episodes short once, each at a random step.
 pub(super) struct Stagger {
-    /// For each environment, the length at which its episode in progress is cut.
+    /// The length at which each environment's episode in progress is cut, if it is.
     cuts: Vec<Option<u64>>,
     /// Whether there will be no further cuts than those.
     is_done: bool,

@@ -23,17 +23,18 @@ use crate::host::Host;
 
 const GENERATIONS: usize = 5;
 const SMALLEST_GENERATION: usize = 8;
-/// At the start, as a share of each key's range.
+/// The search's first standard deviation, as a share of each key's range.
 const DEVIATION: f64 = 0.15;
 /// The KL divergence that a generation's weights may have.
 const BOUND: f64 = 0.6;
 
 /// A folder that holds part of the same search is carried on.
 pub struct Tuning {
-    /// With `assignments`, the start, as [`Config::for_target`] takes it. Keys that are assigned are not searched.
+    /// The task or config file that, with `assignments`, is the start, as [`Config::for_target`] takes it. Keys that are
+    /// assigned are not searched.
     pub target: PathBuf,
     pub assignments: Vec<String>,
-    /// With none, it is the built-in `configs/search.toml`.
+    /// The file of the space to search. With none, it is the built-in `configs/search.toml`.
     pub space: Option<PathBuf>,
     pub trials: usize,
     /// Trials count up from here, and the final check follows them.
@@ -64,8 +65,8 @@ impl Tuning {
         let divergence = Divergence::new(1.0, 20.0).expect("these are in range");
         let mut search =
             EpisodicReps::new(DualProblem { divergence, constraint: Constraint::Bound(BOUND) }, &centre, DEVIATION)?;
-        let (mut record, mut rng) =
-            (Record::open(self, &start, &space)?, Xoshiro256PlusPlus::seed_from_u64(self.first_seed));
+        let mut record = Record::open(self, &start, &space)?;
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(self.first_seed);
 
         let generations = (self.trials / SMALLEST_GENERATION).clamp(1, GENERATIONS);
         for generation in 0..generations {
@@ -78,11 +79,13 @@ impl Tuning {
             observe(&returns);
         }
 
-        let (found, numbers) = (changes(search.mean()), self.trials..self.trials + self.check_seeds);
+        let found = changes(search.mean());
+        let numbers = self.trials..self.trials + self.check_seeds;
         let checks = [Vec::new(), found.clone()].map(|changes| numbers.clone().map(move |n| (changes.clone(), n)));
         let returns = record.returns(self, checks.into_iter().flatten().collect())?;
         let mean = |returns: &[Option<f64>]| Some(returns.iter().copied().sum::<Option<f64>>()? / returns.len() as f64);
-        let (start_return, found_return) = (mean(&returns[..self.check_seeds]), mean(&returns[self.check_seeds..]));
+        let start_return = mean(&returns[..self.check_seeds]);
+        let found_return = mean(&returns[self.check_seeds..]);
         if returns.iter().all(Option::is_none) {
             return Err(TrainError::NothingFound);
         }
@@ -94,11 +97,12 @@ impl Tuning {
         Config::for_target(&self.target, &[&self.assignments, changes].concat(), self.host.as_deref())
     }
 
-    /// Those to search, each checked at its extremes, and the start's position along each.
+    /// The dimensions to search, each checked at its extremes, and the start's position along each.
     fn dimensions(&self, start: &Config) -> Result<(Space, Vec<f64>), ConfigError> {
         let table = Value::from(Table::try_from(start).expect("a config is a table"));
         let assigned = |key: &str| self.assignments.iter().any(|text| key_of(text) == key);
-        let (mut space, mut centre) = (Space::new(), Vec::new());
+        let mut space = Space::new();
+        let mut centre = Vec::new();
         for (key, dimension) in space::read(self.space.as_deref(), start.algo)? {
             if self.space.is_none() && start.ignores(&key).is_some() {
                 continue;

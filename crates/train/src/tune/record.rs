@@ -55,13 +55,14 @@ impl Record {
         Ok(Self { folder, contents, replayed: 0 })
     }
 
-    /// Of the next trials, each of which is its changes to the start and its number.
+    /// The returns of the next trials, each of which is its changes to the start and its number.
     pub fn returns(
         &mut self,
         tuning: &Tuning,
         trials: Vec<(Vec<String>, usize)>,
     ) -> Result<Vec<Option<f64>>, TrainError> {
-        let (known, range) = (&mut self.contents.trials, self.replayed..self.replayed + trials.len());
+        let known = &mut self.contents.trials;
+        let range = self.replayed..self.replayed + trials.len();
         if known.len() < range.end {
             let config = |(set, number): &(Vec<String>, usize)| {
                 Ok(Config { seed: tuning.first_seed.saturating_add(*number as u64), ..tuning.config(set)? })

@@ -10,13 +10,13 @@ use crate::config::{Algo, ConfigError};
 
 const BUILT_IN: &str = include_str!("../../../../configs/search.toml");
 
-/// By their keys.
+/// The dimensions of a search, by their config keys.
 pub(super) type Space = BTreeMap<String, Dimension>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(super) enum Dimension {
-    /// In order, so that neighbours are alike.
+    /// Listed values, in such an order that neighbours are alike.
     Choices(Vec<Value>),
     Range(Range),
 }
@@ -75,13 +75,14 @@ impl Dimension {
                 choices[((position * choices.len() as f64) as usize).min(choices.len() - 1)].clone()
             }
             Self::Range(Range { low, high, scale }) => {
-                let (from, to) = (scale.stretch(*low), scale.stretch(*high));
+                let from = scale.stretch(*low);
+                let to = scale.stretch(*high);
                 scale.restore(from + position * (to - from)).clamp(*low, *high).into()
             }
         }
     }
 
-    /// Of the nearest value that it has.
+    /// The position along this dimension of the nearest value that it has.
     pub fn position(&self, value: &Value) -> f64 {
         match self {
             Self::Choices(choices) => {
@@ -113,7 +114,8 @@ impl Dimension {
 pub(super) fn read(path: Option<&Path>, algo: Algo) -> Result<Space, ConfigError> {
     let read =
         |path: &Path| std::fs::read_to_string(path).map_err(|cause| ConfigError::Read { path: path.into(), cause });
-    let (text, origin) = (path.map_or(Ok(BUILT_IN.into()), read)?, path.unwrap_or(Path::new("")).display().to_string());
+    let text = path.map_or(Ok(BUILT_IN.into()), read)?;
+    let origin = path.unwrap_or(Path::new("")).display().to_string();
     let mut table: Table = text.parse().map_err(|cause| ConfigError::Syntax { origin, cause: Box::new(cause) })?;
     let sections = Algo::ALL.map(|other| table.remove(other.name()).filter(|_| other == algo));
     let mut dimensions = Space::new();

@@ -27,7 +27,7 @@ fn a_bad_command_is_refused_before_anything_is_written() {
         ("Hopper-v5 --seed -1", "`seed`"),
         ("Hopper-v5 --algo sac", "`fdual`"),
         ("Hopper-v5 --device tpu", "auto, cpu, gpu or gpu:N"),
-        ("Hopper-v5 --device cpu --set rollout.envs=1M --set rollout.steps=1M", "the limit on cpu"),
+        ("Hopper-v5 --device cpu --set rollout.envs=1M --set rollout.steps=1M", "the limit on the CPU"),
         ("Hopper-v5 --init nowhere", "nowhere is not a run folder"),
         ("absent.toml", "cannot read absent.toml"),
         ("broken.toml", "line 2"),
@@ -76,7 +76,10 @@ fn a_cut_off_foreign_or_missing_checkpoint_is_refused() {
     scratch.fails("resume run --steps 10k", "cannot read run/checkpoint.safetensors");
     scratch.fails("resume other --steps 100", "5120 steps already");
     scratch.fails("export other --onnx other/policy.safetensors", "choose another name");
-    scratch.fails("Hopper-v5 --device cpu --init other", "layers of [3, 16, 1] units, but this run needs [11, 16, 3]");
+    scratch.fails(
+        "Hopper-v5 --device cpu --init other",
+        "layers of [3, 16, 1] units, but this run needs tanh layers of [11, 16, 3]",
+    );
 }
 
 /// A limit on the size of files makes writes fail as a full disk does.

@@ -6,7 +6,7 @@ use fdual_train::{Config, Setup, TrainError, Trainer};
 
 use crate::scratch::{QUICK, Scratch, assert_one_error};
 
-/// Its motors are far too strong for its time step.
+/// An arm whose motors are far too strong for its time step.
 const WILD_ARM: &str = r#"<mujoco>
   <option timestep="0.02" gravity="0 0 0"/>
   <default><geom contype="0" conaffinity="0" size="0.01"/><motor gear="300" ctrlrange="-1 1"/></default>
@@ -22,7 +22,7 @@ const WILD_ARM: &str = r#"<mujoco>
   <actuator><motor joint="shoulder"/><motor joint="elbow"/></actuator>
 </mujoco>"#;
 const ARM: &str = "Reacher-v5 --device cpu --steps 30k --set env.xml_file=arm.xml";
-/// Its deviation grows until it is infinite.
+/// Settings under which the policy's deviation grows until it is infinite.
 const WILD_SETTINGS: &str = "algo = 'a2c'\nupdate.learning_rate = 1\nobjective.entropy_bonus = 10\n";
 
 #[test]
@@ -69,7 +69,8 @@ fn a_few_blow_ups_are_counted_and_many_are_an_error() {
     let scratch = Scratch::new();
     let train = |chance: f64| {
         let config = Config::for_task("Fragile", &["steps=20k", "device=cpu"]).unwrap();
-        let (out, task) = (scratch.path(&chance.to_string()), Fragile(chance));
+        let out = scratch.path(&chance.to_string());
+        let task = Fragile(chance);
         Trainer::new(config, Setup { out: Some(&out), task: Some(&task), ..Setup::default() })?.run()
     };
     let summary = train(0.004).unwrap();

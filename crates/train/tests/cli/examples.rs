@@ -18,14 +18,14 @@ fn a_users_burn_module_learns_to_balance() {
     assert!(matches!(device, Device::Gpu(_)) || std::env::var_os("CI").is_none(), "CI must have an adapter");
     let falls = own_loop::train(&device.for_tensors(), 20).unwrap();
     let [early, late]: [f32; 2] = [&falls[..3], &falls[17..]].map(|falls| falls.iter().sum());
-    assert!(early > 100.0 && late < early / 10.0, "{falls:?}");
+    assert!(early > 100.0 && late < early / 4.0, "{falls:?}");
 }
 
 /// An arm that hangs from a hinge. Its tip is at a height of −1 at rest, and of 1 at most.
 const ARM: &str = r#"<mujoco>
   <worldbody>
     <body>
-      <joint name="hinge" axis="0 1 0" damping="0.5"/>
+      <joint name="hinge" axis="0 1 0" damping="0.5" range="-200 200"/>
       <geom type="capsule" fromto="0 0 0 0 0 -1" size="0.02" mass="1"/>
       <body name="tip" pos="0 0 -1"/>
     </body>

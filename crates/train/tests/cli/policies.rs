@@ -10,8 +10,9 @@ fn evaluation(scratch: &Scratch, arguments: &str) -> serde_json::Value {
 fn a_trained_hopper_scores_the_same_in_a_new_process() {
     let scratch = Scratch::new();
     scratch.succeeds("Hopper-v5 --device cpu --steps 200k --set eval.times=20 --out run");
-    let (summary, last, best) =
-        (scratch.summary("run"), evaluation(&scratch, "run"), evaluation(&scratch, "run --best"));
+    let summary = scratch.summary("run");
+    let last = evaluation(&scratch, "run");
+    let best = evaluation(&scratch, "run --best");
     assert_eq!((&last["mean_return"], &last["mean_length"]), (&summary["eval_return"], &summary["eval_length"]));
     assert_eq!(best["mean_return"], summary["best_eval_return"]);
     let highest = curves(&scratch.path("run"))["eval/mean_reward"].iter().map(|point| point.1).fold(0.0, f32::max);

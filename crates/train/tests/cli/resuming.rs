@@ -47,11 +47,13 @@ fn a_run_stopped_half_way_ends_as_an_unbroken_one() {
 
 #[test]
 fn fifty_kills_change_nothing() {
-    let (scratch, mut rng) = (Scratch::new(), StdRng::seed_from_u64(0));
+    let scratch = Scratch::new();
+    let mut rng = StdRng::seed_from_u64(0);
     let start =
         "Hopper-v5 --device cpu --steps 4M --set model.hidden=[16] --set eval.times=40 --set checkpoint.seconds=0.004";
     scratch.succeeds(&format!("{start} --set checkpoint.seconds=1e6 --out unbroken"));
-    let (mut kills, mut checkpoints) = (0, std::collections::BTreeSet::new());
+    let mut kills = 0;
+    let mut checkpoints = std::collections::BTreeSet::new();
     while kills < 50 {
         let arguments = if scratch.path("killed/config.toml").exists() {
             "resume killed".into()
@@ -121,8 +123,9 @@ fn steps_keep_rising_past_32_bits() {
     for bits in [31, 32] {
         let run = format!("run{bits}");
         scratch.succeeds(&format!("{QUICK} --out {run}"));
-        let (mut file, mut ledger, iterations) =
-            (checkpoint(&scratch, &run), ledger(&scratch, &run), ((1u64 << bits) - 1000) / 256);
+        let mut file = checkpoint(&scratch, &run);
+        let mut ledger = ledger(&scratch, &run);
+        let iterations = ((1u64 << bits) - 1000) / 256;
         ledger["iterations"] = iterations.into();
         file.note = Some(ledger.to_string());
         file.save(&scratch.path(&run).join("checkpoint.safetensors"), "checkpoint 1").unwrap();

@@ -46,7 +46,8 @@ impl Scratch {
 
     /// Every file with its contents, and every folder.
     pub fn files(&self) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
-        let (mut files, mut folders) = (BTreeMap::new(), vec![self.path("")]);
+        let mut files = BTreeMap::new();
+        let mut folders = vec![self.path("")];
         while let Some(folder) = folders.pop() {
             for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
                 folders.extend(path.is_dir().then(|| path.clone()));

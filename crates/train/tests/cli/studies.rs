@@ -11,7 +11,8 @@ fn json(scratch: &Scratch, name: &str) -> Value {
 
 #[test]
 fn seeds_trained_together_equal_runs_of_their_own_and_resume_together() {
-    let (scratch, quick) = (Scratch::new(), format!("{QUICK} --set update.schedule=constant"));
+    let scratch = Scratch::new();
+    let quick = format!("{QUICK} --set update.schedule=constant");
     let printed = scratch.succeeds(&format!("{quick} --seed 4 --seeds 3 --out all"));
     assert!(printed.contains("Seed 6: return") && printed.contains("95% confidence"), "{printed}");
     scratch.succeeds(&format!("{quick} --seed 5 --out alone"));
@@ -40,7 +41,8 @@ fn a_comparison_tells_a_difference_from_noise_and_skips_what_is_finished() {
         first.iter().filter(|(path, _)| path.to_string_lossy().contains("seed-")).all(|(path, old)| now[path] == *old)
     );
 
-    let (results, run) = (json(&scratch, "grid/results.json"), scratch.summary("grid/Pendulum-v1/fdual/seed-5"));
+    let results = json(&scratch, "grid/results.json");
+    let run = scratch.summary("grid/Pendulum-v1/fdual/seed-5");
     let cell = &results["tasks"][0]["cells"][0];
     assert_eq!(cell["runs"][4]["seed"], 5);
     assert!((cell["runs"][4]["eval_return"].as_f64().unwrap() - run["eval_return"].as_f64().unwrap()).abs() < 1e-9);
@@ -82,7 +84,8 @@ fn a_trial_gets_the_return_of_its_own_run() {
     let scratch = Scratch::new();
     scratch.succeeds(&format!("{QUICK} --out run"));
     let config = Config::from_file(&scratch.path("run/config.toml"), &[""; 0]).unwrap();
-    let (mut alike, mut unlike) = (config.clone(), config.clone());
+    let mut alike = config.clone();
+    let mut unlike = config.clone();
     (alike.update.learning_rate, unlike.update.epochs.0) = (1e-5, 1);
     let returns: Vec<f64> = final_returns(&[alike, unlike, config], None).unwrap().into_iter().flatten().collect();
     assert!((returns[2] - scratch.summary("run")["eval_return"].as_f64().unwrap()).abs() < 1e-9);
@@ -102,7 +105,8 @@ fn a_search_leaves_a_bad_start_and_is_replayed_from_its_record() {
     let found = Config::from_file(&scratch.path("search/config.toml"), &[""; 0]).unwrap();
     assert!(found.update.learning_rate > 8e-4 && found.seed == 1 && !printed.contains("clip"), "{printed}");
 
-    let (whole, mut cut) = (scratch.files(), json(&scratch, "search/trials.json"));
+    let whole = scratch.files();
+    let mut cut = json(&scratch, "search/trials.json");
     let seeds: Vec<u64> =
         cut["trials"].as_array().unwrap().iter().map(|trial| trial["seed"].as_u64().unwrap()).collect();
     assert_eq!(seeds, (101..128).chain(125..128).collect::<Vec<_>>());

@@ -35,8 +35,8 @@ fn every_task_has_a_preset_and_trains_and_can_be_drawn() {
         scratch.succeeds(&format!("render {name} --gif picture.gif"));
         let bytes = scratch.read("picture.gif");
         let mut decoder = gif::Decoder::new(&bytes[..]).unwrap();
-        let (palette, frame) =
-            (decoder.global_palette().unwrap().to_vec(), decoder.read_next_frame().unwrap().unwrap());
+        let palette = decoder.global_palette().unwrap().to_vec();
+        let frame = decoder.read_next_frame().unwrap().unwrap();
         // Moving parts are warm in colour, and all else is grey or blue.
         let warm = frame
             .buffer

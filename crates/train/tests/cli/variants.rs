@@ -49,7 +49,8 @@ impl Generator for Triangular {
 
 #[test]
 fn a_users_divergence_learns_and_its_run_is_usable_without_it() {
-    let (scratch, own) = (Scratch::new(), Family::Custom(Custom::new(&Triangular)));
+    let scratch = Scratch::new();
+    let own = Family::Custom(Custom::new(&Triangular));
     for (task, target) in TARGETS {
         let mut config = Config::for_task(task, &["device=cpu", "eval.times=1"]).unwrap();
         config.objective.divergence = own.into();
@@ -65,7 +66,8 @@ fn a_users_divergence_learns_and_its_run_is_usable_without_it() {
 
 #[test]
 fn episodic_reps_swings_the_pendulum_up() {
-    let (scratch, mut env) = (Scratch::new(), Env::new(fdual_envs::make("Pendulum-v1").unwrap().as_ref()));
+    let scratch = Scratch::new();
+    let mut env = Env::new(fdual_envs::make("Pendulum-v1").unwrap().as_ref());
     let hanging = (0..).find(|&seed| env.reset(Some(seed))[0] < -0.99).unwrap();
     scratch.succeeds(&format!("Pendulum-v1 --algo episodic-reps --device cpu --seed {hanging} --out run"));
     let read = |file: &TensorFile| file.get("actions", &[200, 1]).map(Vec::from);
@@ -83,8 +85,8 @@ fn episodic_reps_swings_the_pendulum_up() {
 
 #[test]
 fn an_episodic_run_resumes_exactly() {
-    let (scratch, start) =
-        (Scratch::new(), "Reacher-v5 --algo episodic-reps --device cpu --set rollout.envs=20 --steps");
+    let scratch = Scratch::new();
+    let start = "Reacher-v5 --algo episodic-reps --device cpu --set rollout.envs=20 --steps";
     scratch.succeeds(&format!("{start} 10k --out whole"));
     scratch.succeeds(&format!("{start} 4k --out parts"));
     scratch.succeeds("resume parts --steps 10k");

@@ -63,7 +63,9 @@ def test_the_graph_and_the_file_have_pytorchs_layers(train, tmp_path, activation
         if layer:
             values = ACTIVATIONS[activation](values)
         values = values @ policy[f"layers.{layer}.weight"] + policy[f"layers.{layer}.bias"]
-    (actions,) = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(None, {"observations": observations.numpy()})
+    (actions,) = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(
+        None, {"observations": observations.numpy()}
+    )
     assert actions.std() > 0.05
     assert np.abs(actions - values.clamp(-1, 1).numpy()).max() < 1e-5
 

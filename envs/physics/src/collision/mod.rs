@@ -16,7 +16,7 @@ pub(crate) struct Proximity<S> {
     pub distance: S,
     /// Midway between the two surfaces.
     pub point: Vec3<S>,
-    /// From the first geom to the second.
+    /// The unit normal, from the first geom to the second.
     pub normal: Vec3<S>,
     /// The axis of a capsule on a plane, which the first friction axis follows.
     pub along: Option<Vec3<S>>,

@@ -10,7 +10,8 @@ use crate::model::Collider;
 
 /// The candidate contacts, whose number depends on the shape alone. Points are from the origin of the geom's link.
 pub(crate) fn against_plane<S: Scalar>(plane: &Collider, geom: &Collider, frame: &Frame<S>) -> Vec<Proximity<S>> {
-    let (normal, centre) = (plane.rotation.column(2).lift(), frame.rotation * geom.position.lift());
+    let normal = plane.rotation.column(2).lift();
+    let centre = frame.rotation * geom.position.lift();
     let axes = [0, 1, 2].map(|axis| frame.rotation * geom.rotation.column(axis).lift());
     let height = (frame.origin - plane.position.lift()).dot(normal);
     // A point of the geom's surface, or the centre of a sphere that is part of it.
@@ -38,9 +39,10 @@ pub(crate) fn against_plane<S: Scalar>(plane: &Collider, geom: &Collider, frame:
         // The lowest point of each rim, and two more that make an equilateral triangle on the lower one.
         Shape::Cylinder { radius, half_length } => {
             let axis = downwards(axes[2]);
-            let (to_face, rim) =
-                (axis * S::from(half_length), direction_or(axis.cross(axis.cross(normal)), axes[0]) * S::from(radius));
-            let (back, aside) = (to_face - rim * S::from(0.5), rim.cross(axis) * S::from(0.75f64.sqrt()));
+            let to_face = axis * S::from(half_length);
+            let rim = direction_or(axis.cross(axis.cross(normal)), axes[0]) * S::from(radius);
+            let back = to_face - rim * S::from(0.5);
+            let aside = rim.cross(axis) * S::from(0.75f64.sqrt());
             [rim + to_face, rim - to_face, back + aside, back - aside].map(corner).into()
         }
     }

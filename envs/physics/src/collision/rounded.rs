@@ -82,8 +82,9 @@ impl<S: Scalar> SolidPair<S> {
 /// How far along the first segment its nearest point is, and the vector from there to the second's.
 fn between_segments<S: Scalar>(first: &Solid<S>, second: &Solid<S>) -> (S, Vec3<S>) {
     let between = second.centre - first.centre;
-    let (on_first, on_second, cosine) =
-        (between.dot(first.axis), -between.dot(second.axis), first.axis.dot(second.axis));
+    let on_first = between.dot(first.axis);
+    let on_second = -between.dot(second.axis);
+    let cosine = first.axis.dot(second.axis);
     // The nearest points of the two lines, then each in turn pulled back onto its segment.
     let start = first.limit((on_first + cosine * on_second) / (-cosine.square() + 1.0).max(S::EPSILON));
     let along_second = second.limit(on_second + cosine * start);
@@ -104,7 +105,8 @@ state!(Separation { along, outwards, gap });
 
 /// Tries the best direction for each way that the two can meet: at a face, at the side, or a rim with an end or the middle.
 fn from_cylinder<S: Scalar>(segment: &Solid<S>, cylinder: &Solid<S>) -> Separation<S> {
-    let (centre, up) = (segment.centre - cylinder.centre, cylinder.axis);
+    let centre = segment.centre - cylinder.centre;
+    let up = cylinder.axis;
     let flat = |vector: Vec3<S>| vector - up * up.dot(vector);
     let face = up * sign(centre.dot(up));
     let rim_towards = |direction: Vec3<S>| {
@@ -138,12 +140,15 @@ fn across_rim<S: Scalar>(segment: &Solid<S>, cylinder: &Solid<S>) -> Vec3<S> {
     let towards_point = |direction: Vec3<S>| direction * sign(direction.dot(centre));
     let wide = towards_point(direction_or(segment.axis.cross(cylinder.axis), Vec3::zero()));
     let narrow = towards_point(segment.axis.cross(wide));
-    let (x, y) = (wide.dot(centre), narrow.dot(centre) - cylinder.half_length * narrow.dot(cylinder.axis).abs());
+    let x = wide.dot(centre);
+    let y = narrow.dot(centre) - cylinder.half_length * narrow.dot(cylinder.axis).abs();
     let squash = segment.axis.dot(cylinder.axis).square();
     // The gap along the direction `(1 − t, t)`, and a number with the sign of its derivative.
     let probe = |t: S| {
-        let (a, b) = (-t + 1.0, t);
-        let (length, reach) = ((a * a + b * b).sqrt(), (a * a + b * b * squash).sqrt().max(1e-15));
+        let a = -t + 1.0;
+        let b = t;
+        let length = (a * a + b * b).sqrt();
+        let reach = (a * a + b * b * squash).sqrt().max(1e-15);
         (
             (a * x + b * y - cylinder.radius * reach) / length,
             a * y - b * x + cylinder.radius * a * b * (-squash + 1.0) / reach,

@@ -4,7 +4,7 @@ use fdual_scalar::{Mask, Scalar, only_if};
 
 use super::pyramid::Pyramid;
 use crate::collision::against_plane;
-use crate::dynamics::Load;
+use crate::dynamics::LinkDynamics;
 use crate::kinematics::Frames;
 use crate::model::Model;
 use crate::spatial::{Motion, Wrench};
@@ -26,19 +26,19 @@ fn along<S: Scalar>(axes: &[Wrench<S>], motion: Motion<S>) -> Vec<S> {
 }
 
 impl<S: Scalar> FloorContact<S> {
-    pub fn add_to(&self, load: &mut Load<S>, flags: &[S]) {
+    pub fn add_to(&self, of_link: &mut LinkDynamics<S>, flags: &[S]) {
         let Some((axes, pyramid)) = &self.detail else { return };
         let columns: Vec<_> =
             (0..6).map(|index| (index, axes.iter().map(|axis| axis.components()[index]).collect())).collect();
-        load.edit(|system| pyramid.add_to(system, flags, &columns));
+        of_link.edit(|system| pyramid.add_to(system, flags, &columns));
     }
 
-    /// As [`Pyramid::pushing`], given the link's acceleration.
+    /// What [`Pyramid::pushing`] gives at this acceleration of the link.
     pub fn pushing(&self, acceleration: Motion<S>) -> Vec<(usize, Mask<S>)> {
         self.detail.iter().flat_map(|(axes, pyramid)| pyramid.pushing(&along(axes, acceleration))).collect()
     }
 
-    /// On the link, about its origin.
+    /// The contact's wrench on the link, about the link's origin.
     pub fn wrench(&self, acceleration: Motion<S>) -> Wrench<S> {
         self.detail.as_ref().map_or(Wrench::zero(), |(axes, pyramid)| pyramid.wrench(axes, &along(axes, acceleration)))
     }
@@ -47,24 +47,31 @@ impl<S: Scalar> FloorContact<S> {
 impl Model {
     pub(crate) fn floor_contacts<S: Scalar>(&self, frames: &Frames<S>, friction_factor: S) -> Vec<FloorContact<S>> {
         let mut contacts = Vec::new();
-        for (pair, law) in &self.floor_pairs {
+        for (pair, parameters) in &self.floor_pairs {
             let [plane, geom] = pair.map(|index| &self.colliders[index]);
             let Some(link) = geom.link else { continue };
             let frame = &frames.links[link];
             for near in against_plane(plane, geom, frame) {
-                let touching = near.distance.below(law.reach);
+                let touching = near.distance.below(parameters.reach);
                 let detail = only_if(touching, || {
-                    let axes: Vec<_> =
-                        law.axes(&near, friction_factor).into_iter().map(|axis| axis.shifted(near.point)).collect();
+                    let axes: Vec<_> = parameters
+                        .axes(&near, friction_factor)
+                        .into_iter()
+                        .map(|axis| axis.shifted(near.point))
+                        .collect();
                     let factors = [geom.inverse_weight.into(), friction_factor];
-                    let pyramid =
-                        law.pyramid(&self.options, (near.distance, touching), factors, &along(&axes, frame.velocity));
+                    let pyramid = parameters.pyramid(
+                        &self.options,
+                        (near.distance, touching),
+                        factors,
+                        &along(&axes, frame.velocity),
+                    );
                     (axes, pyramid)
                 });
                 contacts.push(FloorContact {
                     bodies: [plane.body, geom.body],
                     link,
-                    rows: law.rows(),
+                    rows: parameters.rows(),
                     touching,
                     detail,
                 });

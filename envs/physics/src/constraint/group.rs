@@ -19,7 +19,7 @@ pub(crate) struct Touching<'a, S> {
     frames: &'a Frames<S>,
     qvel: &'a [S],
     friction_factor: S,
-    /// For each pair its key if it touches, and else `NONE`.
+    /// Each pair's key if it touches, and else `NONE`.
     keys: Vec<S>,
     count: S,
     first: S,
@@ -29,11 +29,11 @@ pub(crate) struct Touching<'a, S> {
 pub(crate) struct Contact<S> {
     pub present: Mask<S>,
     pub point: Vec3<S>,
-    /// About the point.
+    /// The unit wrench along each of the contact's axes, about its point.
     pub axes: Vec<Wrench<S>>,
     pub columns: Vec<(usize, Vec<S>)>,
     pub pyramid: Pyramid<S>,
-    /// For each body, 1 if the normal pushes it, −1 if the opposite does, and else 0.
+    /// Each body's sign: 1 if the normal pushes it, −1 if the opposite does, and else 0.
     pub body_signs: Vec<S>,
 }
 
@@ -59,7 +59,7 @@ impl<'a, S: Scalar> Touching<'a, S> {
         };
         for pair in &group.pairs {
             let solids = pair.map(|index| Solid::new(&model.colliders[index], frames));
-            let within = SolidPair { solids, cylinder: group.cylinders }.within(group.law.reach);
+            let within = SolidPair { solids, cylinder: group.cylinders }.within(group.parameters.reach);
             let key = within.select(touching.key(*pair), NONE);
             (touching.count, touching.first) = (touching.count + within.0, touching.first.min(key));
             touching.keys.push(key);
@@ -96,7 +96,7 @@ impl<'a, S: Scalar> Touching<'a, S> {
         });
     }
 
-    /// For each collider that is on this side of some pair, 1 if it is the chosen one and else 0.
+    /// Each collider that is on this side of some pair, with 1 if it is the chosen one and else 0.
     fn one_hot(&self, side: usize, chosen: S) -> Vec<(usize, S)> {
         let mut colliders: Vec<usize> = self.group.pairs.iter().map(|pair| pair[side]).collect();
         colliders.sort_unstable();
@@ -109,7 +109,8 @@ impl<'a, S: Scalar> Touching<'a, S> {
     }
 
     fn contact(&self, key: S, present: Mask<S>) -> Contact<S> {
-        let (model, law) = (self.model, &self.group.law);
+        let model = self.model;
+        let parameters = &self.group.parameters;
         let first = (key / self.radix()).floor();
         let sides = [self.one_hot(0, first), self.one_hot(1, key - first * self.radix())];
         let solids = sides.each_ref().map(|side| {
@@ -126,7 +127,8 @@ impl<'a, S: Scalar> Touching<'a, S> {
             );
             picked
         });
-        let (mut body_signs, mut inverse_weight) = (vec![S::from(0.0); model.bodies.len()], S::from(0.0));
+        let mut body_signs = vec![S::from(0.0); model.bodies.len()];
+        let mut inverse_weight = S::from(0.0);
         for (side, sign) in sides.iter().zip([-1.0, 1.0]) {
             for &(index, chosen) in side {
                 body_signs[model.colliders[index].body] += chosen * sign;
@@ -134,15 +136,19 @@ impl<'a, S: Scalar> Touching<'a, S> {
             }
         }
         let near = SolidPair { solids, cylinder: self.group.cylinders }.proximity();
-        let axes = law.axes(&near, self.friction_factor);
+        let axes = parameters.axes(&near, self.friction_factor);
         let signs = self.joint_signs(&body_signs);
         let motions = self.frames.motions_at(near.point, &vec![S::from(1.0); signs.len()]);
         let column =
             |joint: usize| (joint, axes.iter().map(|&axis| motions[joint].power(axis) * signs[joint]).collect());
         let columns: Vec<_> = (0..signs.len()).map(column).collect();
         let velocity = along_axes(&columns, self.qvel);
-        let pyramid =
-            law.pyramid(&model.options, (near.distance, present), [inverse_weight, self.friction_factor], &velocity);
+        let pyramid = parameters.pyramid(
+            &model.options,
+            (near.distance, present),
+            [inverse_weight, self.friction_factor],
+            &velocity,
+        );
         Contact { present, point: near.point, axes, columns, pyramid, body_signs }
     }
 

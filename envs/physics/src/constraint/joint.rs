@@ -66,7 +66,8 @@ impl Model {
                 }
             };
             let depth = -room + link.joint.margin;
-            let (spring, touching) = (link.joint.limit_softness.at_depth(depth, &self.options), depth.above(0.0));
+            let spring = link.joint.limit_softness.at_depth(depth, &self.options);
+            let touching = depth.above(0.0);
             let pyramid =
                 Pyramid::new(&spring, touching, link.inverse_weight.into(), &along_axes(&columns, &state.qvel));
             limits.push(Limit { touching, columns, pyramid });
@@ -77,7 +78,8 @@ impl Model {
     pub(crate) fn dry_friction<S: Scalar>(&self, state: &State<S>) -> Vec<DryFriction<S>> {
         let row = |(index, link): (usize, &crate::model::Link)| {
             let spring = link.joint.friction_softness.at_depth(S::from(0.0), &self.options);
-            let (weight, reference) = (spring.firmness / link.inverse_weight, -state.qvel[index] * spring.damping);
+            let weight = spring.impedance_odds / link.inverse_weight;
+            let reference = -state.qvel[index] * spring.damping;
             DryFriction { link: index, greatest: link.joint.friction_loss, weight, reference }
         };
         self.links.iter().enumerate().filter(|(_, link)| link.joint.friction_loss > 0.0).map(row).collect()

@@ -17,9 +17,9 @@ use crate::description::{Options, Softness};
 
 /// How a constraint at some depth yields.
 struct Spring<S> {
-    /// The row's weight times its inverse weight.
-    firmness: S,
-    /// The reference acceleration at rest.
+    /// d / (1 − d) for the impedance d. Over the row's inverse weight, it is MuJoCo's `efc_D`.
+    impedance_odds: S,
+    /// The reference acceleration at rest, which is MuJoCo's `efc_aref` without the damping.
     push: S,
     damping: f64,
 }
@@ -27,7 +27,8 @@ struct Spring<S> {
 impl Softness {
     fn at_depth<S: Scalar>(&self, depth: S, options: &Options) -> Spring<S> {
         let [shallow, deep, midpoint] = [0, 1, 3].map(|i| self.solimp[i].clamp(1e-4, 0.9999));
-        let (width, power) = (self.solimp[2], self.solimp[4].max(1.0));
+        let width = self.solimp[2];
+        let power = self.solimp[4].max(1.0);
         let x = (depth.abs() / width.max(1e-15)).min(1.0);
         let floor = if power.fract() == 0.0 && power <= 3.0 { f64::NEG_INFINITY } else { 1e-30 };
         let rise = |x: S, knee: f64| x.clip(floor, f64::INFINITY).pow(power) * knee.powf(1.0 - power);
@@ -41,6 +42,6 @@ impl Softness {
             }
             [stiffness, damping] => (-stiffness / deep.powi(2), -damping / deep),
         };
-        Spring { firmness: impedance / (-impedance + 1.0), push: impedance * depth * stiffness, damping }
+        Spring { impedance_odds: impedance / (-impedance + 1.0), push: impedance * depth * stiffness, damping }
     }
 }

@@ -10,7 +10,7 @@ use crate::algebra::Vec3;
 use crate::collision::Proximity;
 use crate::description::Options;
 use crate::dynamics::System;
-use crate::model::Law;
+use crate::model::ContactParameters;
 use crate::spatial::Wrench;
 
 /// The least factor on the compliance of a pyramid's edges, in units of rounding. That factor falls with the square of
@@ -35,7 +35,7 @@ struct Edge {
     copies: f64,
 }
 
-impl Law {
+impl ContactParameters {
     /// How many flags say which of its rows push.
     pub(crate) fn rows(&self) -> usize {
         (2 * (self.surface.condim - 1)).max(1)
@@ -54,11 +54,11 @@ impl Law {
             .collect()
     }
 
-    /// `inverse_weight` is that of the two bodies, and `velocity` is along each axis.
+    /// The rows of a contact at this distance. `inverse_weight` is that of the two bodies, and `velocity` is along each axis.
     pub(super) fn pyramid<S: Scalar>(
         &self,
         options: &Options,
-        near: (S, Mask<S>),
+        (distance, touching): (S, Mask<S>),
         [inverse_weight, friction_factor]: [S; 2],
         velocity: &[S],
     ) -> Pyramid<S> {
@@ -69,8 +69,8 @@ impl Law {
             (friction * (friction + 1.0) * (2.0 / options.impratio)).max(MIN_SPREAD * S::EPSILON)
         };
         Pyramid::new(
-            &self.surface.softness.at_depth(-near.0 + self.margin, options),
-            near.1,
+            &self.surface.softness.at_depth(-distance + self.margin, options),
+            touching,
             inverse_weight * spread,
             velocity,
         )
@@ -81,7 +81,7 @@ impl<S: Scalar> Pyramid<S> {
     pub(super) fn new(spring: &Spring<S>, touching: Mask<S>, inverse_weight: S, velocity: &[S]) -> Self {
         let mut reference: Vec<S> = velocity.iter().map(|&velocity| -velocity * spring.damping).collect();
         reference[0] += spring.push;
-        Self { weight: touching.0 * spring.firmness / inverse_weight.max(1e-15), reference }
+        Self { weight: touching.0 * spring.impedance_odds / inverse_weight.max(1e-15), reference }
     }
 
     /// Where the robot cannot move along a friction axis, as a planar one cannot sideways, its two edges are one row
@@ -148,7 +148,7 @@ impl<S: Scalar> Pyramid<S> {
         self.mass_times(&self.flags(acceleration), &lack)
     }
 
-    /// The same as one wrench, given the unit wrench of each axis.
+    /// The contact's forces as one wrench, given the unit wrench of each axis.
     pub fn wrench(&self, axes: &[Wrench<S>], acceleration: &[S]) -> Wrench<S> {
         axes.iter()
             .zip(self.force(acceleration))

@@ -2,7 +2,7 @@
 
 use super::Reader;
 use super::attributes::Attributes;
-use super::defaults::{Classes, Setting};
+use super::defaults::{ClassDefault, Classes};
 use super::schema::{ACTUATORS, OTHER_ACTUATORS, refuse_active};
 use super::tree::Element;
 use crate::compile::ModelError;
@@ -37,12 +37,12 @@ const PLAIN: General = General {
 };
 
 impl<'a> General<'a> {
-    /// The parameters of an actuator under the settings of its class.
-    fn of(element: &'a Element, settings: &[Setting<'a>]) -> Result<Self, ModelError> {
+    /// The parameters of an actuator under the defaults of its class.
+    fn of(element: &'a Element, defaults: &[ClassDefault<'a>]) -> Result<Self, ModelError> {
         // One for each class from the outermost in, and then the actuator's own.
         let mut lineage = vec![PLAIN];
-        let classes = settings.chunk_by(|first, second| first.depth == second.depth);
-        let levels = classes.map(|class| class.iter().map(|setting| setting.element).collect());
+        let classes = defaults.chunk_by(|first, second| first.depth == second.depth);
+        let levels = classes.map(|class| class.iter().map(|default| default.element).collect());
         for level in levels.chain([vec![element]]) {
             let mut own = lineage[lineage.len() - 1];
             for element in level {
@@ -55,7 +55,8 @@ impl<'a> General<'a> {
 
     /// A shortcut starts from the nearest parameters that were written with the same shortcut or as `general`.
     fn edited(self, element: &'a Element, ancestors: &[Self]) -> Result<Self, ModelError> {
-        let (given, written_as) = (Attributes::own(element), element.name.as_str());
+        let given = Attributes::own(element);
+        let written_as = element.name.as_str();
         let is_related = |other: &Self| {
             other.written_as == written_as || (other.written_as == "general" && other.gain_type == "fixed")
         };

@@ -7,7 +7,7 @@ use super::tree::Element;
 
 /// The attributes of `compiler` that say where assets lie.
 const LOCATIONS: [&str; 4] = ["assetdir", "meshdir", "texturedir", "strippath"];
-/// Only these kinds of file are taken along, so that a model cannot make a run's folder hold a copy of just any file.
+/// The kinds of file that are taken along, so that a model cannot make a run's folder hold a copy of just any file.
 const EXTENSIONS: [&str; 8] = ["stl", "obj", "msh", "ply", "png", "ktx", "skn", "bin"];
 
 /// A model that needs no file outside its own folder.
@@ -43,7 +43,8 @@ impl Locations {
         }
     }
 
-    /// As in MuJoCo, a file that is not in the compiler's folder is looked for beside the document that names it.
+    /// Where an asset's file is. As in MuJoCo, one that is not in the compiler's folder is looked for beside the
+    /// document that names it.
     fn find(&self, element: &Element, file: &Path) -> PathBuf {
         let file = file.file_name().filter(|_| self.strips_paths).map_or(file, Path::new);
         let usual = if element.name == "texture" { &self.textures } else { &self.meshes }.join(file);

@@ -90,7 +90,7 @@ impl<'a> Attributes<'a> {
         self.limit(self.exactly(range)?, [range, limited], auto_limits)
     }
 
-    /// The same, with these `ends` in place of the attribute's.
+    /// The range that limits a value, if one does, with these `ends` in place of the attribute's.
     pub fn limit(
         &self,
         ends: Option<[f64; 2]>,

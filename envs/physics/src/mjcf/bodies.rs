@@ -33,7 +33,7 @@ impl Scope<'_> {
         Mat3::from_quaternion(self.frame.1) * Vec3(vector)
     }
 
-    /// In the body's frame.
+    /// A pose in this scope's frame, moved to the body's frame.
     pub fn place(&self, (position, orientation): Pose) -> Pose {
         ((Vec3(self.frame.0) + self.turn(position)).0, product(self.frame.1, orientation))
     }

@@ -39,17 +39,17 @@ struct Reader<'a> {
     compiler: Compiler,
     classes: Classes<'a>,
     faults: Faults,
-    /// For each body, how its joints are written.
+    /// How each body's joints are written.
     joints: Vec<Vec<Written<'a>>>,
     unsimulated_geoms: Vec<Unsimulated<'a>>,
 }
 
 impl Mjcf {
-    /// Of a file and its includes together.
+    /// The most bytes of a file and its includes together.
     pub const MAX_BYTES: u64 = 16 << 20;
-    /// Of elements and includes together.
+    /// The deepest nesting of elements and includes together.
     pub const MAX_DEPTH: usize = 100;
-    /// Of classes and the elements in them together.
+    /// The most classes and elements in them together.
     pub const MAX_DEFAULTS: usize = 2000;
 
     pub fn read(path: &Path) -> Result<Self, ModelError> {

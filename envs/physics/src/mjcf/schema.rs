@@ -182,7 +182,7 @@ const RULES: &[Rule] = &[
 
 /// Their children have the names of other elements, but only refer to those.
 const REFERRING: &str = "fixed spatial equality";
-/// A parent has at most one of each, as a class has of each of its settings.
+/// A parent has at most one of each, as a class has of each of its defaults.
 const SINGLE: &str = "inertial flag";
 /// These name an element or what it acts on, and so make no sense in a class.
 const NOT_IN_CLASSES: &str = "name class joint";

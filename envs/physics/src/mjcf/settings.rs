@@ -106,7 +106,7 @@ impl Compiler {
     }
 }
 
-/// Of the two quaternions of a rotation, the one that MuJoCo makes from its matrix. A task observes a free body's.
+/// The one of a rotation's two quaternions that MuJoCo makes from its matrix. A task observes a free body's.
 fn with_mujocos_sign(quaternion: [f64; 4]) -> [f64; 4] {
     let [w, x, y, z] = quaternion;
     let largest = [x, y, z].into_iter().max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(z);

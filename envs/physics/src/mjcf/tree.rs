@@ -17,7 +17,7 @@ pub(super) struct Element {
     pub children: Vec<Element>,
     /// The file and the line.
     place: String,
-    /// That of its file.
+    /// The folder of the file that the element is written in.
     pub folder: Arc<Path>,
 }
 
@@ -59,7 +59,7 @@ impl Element {
 }
 
 struct Loader<'a> {
-    /// That of the main file, where includes are looked for first.
+    /// The folder of the main file, where includes are looked for first.
     folder: &'a Path,
     seen: Vec<PathBuf>,
     bytes_left: u64,
@@ -74,7 +74,8 @@ pub(super) fn load(path: &Path) -> Result<Element, ModelError> {
 
 impl Loader<'_> {
     fn text(&mut self, path: &Path) -> Result<String, String> {
-        let (mut bytes, unreadable) = (Vec::new(), |error| format!("cannot read it: {error}"));
+        let mut bytes = Vec::new();
+        let unreadable = |error| format!("cannot read it: {error}");
         let canonical = path.canonicalize().map_err(unreadable)?;
         if self.seen.contains(&canonical) {
             return Err("it is included twice, or includes itself".into());
@@ -94,8 +95,10 @@ impl Loader<'_> {
 
     fn parse(&mut self, text: &str, path: &Path, depth: usize) -> Result<Element, ModelError> {
         let text = text.trim_start_matches('\u{feff}');
-        let (mut reader, mut open) = (quick_xml::Reader::from_str(text), Vec::<Element>::new());
-        let (mut line, mut counted) = (1, 0);
+        let mut reader = quick_xml::Reader::from_str(text);
+        let mut open = Vec::<Element>::new();
+        let mut line = 1;
+        let mut counted = 0;
         let folder: Arc<Path> = path.parent().unwrap_or(path).into();
         loop {
             let start = reader.buffer_position() as usize;

@@ -57,7 +57,8 @@ pub(super) fn sum_patch<H: Float>(
     let blocked = comptime![fit.networks.blocked[index].clone()];
     #[unroll]
     for layer in 0..comptime![blocked.layers()] {
-        let (first, end) = comptime![(blocked.patches_before(layer), blocked.patches_before(layer + 1))];
+        let first = comptime![blocked.patches_before(layer)];
+        let end = comptime![blocked.patches_before(layer + 1)];
         if patch >= first && patch < end {
             sum_patch_of_layer(quads, halves, part, patch - first, comptime![fit.clone()], index, layer);
         }
@@ -75,14 +76,18 @@ fn sum_patch_of_layer<H: Float>(
     #[comptime] index: usize,
     #[comptime] layer: usize,
 ) {
-    let (blocked, hardware) = comptime![(fit.networks.blocked[index].clone(), fit.networks.hardware)];
-    let (side, block, length) = comptime![(hardware.side, hardware.block(), fit.part_length)];
+    let blocked = comptime![fit.networks.blocked[index].clone()];
+    let hardware = comptime![fit.networks.hardware];
+    let side = comptime![hardware.side];
+    let block = comptime![hardware.block()];
+    let length = comptime![fit.part_length];
     let rows = comptime![blocked.gradient_blocks(layer).down];
     let columns = comptime![blocked.gradient_blocks(layer).across];
     let groups = comptime![blocked.patches(layer).across];
     let down = comptime![blocked.patch(layer).down];
     let across = comptime![blocked.patch(layer).across];
-    let (first_row, first_column) = (patch / groups * down, remainder(patch, groups) * across);
+    let first_row = patch / groups * down;
+    let first_column = remainder(patch, groups) * across;
 
     let sums = zeros(comptime![down * across], side);
     for step in 0..length {
@@ -111,7 +116,8 @@ fn sum_patch_of_layer<H: Float>(
         address(part, comptime![fit.partials.places[index]]) / QUAD + comptime![blocked.gradient_at(layer) * block];
     #[unroll]
     for number in 0..comptime![down * across] {
-        let (row, column) = (first_row + comptime![number / across], first_column + comptime![number % across]);
+        let row = first_row + comptime![number / across];
+        let column = first_column + comptime![number % across];
         if row < rows && column < columns {
             let first = start + row * comptime![columns * block] + column * comptime![side / QUAD];
             let stride = comptime![(columns * side) as u32];

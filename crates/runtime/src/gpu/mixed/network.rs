@@ -175,7 +175,8 @@ pub fn infer<H: Float>(
     #[comptime] blocked: Keyed<Blocked>,
     #[comptime] tiling: Tiling,
 ) {
-    let (unit, side) = (UNIT_POS as usize, comptime![tiling.hardware.side]);
+    let unit = UNIT_POS as usize;
+    let side = comptime![tiling.hardware.side];
     let inputs = comptime![blocked.network.inputs().div_ceil(QUAD)];
     if has_lane {
         let first = address(at, comptime![stage.inputs.strides()]);

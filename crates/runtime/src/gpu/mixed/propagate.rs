@@ -74,10 +74,14 @@ fn propagate<H: Float>(
     #[comptime] fit: Keyed<MixedFit>,
     #[comptime] index: usize,
 ) {
-    let (blocked, fitted) = comptime![(fit.networks.blocked[index].clone(), fit.objectives[index].clone())];
-    let (tiling, hardware) = comptime![(fit.networks.tiling, fit.networks.tiling.hardware)];
-    let (layers, stash_width) = comptime![(blocked.layers(), blocked.stash_width())];
-    let (unit, first_row) = (UNIT_POS as usize, CUBE_POS_X as usize * tiling.samples);
+    let blocked = comptime![fit.networks.blocked[index].clone()];
+    let fitted = comptime![fit.objectives[index].clone()];
+    let tiling = comptime![fit.networks.tiling];
+    let hardware = comptime![fit.networks.tiling.hardware];
+    let layers = comptime![blocked.layers()];
+    let stash_width = comptime![blocked.stash_width()];
+    let unit = UNIT_POS as usize;
+    let first_row = CUBE_POS_X as usize * tiling.samples;
     let stash = comptime![fit.stashes[index]] + first_row / hardware.side * comptime![stash_width * hardware.block()];
     let origin = Origin { base: minibatch.base, stash: minibatch.base / 2 + stash, plane };
 
@@ -88,7 +92,8 @@ fn propagate<H: Float>(
     sync_cube();
     let padded = comptime![blocked.widths[0] * hardware.side / QUAD];
     for item in range_stepped(unit, comptime![tiling.samples * padded], tiling.units) {
-        let (row, quad) = (item / padded, item % padded);
+        let row = item / padded;
+        let quad = item % padded;
         let mut inputs = Quad::new(0.0);
         if quad < comptime![blocked.network.inputs().div_ceil(QUAD)] {
             inputs = quads[sources[row] as usize + quad];

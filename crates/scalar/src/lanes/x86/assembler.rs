@@ -191,7 +191,8 @@ impl Assembler {
     }
 
     pub fn rotate_xor(&mut self, to: Vector, from: Vector, by: u32, other: Source) {
-        let (scratch, from) = (self.scratch(), Source::Register(from));
+        let scratch = self.scratch();
+        let from = Source::Register(from);
         self.with_immediate(SHIFT_LEFT, scratch, from, by);
         self.binary(Binary::Xor, scratch, scratch, other);
         self.with_immediate(SHIFT_RIGHT, to, from, 32 - by);

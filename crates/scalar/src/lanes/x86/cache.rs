@@ -1,9 +1,9 @@
 //! Which slot each vector register holds. When none is free, the value needed furthest ahead makes room (Belady 1966).
 
 use super::assembler::{Assembler, Source, Vector};
-use super::liveness::{LATER, NEVER, Step, Stretch};
+use super::liveness::{Assignment, BasicBlock, LATER, NEVER};
 
-/// An operand in memory is loaded into a register only if it is read again within so many steps.
+/// An operand in memory is loaded into a register only if it is read again within so many assignments.
 const WORTH_LOADING: usize = 24;
 
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ pub(super) struct Cache {
     entries: Vec<Option<Entry>>,
     homes: Vec<Option<Vector>>,
     position: usize,
-    /// The current step's destination, and its arguments, each with its next read.
+    /// The current assignment's destination, and its arguments, each with its next read.
     result: (usize, usize),
     args: Vec<(usize, usize)>,
 }
@@ -30,22 +30,25 @@ impl Cache {
         Self { assembler, entries, homes: vec![None; slots], position: 0, result: (0, NEVER), args: Vec::new() }
     }
 
-    /// What is cached stays so if this stretch can be reached only from the one before.
-    pub fn begin(&mut self, stretch: &Stretch) {
+    /// What is cached stays so if this basic block can be reached only from the one before.
+    pub fn begin(&mut self, block: &BasicBlock) {
         for register in 0..self.entries.len() {
             match &mut self.entries[register] {
-                Some(entry) if !stretch.is_target && stretch.reads_on_entry.contains(entry.slot) => {
-                    let reads = |step: &Step| step.args[..step.op.arity()].contains(&entry.slot);
-                    entry.next_read = stretch.steps.iter().position(reads).unwrap_or(LATER);
+                Some(entry) if !block.is_target && block.reads_on_entry.contains(entry.slot) => {
+                    let reads =
+                        |assignment: &Assignment| assignment.args[..assignment.op.arity()].contains(&entry.slot);
+                    entry.next_read = block.assignments.iter().position(reads).unwrap_or(LATER);
                 }
                 _ => self.forget(register),
             }
         }
     }
 
-    pub fn advance(&mut self, position: usize, step: &Step) {
-        (self.position, self.result) = (position, (step.to, step.next_reads[0]));
-        self.args = (0..step.op.arity()).map(|index| (step.args[index], step.next_reads[1 + index])).collect();
+    pub fn advance(&mut self, position: usize, assignment: &Assignment) {
+        (self.position, self.result) = (position, (assignment.to, assignment.next_reads[0]));
+        self.args = (0..assignment.op.arity())
+            .map(|index| (assignment.args[index], assignment.next_reads[1 + index]))
+            .collect();
     }
 
     fn next_read(&self, slot: usize) -> Option<usize> {
@@ -56,7 +59,7 @@ impl Cache {
         self.homes[slot].is_some()
     }
 
-    /// Whether an argument is in a register that this step may overwrite.
+    /// Whether an argument is in a register that this assignment may overwrite.
     pub fn expires(&self, slot: usize) -> bool {
         self.holds(slot) && self.next_read(slot) == Some(NEVER)
     }
@@ -75,7 +78,7 @@ impl Cache {
         if soon || self.holds(slot) { Source::Register(self.register(slot)) } else { Source::Slot(slot) }
     }
 
-    /// A register that holds nothing, and held none of this step's arguments.
+    /// A register that holds nothing, and held none of this assignment's arguments.
     pub fn vacant(&mut self) -> Vector {
         let urgency = |entry: &Option<Entry>| match entry {
             None => Some((NEVER, true)),
@@ -88,7 +91,7 @@ impl Cache {
         register
     }
 
-    /// Ends a step whose instruction reads all its operands before it writes, and gives the register for its result.
+    /// Ends an assignment whose instruction reads all its operands before it writes, and gives the register for its result.
     pub fn result(&mut self) -> Vector {
         let expiring = self.args.iter().find(|&&(slot, _)| self.expires(slot)).and_then(|&(slot, _)| self.homes[slot]);
         let register = expiring.unwrap_or_else(|| self.vacant());
@@ -96,7 +99,7 @@ impl Cache {
         register
     }
 
-    /// Ends a step that leaves its result in `register`.
+    /// Ends an assignment that leaves its result in `register`.
     pub fn result_in(&mut self, register: Vector) {
         self.retire_arguments();
         let (slot, next_read) = self.result;
@@ -119,7 +122,7 @@ impl Cache {
         (0..self.entries.len()).for_each(|register| self.save(register));
     }
 
-    /// Ends a step that works on memory and keeps no register.
+    /// Ends an assignment that works on memory and keeps no register.
     pub fn spill_for_call(&mut self) {
         self.write_back();
         self.args.clear();

@@ -1,32 +1,33 @@
-//! Cuts a listing into stretches of straight-line code, and finds when each value is next read.
+//! Cuts a listing into basic blocks, which are straight-line code, and finds when each value is next read.
 
 use std::collections::BTreeSet;
 
 use crate::lanes::{Instruction, Listing};
 use crate::program::Op;
 
-/// Positions of a next read that lie beyond any stretch.
+/// Positions of a next read that lie beyond any basic block.
 pub(super) const LATER: usize = usize::MAX - 1;
 pub(super) const NEVER: usize = usize::MAX;
 
-pub(super) struct Step {
+/// An operation on slots of the frame.
+pub(super) struct Assignment {
     pub op: Op,
     pub to: usize,
     /// The first `op.arity()` count.
     pub args: [usize; 3],
-    /// For the result, and then for each argument.
+    /// Where the result is next read, and then where each argument is.
     pub next_reads: [usize; 4],
 }
 
 pub(super) struct Jump {
     pub mask: usize,
     pub if_any: bool,
-    /// A stretch.
+    /// The basic block that it leads to.
     pub target: usize,
 }
 
-pub(super) struct Stretch {
-    pub steps: Vec<Step>,
+pub(super) struct BasicBlock {
+    pub assignments: Vec<Assignment>,
     pub jump: Option<Jump>,
     pub is_target: bool,
     pub reads_on_entry: Slots,
@@ -49,49 +50,50 @@ impl Slots {
     }
 }
 
-/// The last stretch is empty, and reads the outputs.
-pub(super) fn stretches(listing: &Listing) -> Vec<Stretch> {
-    let mut stretches = cut(listing);
-    let last = stretches.len() - 1;
-    listing.outputs.iter().for_each(|&output| stretches[last].reads_on_entry.set(output.into(), true));
+/// The basic blocks of a listing. The last is empty, and reads the outputs.
+pub(super) fn basic_blocks(listing: &Listing) -> Vec<BasicBlock> {
+    let mut blocks = cut(listing);
+    let last = blocks.len() - 1;
+    listing.outputs.iter().for_each(|&output| blocks[last].reads_on_entry.set(output.into(), true));
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for index in (0..last).rev() {
-            let mut live = live_at_end(&stretches, index);
-            for step in stretches[index].steps.iter().rev() {
-                live.set(step.to, false);
-                step.args[..step.op.arity()].iter().for_each(|&arg| live.set(arg, true));
+            let mut live = live_at_end(&blocks, index);
+            for assignment in blocks[index].assignments.iter().rev() {
+                live.set(assignment.to, false);
+                assignment.args[..assignment.op.arity()].iter().for_each(|&arg| live.set(arg, true));
             }
-            changed |= live != stretches[index].reads_on_entry;
-            stretches[index].reads_on_entry = live;
+            changed |= live != blocks[index].reads_on_entry;
+            blocks[index].reads_on_entry = live;
         }
     }
     for index in 0..last {
-        let live = live_at_end(&stretches, index);
+        let live = live_at_end(&blocks, index);
         let mut next: Vec<usize> =
             (0..listing.registers).map(|slot| if live.contains(slot) { LATER } else { NEVER }).collect();
-        for (position, step) in stretches[index].steps.iter_mut().enumerate().rev() {
-            step.next_reads[0] = std::mem::replace(&mut next[step.to], NEVER);
-            let args = &step.args[..step.op.arity()];
-            args.iter().enumerate().for_each(|(index, &arg)| step.next_reads[1 + index] = next[arg]);
+        for (position, assignment) in blocks[index].assignments.iter_mut().enumerate().rev() {
+            assignment.next_reads[0] = std::mem::replace(&mut next[assignment.to], NEVER);
+            let args = &assignment.args[..assignment.op.arity()];
+            args.iter().enumerate().for_each(|(index, &arg)| assignment.next_reads[1 + index] = next[arg]);
             args.iter().for_each(|&arg| next[arg] = position);
         }
     }
-    stretches
+    blocks
 }
 
-fn live_at_end(stretches: &[Stretch], index: usize) -> Slots {
-    let mut live = stretches[index + 1].reads_on_entry.clone();
-    if let Some(jump) = &stretches[index].jump {
-        live.0.iter_mut().zip(&stretches[jump.target].reads_on_entry.0).for_each(|(word, other)| *word |= other);
+fn live_at_end(blocks: &[BasicBlock], index: usize) -> Slots {
+    let mut live = blocks[index + 1].reads_on_entry.clone();
+    if let Some(jump) = &blocks[index].jump {
+        live.0.iter_mut().zip(&blocks[jump.target].reads_on_entry.0).for_each(|(word, other)| *word |= other);
         live.set(jump.mask, true);
     }
     live
 }
 
-fn cut(listing: &Listing) -> Vec<Stretch> {
+fn cut(listing: &Listing) -> Vec<BasicBlock> {
     let count = listing.instructions.len();
-    let (mut starts, mut targets) = (BTreeSet::from([0, count]), BTreeSet::new());
+    let mut starts = BTreeSet::from([0, count]);
+    let mut targets = BTreeSet::new();
     for (index, instruction) in listing.instructions.iter().enumerate() {
         if let Instruction::Jump { target, .. } = *instruction {
             starts.extend([index + 1, target as usize]);
@@ -99,15 +101,21 @@ fn cut(listing: &Listing) -> Vec<Stretch> {
         }
     }
     let starts: Vec<usize> = starts.into_iter().collect();
-    let stretch = |(index, &start): (usize, &usize)| {
-        let (mut steps, mut jump) = (Vec::new(), None);
+    let block = |(index, &start): (usize, &usize)| {
+        let mut assignments = Vec::new();
+        let mut jump = None;
         for instruction in &listing.instructions[start..starts.get(index + 1).copied().unwrap_or(count)] {
             match *instruction {
                 Instruction::Run(op, ref range) => {
                     let operands = listing.operands[range.start as usize..range.end as usize]
                         .iter()
                         .map(|slots| slots.map(usize::from));
-                    steps.extend(operands.map(|[to, args @ ..]| Step { op, to, args, next_reads: [NEVER; 4] }));
+                    assignments.extend(operands.map(|[to, args @ ..]| Assignment {
+                        op,
+                        to,
+                        args,
+                        next_reads: [NEVER; 4],
+                    }));
                 }
                 Instruction::Jump { mask, if_any, target } => {
                     jump = Some(Jump {
@@ -119,7 +127,7 @@ fn cut(listing: &Listing) -> Vec<Stretch> {
             }
         }
         let reads_on_entry = Slots(vec![0; listing.registers.div_ceil(64)]);
-        Stretch { steps, jump, is_target: targets.contains(&start), reads_on_entry }
+        BasicBlock { assignments, jump, is_target: targets.contains(&start), reads_on_entry }
     };
-    starts.iter().enumerate().map(stretch).collect()
+    starts.iter().enumerate().map(block).collect()
 }

@@ -1,7 +1,7 @@
 //! Machine code for one vector of lanes.
 //!
-//! A listing's registers become slots of a frame in memory, and the CPU's own registers cache them within each stretch
-//! of straight-line code. A machine's blocks hold the inputs, then the outputs, then the frame.
+//! A listing's registers become slots of a frame in memory, and the CPU's own registers cache them within each basic
+//! block. A machine's [`Block`]s of lanes hold the inputs, then the outputs, then the frame.
 
 mod assembler;
 mod cache;
@@ -13,7 +13,7 @@ use memmap2::{Mmap, MmapMut};
 
 use self::assembler::{Assembler, Binary, Form, Source, Vector};
 use self::cache::Cache;
-use self::liveness::{Step, stretches};
+use self::liveness::{Assignment, basic_blocks};
 use super::{Block, Body, Code, Engine, LANES, Listing};
 use crate::program::Op;
 
@@ -54,7 +54,8 @@ impl Function {
 
 pub(super) fn compile(listing: &Listing, engine: Engine) -> io::Result<Code> {
     let assembler = Assembler::new(engine == Engine::Avx512);
-    let (width, slots) = (assembler.width(), listing.registers + HELPERS.len());
+    let width = assembler.width();
+    let slots = listing.registers + HELPERS.len();
     let mut compiler = Compiler { cache: Cache::new(assembler, slots), helpers: listing.registers };
     compiler.function(listing);
     let bytes = compiler.cache.assembler.finish();
@@ -79,24 +80,26 @@ struct Compiler {
 
 impl Compiler {
     fn function(&mut self, listing: &Listing) {
-        let stretches = stretches(listing);
+        let basic_blocks = basic_blocks(listing);
         self.cache.assembler.enter();
-        stretches[0]
+        basic_blocks[0]
             .reads_on_entry
             .iter()
             .filter(|&slot| slot < listing.inputs)
             .for_each(|slot| self.cache.assembler.fetch_input(slot));
-        let (mut starts, mut jumps) = (Vec::new(), Vec::new());
-        for stretch in &stretches {
+        let mut starts = Vec::new();
+        let mut jumps = Vec::new();
+        for block in &basic_blocks {
             starts.push(self.cache.assembler.position());
-            self.cache.begin(stretch);
-            for (position, step) in stretch.steps.iter().enumerate() {
-                self.cache.advance(position, step);
-                self.operation(step);
+            self.cache.begin(block);
+            for (position, assignment) in block.assignments.iter().enumerate() {
+                self.cache.advance(position, assignment);
+                self.operation(assignment);
             }
             self.cache.write_back();
-            if let Some(jump) = &stretch.jump {
-                let (mask, zero) = (self.cache.register(jump.mask), self.helper(Helper::Zero));
+            if let Some(jump) = &block.jump {
+                let mask = self.cache.register(jump.mask);
+                let zero = self.helper(Helper::Zero);
                 jumps.push((self.cache.assembler.jump(mask, zero, jump.if_any), jump.target));
             }
         }
@@ -113,84 +116,101 @@ impl Compiler {
         Source::Slot(self.helpers + helper as usize)
     }
 
-    fn operation(&mut self, step: &Step) {
-        let [a, b, _] = step.args;
-        let (one, scratch) = (self.helper(Helper::One), self.cache.assembler.scratch());
-        match step.op {
-            Op::Add => self.commutative(Binary::Add, step),
-            Op::Mul => self.commutative(Binary::Mul, step),
-            Op::WordAdd => self.commutative(Binary::WordAdd, step),
-            Op::WordXor => self.commutative(Binary::Xor, step),
+    fn operation(&mut self, assignment: &Assignment) {
+        let [a, b, _] = assignment.args;
+        let one = self.helper(Helper::One);
+        let scratch = self.cache.assembler.scratch();
+        match assignment.op {
+            Op::Add => self.commutative(Binary::Add, assignment),
+            Op::Mul => self.commutative(Binary::Mul, assignment),
+            Op::WordAdd => self.commutative(Binary::WordAdd, assignment),
+            Op::WordXor => self.commutative(Binary::Xor, assignment),
             Op::Sub => self.binary(Binary::Sub, a, b),
             Op::Div => self.binary(Binary::Div, a, b),
             Op::Min => self.binary(Binary::Min, a, b),
             Op::Max => self.binary(Binary::Max, a, b),
             Op::Neg => self.with_helper(Binary::Xor, a, Helper::SignBit),
             Op::Abs => self.with_helper(Binary::And, a, Helper::AllButSign),
-            Op::MulAdd | Op::MulSub | Op::NegMulAdd => self.fused(step),
+            Op::MulAdd | Op::MulSub | Op::NegMulAdd => self.fused(assignment),
             Op::Copy | Op::Detach => self.unary(a, Assembler::copy),
             Op::Sqrt => self.unary(a, Assembler::sqrt),
             Op::Floor => self.unary(a, Assembler::floor),
             Op::TopBits => {
-                let (a, to) = (self.cache.register(a), self.cache.result());
+                let a = self.cache.register(a);
+                let to = self.cache.result();
                 self.cache.assembler.top_bits(to, a);
             }
             Op::Less => {
-                let (a, b, to) = (self.cache.register(a), self.cache.source(b), self.cache.result());
+                let a = self.cache.register(a);
+                let b = self.cache.source(b);
+                let to = self.cache.result();
                 self.cache.assembler.less(to, a, b, one);
             }
             Op::Finite => {
-                let (magnitude, infinity) = (self.helper(Helper::AllButSign), self.helper(Helper::Infinity));
-                let (a, to) = (self.cache.register(a), self.cache.result());
+                let magnitude = self.helper(Helper::AllButSign);
+                let infinity = self.helper(Helper::Infinity);
+                let a = self.cache.register(a);
+                let to = self.cache.result();
                 self.cache.assembler.binary(Binary::And, scratch, a, magnitude);
                 self.cache.assembler.less(to, scratch, infinity, one);
             }
             Op::Select => {
-                let (mask, no, yes) = (self.cache.register(a), self.cache.register(step.args[2]), self.cache.source(b));
-                let (zero, to) = (self.helper(Helper::Zero), self.cache.result());
+                let mask = self.cache.register(a);
+                let no = self.cache.register(assignment.args[2]);
+                let yes = self.cache.source(b);
+                let zero = self.helper(Helper::Zero);
+                let to = self.cache.result();
                 self.cache.assembler.select(to, [mask, no], yes, zero);
             }
             Op::RotateXor(by) => {
-                let (a, b, to) = (self.cache.register(a), self.cache.source(b), self.cache.result());
+                let a = self.cache.register(a);
+                let b = self.cache.source(b);
+                let to = self.cache.result();
                 self.cache.assembler.rotate_xor(to, a, by, b);
             }
             Op::Exp | Op::Ln => {
                 self.cache.spill_for_call();
-                self.cache.assembler.call(step.op, step.to, a);
+                self.cache.assembler.call(assignment.op, assignment.to, a);
             }
             Op::Input(_) | Op::Constant(_) | Op::Word(_) => unreachable!("leaves live in slots and are never run"),
         }
     }
 
     fn unary(&mut self, a: usize, emit: fn(&mut Assembler, Vector, Source)) {
-        let (a, to) = (self.cache.source(a), self.cache.result());
+        let a = self.cache.source(a);
+        let to = self.cache.result();
         emit(&mut self.cache.assembler, to, a);
     }
 
     fn binary(&mut self, binary: Binary, a: usize, b: usize) {
-        let (a, b, to) = (self.cache.register(a), self.cache.source(b), self.cache.result());
+        let a = self.cache.register(a);
+        let b = self.cache.source(b);
+        let to = self.cache.result();
         self.cache.assembler.binary(binary, to, a, b);
     }
 
     fn with_helper(&mut self, binary: Binary, a: usize, helper: Helper) {
-        let (a, b, to) = (self.cache.register(a), self.helper(helper), self.cache.result());
+        let a = self.cache.register(a);
+        let b = self.helper(helper);
+        let to = self.cache.result();
         self.cache.assembler.binary(binary, to, a, b);
     }
 
-    /// Only the last operand may come from memory.
-    fn cached_first(&self, step: &Step) -> (usize, usize) {
-        let [a, b, _] = step.args;
+    /// The first two operands, with one that is in a register first, since only the last may come from memory.
+    fn cached_first(&self, assignment: &Assignment) -> (usize, usize) {
+        let [a, b, _] = assignment.args;
         if self.cache.holds(a) { (a, b) } else { (b, a) }
     }
 
-    fn commutative(&mut self, binary: Binary, step: &Step) {
-        let (a, b) = self.cached_first(step);
+    fn commutative(&mut self, binary: Binary, assignment: &Assignment) {
+        let (a, b) = self.cached_first(assignment);
         self.binary(binary, a, b);
     }
 
     /// The instruction overwrites one of its operands, so it takes one that is not needed again if it can.
-    fn fused(&mut self, step: &Step) {
-        let ((a, b), c) = (self.cached_first(step), step.args[2]);
+    fn fused(&mut self, assignment: &Assignment) {
+        let (a, b) = self.cached_first(assignment);
+        let c = assignment.args[2];
         let (factor, other) = if self.cache.expires(a) { (a, b) } else { (b, a) };
         if !self.cache.expires(c) && self.cache.expires(factor) {
             let to = self.cache.register(factor);
@@ -199,16 +219,18 @@ impl Compiler {
             } else {
                 (Form::ScaleBySecond, self.cache.register(c), self.cache.source(other))
             };
-            self.cache.assembler.fused(step.op, form, to, first, second);
+            self.cache.assembler.fused(assignment.op, form, to, first, second);
             return self.cache.result_in(to);
         }
-        let (a, b, addend) = (self.cache.register(a), self.cache.source(b), self.cache.source(c));
+        let a = self.cache.register(a);
+        let b = self.cache.source(b);
+        let addend = self.cache.source(c);
         let to = match addend {
             Source::Register(register) if self.cache.expires(c) => register,
             _ => self.cache.vacant(),
         };
         self.cache.assembler.copy(to, addend);
-        self.cache.assembler.fused(step.op, Form::Accumulate, to, a, b);
+        self.cache.assembler.fused(assignment.op, Form::Accumulate, to, a, b);
         self.cache.result_in(to);
     }
 }
