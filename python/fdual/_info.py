@@ -54,6 +54,7 @@ def of_step(infos: Any, ended: NDArray[np.bool_]) -> Columns:
     if isinstance(infos.get("final_info"), Mapping):
         for column in columns.values():
             column[ended] = np.nan
+        columns = {name: column for name, column in columns.items() if not np.isnan(column).all()}
         for name, final in entries(infos["final_info"], len(ended)):
             columns[name] = np.where(ended, final, columns.get(name, np.float32(np.nan)))
     return columns
