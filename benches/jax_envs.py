@@ -1,4 +1,4 @@
-"""Gymnasium's tasks for the JAX baseline: Pendulum by its equations, and MuJoCo's models in MJX."""
+"""Tasks for the JAX baseline: Pendulum by its equations, MuJoCo's models in MJX, and tasks in NumPy."""
 
 from importlib.resources import files
 from typing import Any
@@ -26,6 +26,39 @@ def pendulum() -> Env:
         actions=1,
         time_limit=200,
     )
+
+
+class Draws:
+    """The random numbers of a task in NumPy, from a key of JAX's."""
+
+    def __init__(self, key: Tree) -> None:
+        self.key = key
+
+    def split(self) -> Tree:
+        self.key, own = jax.random.split(self.key)
+        return own
+
+    def uniform(self, low: float, high: float, size: int) -> Tree:
+        return jax.random.uniform(self.split(), (size,), minval=low, maxval=high)
+
+    def normal(self, loc: float, scale: float, size: int) -> Tree:
+        return loc + scale * jax.random.normal(self.split(), (size,))
+
+
+def of_task(task: Any) -> Env:
+    """A `fdual.Task` with `jax.numpy` in place of NumPy in its module. Its state carries the key."""
+    task.step.__globals__["np"] = jnp
+
+    def reset(key: Tree) -> Tree:
+        draws = Draws(key)
+        return task.reset(draws), jax.random.key_data(draws.key)
+
+    def step(state: Tree, action: Tree) -> tuple[Tree, Tree, Tree]:
+        draws = Draws(jax.random.wrap_key_data(state[1]))
+        following, terms, terminated = task.step(state[0], action, draws)
+        return (following, jax.random.key_data(draws.key)), sum(terms.values()), terminated
+
+    return Env(reset, lambda state: task.observe(state[0]), step, task.action_space.shape[0], task.max_episode_steps)
 
 
 def robot(task: str) -> Env:

@@ -39,7 +39,7 @@ def envpool_seconds(task: str, envs: int) -> tuple[float, float]:
     return stepping_seconds(lambda: envpool.make_gymnasium(task, num_envs=envs), envs)
 
 
-def stable_baselines_seconds(task: str, envs: int, steps: int) -> tuple[float, float]:
+def stable_baselines_seconds(task: str | Callable[[], Any], envs: int, steps: int) -> tuple[float, float]:
     """For one step of PPO's whole loop, with our default networks, epochs and minibatches."""
     import torch
     from stable_baselines3 import PPO

@@ -13,6 +13,8 @@ pub enum EnvError {
     Task(String),
     #[error("this task needs a robot with {0}")]
     Robot(String),
+    #[error("this sensor cannot be read: {0}")]
+    Sensor(String),
     #[error("expected {expected} {what} values but got {got}")]
     Size { what: &'static str, expected: usize, got: usize },
     #[error("no episode is running; call `reset` first")]

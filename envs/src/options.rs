@@ -8,7 +8,7 @@ use crate::error::EnvError;
 use crate::spelling::nearest;
 
 /// Float32 counts an episode's steps.
-const MAX_STEPS: u32 = 1 << 24;
+pub(crate) const MAX_STEPS: u32 = 1 << 24;
 
 pub(crate) struct Options<'a> {
     values: &'a mut Table,

@@ -2,22 +2,24 @@
 
 use std::path::Path;
 
-use fdual_physics::{Description, Mjcf, Model, State, Variation};
-use fdual_scalar::{Expr, State as _};
+use fdual_physics::{Data, Description, Drive, JointRanges, Mjcf, Model, State, Variation};
+use fdual_scalar::{Expr, Scalar, State as _};
 use toml::Table;
 
 use crate::error::EnvError;
 use crate::options::Options;
+use crate::spelling::nearest;
 
 /// The time limit of a robot of the user's own, unless an option sets another.
 const TIME_LIMIT: u32 = 1000;
 
 /// A simulated robot. [`Robot::with_rules`] makes a task of it, whose actions are its actuators' controls.
+#[derive(Clone)]
 pub struct Robot {
     pub description: Description,
     pub model: Model,
-    /// The state that the rules start an episode from.
-    pub(crate) rest: State<f64>,
+    /// The state that an episode starts from: the keyframe's, or else the pose as described.
+    pub rest: State<f64>,
     /// How many steps of the physics one step of the task takes.
     pub frame_skip: usize,
     pub max_episode_steps: u32,
@@ -70,16 +72,14 @@ impl Robot {
             vec![range("friction_range")?],
             vec![range("gain_range")?; description.actuators.len()],
         ];
-        let robot = Self {
+        Ok(Self {
             description,
             model,
             rest,
             frame_skip: options.count("frame_skip", frame_skip, 1..=1000)? as usize,
             max_episode_steps: options.time_limit(time_limit)?,
             ranges: ranges.concat(),
-        };
-        robot.require(!robot.description.actuators.is_empty(), "an actuator")?;
-        Ok(robot)
+        })
     }
 
     /// Fails, saying that the task needs a robot with `what`, unless the condition holds.
@@ -92,9 +92,57 @@ impl Robot {
         self.require(self.rest.qvel.len() >= count, &format!("at least {count} degrees of freedom"))
     }
 
-    /// The number of the body with this name, by which [`Derived`](crate::Derived) knows it.
+    /// The number of the body with this name, by which [`Data`] and [`Derived`](crate::Derived) know it.
     pub fn body(&self, name: &str) -> Result<usize, EnvError> {
-        self.description.body(name).ok_or_else(|| EnvError::Robot(format!("a body named `{name}`")))
+        numbered("a body", name, self.description.bodies.iter().map(|body| &body.name))
+    }
+
+    /// Where the joint with this name has its values in a state.
+    pub fn joint(&self, name: &str) -> Result<JointRanges, EnvError> {
+        let joint = numbered("a joint", name, self.description.joints().map(|joint| &joint.name))?;
+        Ok(self.model.joint_ranges(joint))
+    }
+
+    /// The number of the geom with this name. Meshes that are only to be seen have none.
+    pub fn geom(&self, name: &str) -> Result<usize, EnvError> {
+        numbered("a geom", name, self.description.geoms().map(|(_, geom)| &geom.name))
+    }
+
+    /// The number of the site with this name.
+    pub fn site(&self, name: &str) -> Result<usize, EnvError> {
+        numbered("a site", name, self.description.sites().map(|(_, site)| &site.name))
+    }
+
+    /// The number of the actuator with this name.
+    pub fn actuator(&self, name: &str) -> Result<usize, EnvError> {
+        numbered("an actuator", name, self.description.actuators.iter().map(|actuator| &actuator.name))
+    }
+
+    /// The number of the sensor with this name. It is an error if that sensor is not simulated.
+    pub fn sensor(&self, name: &str) -> Result<usize, EnvError> {
+        let sensors = &self.description.sensors;
+        let index = numbered("a sensor", name, sensors.iter().map(|sensor| &sensor.name))?;
+        sensors[index].measurement.as_ref().map(|_| index).map_err(|reason| EnvError::Sensor(reason.clone()))
+    }
+
+    /// Takes one step of the task, which is `frame_skip` of the physics. See [`Model::simulate`].
+    pub fn step<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Data<S> {
+        self.model.simulate(state, drive, self.frame_skip)
+    }
+
+    /// All that follows from exactly this state. See [`Model::forward`].
+    pub fn forward<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Data<S> {
+        self.model.forward(state, drive)
+    }
+
+    /// The part that each body is drawn as. One with a joint starts a new part, and the others belong to their parent's.
+    pub fn parts(&self) -> Vec<usize> {
+        let mut parts = vec![0];
+        for body in &self.description.bodies[1..] {
+            let new_part = parts.iter().max().unwrap_or(&0) + 1;
+            parts.push(if body.joints.is_empty() { parts[body.parent] } else { new_part });
+        }
+        parts
     }
 
     /// The seconds of one step of the task.
@@ -115,4 +163,14 @@ impl Robot {
         variation.set_scalars(&self.ranges.iter().map(factor).collect::<Vec<Expr>>());
         variation
     }
+}
+
+/// The position of a name among those of its kind.
+fn numbered<'a>(kind: &str, wanted: &str, names: impl Iterator<Item = &'a String>) -> Result<usize, EnvError> {
+    let names: Vec<&str> = names.map(String::as_str).collect();
+    names.iter().position(|name| *name == wanted && !name.is_empty()).ok_or_else(|| {
+        let near = nearest(wanted, names.iter().copied().filter(|name| !name.is_empty()));
+        let hint = near.map(|name| format!("; the nearest is `{name}`")).unwrap_or_default();
+        EnvError::Robot(format!("{kind} named `{wanted}`{hint}"))
+    })
 }

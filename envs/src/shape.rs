@@ -19,6 +19,8 @@ pub struct TaskShape {
     pub critic_observation: Option<usize>,
     pub action: usize,
     pub terms: Vec<TermName>,
+    /// See [`Task::state_names`].
+    pub state_names: Vec<String>,
 }
 
 fn check_size(method: &str, found: usize, source: &str, expected: usize) -> Result<(), EnvError> {
@@ -76,6 +78,7 @@ impl TaskShape {
             critic_observation: for_critic.map(|values| values.len()),
             action: action.len(),
             terms: named.into_iter().map(|term| term.name).collect(),
+            state_names: task.state_names(),
         })
     }
 
@@ -86,6 +89,7 @@ impl TaskShape {
         let motion = if positions > 0 { self.settable } else { 0 };
         let observed = self.state + self.observation;
         Some(match number.checked_sub(1)? {
+            index if index < self.state_names.len() => self.state_names[index].clone(),
             index if index < positions => format!("qpos[{index}]"),
             index if index < motion => format!("qvel[{}]", index - positions),
             index if index < self.state => format!("state[{index}]"),

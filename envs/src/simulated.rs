@@ -2,7 +2,7 @@
 //!
 //! A state is `qpos`, `qvel`, the factors that are randomised, and the rules' readings.
 
-use fdual_physics::{Description, State};
+use fdual_physics::State;
 use fdual_scalar::{Expr, Key, Random, Scalar, State as _, sum, try_trace};
 
 use crate::error::EnvError;
@@ -15,6 +15,7 @@ use crate::task::{Outcome, Task};
 impl Robot {
     /// The task in which this robot moves under these rules.
     pub fn with_rules(self, rules: impl Rules) -> Result<Box<dyn Task>, EnvError> {
+        self.require(!self.description.actuators.is_empty(), "an actuator")?;
         self.require(self.frame_skip > 0, "a `frame_skip` of at least 1")?;
         let mut task = Simulated { robot: self, rules, state_size: 0, observations: 0 };
         let traced = try_trace(|| {
@@ -133,18 +134,17 @@ impl<R: Rules> Task for Simulated<R> {
         self.placed(&physical, drawn)
     }
 
+    fn robot(&self) -> Option<&Robot> {
+        Some(&self.robot)
+    }
+
     fn scene(&self, state: &[f64]) -> Option<Scene> {
         let Robot { description, model, rest, .. } = &self.robot;
         let poses = model.poses(&state[..rest.qpos.len()]);
         let mut solids = Vec::new();
-        // Each body with a joint starts a new part, and the others belong to their parent's.
-        let mut parts = vec![0];
-        for (index, (body, (position, rotation))) in description.bodies.iter().zip(poses).enumerate() {
-            if index != Description::WORLD {
-                let new_part = parts.iter().max().unwrap_or(&0) + 1;
-                parts.push(if body.joints.is_empty() { parts[body.parent] } else { new_part });
-            }
-            let local = body.geoms.iter().map(|geom| Solid::new(geom, parts[index]));
+        let bodies = description.bodies.iter().zip(poses).zip(self.robot.parts());
+        for ((body, (position, rotation)), part) in bodies {
+            let local = body.geoms.iter().map(|geom| Solid::new(geom, part));
             solids.extend(local.map(|solid| Solid {
                 position: position + rotation * solid.position,
                 rotation: rotation * solid.rotation,

@@ -1,5 +1,6 @@
 use fdual_scalar::{Expr, Key, Mask, Random, try_trace};
 
+use crate::robot::Robot;
 use crate::scene::Scene;
 use crate::space::BoxSpace;
 
@@ -47,7 +48,17 @@ pub trait Task: Send + Sync {
         [values, &state[values.len()..]].concat()
     }
 
-    /// How the settable part of a state looks, if the task can be drawn.
+    /// The robot that the task simulates, if it has one whose `qpos` and `qvel` start its state.
+    fn robot(&self) -> Option<&Robot> {
+        None
+    }
+
+    /// What the values of a state are called in messages, if they have names.
+    fn state_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// How a state looks, if the task can be drawn.
     fn scene(&self, _state: &[f64]) -> Option<Scene> {
         None
     }

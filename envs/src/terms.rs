@@ -5,6 +5,7 @@
 use std::cell::RefCell;
 
 use fdual_scalar::{Expr, Scalar};
+use serde::{Deserialize, Serialize};
 
 thread_local! {
     /// What the step that is being recorded on this thread has named so far.
@@ -12,14 +13,15 @@ thread_local! {
 }
 
 /// Whether a logged value is part of the reward.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum TermKind {
     Reward,
     Metric,
 }
 
 /// What a logged value is called.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TermName {
     pub kind: TermKind,
     pub name: String,

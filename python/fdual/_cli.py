@@ -1,13 +1,24 @@
-"""The `train` command, which here knows Gymnasium's environments too."""
+"""The `train` command, which here knows Gymnasium's environments and tasks in Python files too."""
 
 import signal
 import sys
 
 from . import _native
 from ._host import Host
+from ._recording import blamed
+
+
+class CommandHost(Host):
+    """The command prints no traceback, so a task's error gets its line into its message."""
+
+    def record(self, name: str, options: str) -> _native.RecordedTask:
+        try:
+            return super().record(name, options)
+        except Exception as error:
+            raise blamed(error) from None
 
 
 def main() -> int:
     # Python's own handler would wait for the command to return.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return _native.main(["train", *sys.argv[1:]], Host())
+    return _native.main(["train", *sys.argv[1:]], CommandHost())

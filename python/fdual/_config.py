@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ._divergence import Divergence
+
 # TOML has no None, and a config's `env.name` is the environment's own. These stand in for both in its options.
 NONE = {"python": "None"}
 NAME = "python:name"
@@ -20,6 +22,8 @@ def literal(key: str, value: Any) -> str:
             return literal(key, value.tolist())
         case os.PathLike():
             return literal(key, os.fspath(value))
+        case Divergence():
+            return literal(key, str(value))
         case bool() | str():
             return json.dumps(value, ensure_ascii=False)
         case int() | float():
@@ -60,3 +64,10 @@ def restored(value: Any) -> Any:
 def arguments(options: str) -> dict[str, Any]:
     """An environment's keyword arguments, from the TOML of the options that `assignments` gave."""
     return {"name" if name == NAME else name: restored(value) for name, value in tomllib.loads(options).items()}
+
+
+def task_options(options: Mapping[str, Any]) -> str:
+    """A built-in task's or a robot's keyword arguments as TOML, which holds wherever the process then goes."""
+    if options.get("xml_file"):
+        options = {**options, "xml_file": os.path.abspath(os.path.expanduser(options["xml_file"]))}
+    return "\n".join(assignments(options))

@@ -2,7 +2,6 @@
 
 import dataclasses
 import operator
-import os
 from typing import Any, TypeAlias
 
 import gymnasium
@@ -13,7 +12,9 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._config import assignments
+from ._compile import DEFAULT_SECONDS, record
+from ._config import task_options
+from ._loading import AnyTask, made, resolve, split_name
 
 Floats: TypeAlias = NDArray[np.float32]
 Info: TypeAlias = dict[str, Any]
@@ -22,15 +23,17 @@ NAMESPACE = "fdual/"
 NO_TIME_LIMIT = 1 << 24
 
 
-def simulator(task: str, count: int, device: str, resets_late: bool, options: Info) -> _native.Envs:
+def simulator(task: str | AnyTask, count: int, device: str, resets_late: bool, options: Info) -> _native.Envs:
     if operator.index(count) < 1:
         raise ValueError(f"num_envs must be at least 1, but is {count}")
-    if options.get("xml_file"):
-        options = {**options, "xml_file": os.path.abspath(os.path.expanduser(options["xml_file"]))}
-    return _native.Envs(task, "\n".join(assignments(options)), count, device, resets_late)
+    if own := resolve(task):
+        return _native.Envs(record(made(own, options)), "", count, device, resets_late)
+    if not isinstance(task, str):
+        raise TypeError(f"a task is a name, a `fdual.Task` or its class, but this is {task!r}")
+    return _native.Envs(task, task_options(options), count, device, resets_late)
 
 
-def reset(envs: _native.Envs, task: str, count: int, options: Info | None, random: np.random.Generator) -> Floats:
+def reset(envs: _native.Envs, task: object, count: int, options: Info | None, random: np.random.Generator) -> Floats:
     """Starts new episodes, from the bounds that Gymnasium's two classic tasks take as options."""
     observations = envs.reset(int(random.integers(1 << 63)))
     given = options or {}
@@ -62,16 +65,19 @@ class NativeEnv(gymnasium.Env[Floats, Floats]):
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
-    def __init__(self, task: str, render_mode: str | None = None, **options: Any) -> None:
+    def __init__(self, task: str | AnyTask, render_mode: str | None = None, **options: Any) -> None:
         if render_mode not in (None, "rgb_array"):
             raise ValueError(f"render_mode must be None or 'rgb_array', but is {render_mode!r}")
         self._envs, self.render_mode = simulator(task, 1, "cpu", False, options), render_mode
         self.observation_space, self.action_space = boxes(self._envs)
-        self.dt = self._envs.seconds()
+        if render_mode is not None and self._envs.seconds() is None:
+            raise ValueError("this task has no robot and no `draw`, so it takes no `render_mode`")
+        self.dt = self._envs.seconds() or DEFAULT_SECONDS
         self.metadata = {**self.metadata, "render_fps": round(1 / self.dt)}
         self.max_episode_steps = self._envs.max_episode_steps()
         self._task, self._running = task, False
         self._start: list[float] = []
+        self._drawn: list[float] = []
         # The simulator starts the next episode at once, so the state that one ended in is kept here.
         self._final: Floats | None = None
 
@@ -79,7 +85,7 @@ class NativeEnv(gymnasium.Env[Floats, Floats]):
         super().reset(seed=seed)
         observation = reset(self._envs, self._task, 1, options, self.np_random)
         self._running, self._final = True, None
-        self._start = self.state_vector().tolist()
+        self._start = self._drawn = self._envs.whole_states().tolist()
         return observation, {}
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, Info]:
@@ -110,7 +116,10 @@ class NativeEnv(gymnasium.Env[Floats, Floats]):
             return None
         if not self._start:
             raise gymnasium.error.ResetNeeded("there is nothing to draw; call `reset` first")
-        height, width, pixels = self._envs.draw(self._start, self.state_vector().tolist())
+        # Once an episode has ended, the part of the state that cannot be set is already the next one's.
+        ended = [] if self._final is None else self._final.tolist()
+        self._drawn = ended + self._drawn[len(ended) :] if ended else self._envs.whole_states().tolist()
+        height, width, pixels = self._envs.draw(self._start, self._drawn)
         return np.frombuffer(pixels, np.uint8).reshape(height, width, 3).copy()
 
 
@@ -119,7 +128,7 @@ class NativeVectorEnv(VectorEnv[Floats, Floats, Any]):
 
     def __init__(
         self,
-        task: str,
+        task: str | AnyTask,
         num_envs: int = 1,
         device: str = "cpu",
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
@@ -177,23 +186,26 @@ class NativeVectorEnv(VectorEnv[Floats, Floats, Any]):
         return infos
 
 
-def spec_of(task: str, limit: int, arguments: Info) -> EnvSpec:
+def spec_of(task: str | AnyTask, limit: int, arguments: Info) -> EnvSpec | None:
+    """Only a built-in task has a spec."""
+    if not isinstance(task, str) or split_name(task):
+        return None
     registered = gymnasium.spec(NAMESPACE + task)
     kept = {key: value for key, value in arguments.items() if key != "max_episode_steps"}
     return dataclasses.replace(registered, max_episode_steps=limit, kwargs={**registered.kwargs, **kept})
 
 
-def make(id: str, **kwargs: Any) -> NativeEnv:
-    """A native task with its time limit and no wrappers. It takes Gymnasium's keyword arguments."""
-    task = id.removeprefix(NAMESPACE)
+def make(id: str | AnyTask, **kwargs: Any) -> NativeEnv:
+    """A built-in task or a `fdual.Task`, with its time limit and no wrappers. It takes the task's keyword arguments."""
+    task = id.removeprefix(NAMESPACE) if isinstance(id, str) else id
     env = NativeEnv(task, **kwargs)
     env.spec = spec_of(task, env.max_episode_steps, kwargs)
     return env
 
 
-def make_vec(id: str, num_envs: int = 1, device: str = "cpu", **kwargs: Any) -> NativeVectorEnv:
+def make_vec(id: str | AnyTask, num_envs: int = 1, device: str = "cpu", **kwargs: Any) -> NativeVectorEnv:
     """The same as a VectorEnv, which also takes an `autoreset_mode`."""
-    task = id.removeprefix(NAMESPACE)
+    task = id.removeprefix(NAMESPACE) if isinstance(id, str) else id
     envs = NativeVectorEnv(task, num_envs, device, **kwargs)
     envs.spec = spec_of(task, envs.max_episode_steps, kwargs)
     return envs

@@ -1,7 +1,7 @@
 """Gymnasium's environments, as the trainer in Rust steps them."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,7 +10,9 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from numpy.typing import NDArray
 
-from . import _config, _info
+from . import _config, _info, _native
+from ._compile import record
+from ._loading import AnyTask, is_task, made, resolve, split_name
 from ._spaces import action_box, chosen_layout, entry_names, flatten, size, sorted_layout
 from ._unshared import Unshared
 
@@ -51,28 +53,41 @@ def check_distinct(envs: list[gymnasium.Env[Any, Any]]) -> None:
 
 
 class Host:
-    """Has every id of Gymnasium's, or else the one environment that it is given."""
+    """Has every id of Gymnasium's, every task in a Python file, and the objects that it is given by name."""
 
-    def __init__(self, own: Vector | Factory | None = None) -> None:
-        self.own = own
+    def __init__(self, own: Mapping[str, Vector | Factory | AnyTask] | None = None) -> None:
+        self.own = dict(own or {})
         self.opened: list[HostEnvs] = []
+        self._recorded: dict[tuple[str, str], _native.RecordedTask] = {}
 
     def has(self, name: str) -> bool:
         # `module:id` imports the module that registers the id.
-        return self.own is not None or name in gymnasium.registry or (":" in name and not name.endswith(".toml"))
+        is_gymnasiums = name in gymnasium.registry or (":" in name and not name.endswith(".toml"))
+        return name in self.own or is_gymnasiums or self.records(name)
+
+    def records(self, name: str) -> bool:
+        return is_task(self.own[name]) if name in self.own else split_name(name) is not None
+
+    def record(self, name: str, options: str) -> _native.RecordedTask:
+        if (name, options) not in self._recorded:
+            task = resolve(self.own.get(name, name))
+            assert task is not None, "only a name that it records is asked for"
+            self._recorded[name, options] = record(made(task, _config.arguments(options)), options)
+        return self._recorded[name, options]
 
     def open(self, name: str, options: str, count: int, policy_keys: Keys, critic_keys: Keys) -> "HostEnvs":
-        own, arguments = self.own, _config.arguments(options)
+        own: Any = self.own.get(name)
+        arguments = _config.arguments(options)
         if isinstance(own, VectorEnv):
             if arguments:
                 raise ValueError(f"a VectorEnv is already made, so it cannot take `env.{next(iter(arguments))}`")
             return HostEnvs(own, policy_keys, critic_keys, shared=True)
         if own is None and name.startswith(OWN):
             raise ValueError(f"this run's environment was the object `{name.removeprefix(OWN)}`; pass it as `env=`")
-        made = [own(**arguments) if own else gymnasium.make(name, **arguments) for _ in range(count)]
+        members = [own(**arguments) if own else gymnasium.make(name, **arguments) for _ in range(count)]
         self.opened = [envs for envs in self.opened if envs.members]
-        check_distinct([*made, *(member for envs in self.opened for member in envs.members)])
-        makers: list[Factory] = [partial(lambda env: env, env) for env in made]
+        check_distinct([*members, *(member for envs in self.opened for member in envs.members)])
+        makers: list[Factory] = [partial(lambda env: env, env) for env in members]
         vector = SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP)
         self.opened.append(HostEnvs(vector, policy_keys, critic_keys, shared=False))
         return self.opened[-1]

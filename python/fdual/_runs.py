@@ -23,10 +23,12 @@ from . import _native
 from ._config import assignments
 from ._envs import NAMESPACE
 from ._host import OWN, Factory, Host, Vector, resets_some
+from ._loading import AnyTask, is_task
 from ._policy import Policy
+from ._progress import ProgressBar
 
 AnyPath: TypeAlias = str | os.PathLike[str]
-Environment: TypeAlias = AnyPath | Factory | Vector
+Environment: TypeAlias = AnyPath | AnyTask | Factory | Vector
 Callback: TypeAlias = Callable[[dict[str, float]], object]
 
 SIGNAL_CHECK_SECONDS = 0.1
@@ -48,15 +50,17 @@ class Run:
         return os.fspath(self.path)
 
 
-def host_of(env: Environment | None) -> Host:
+def host_of(env: Environment | None, name: str | None = None) -> Host:
+    """A host that has `env`, under this name or else under its own."""
     if env is None or isinstance(env, str | os.PathLike):
         return Host()
-    if isinstance(env, gymnasium.Env) or not (isinstance(env, VectorEnv) or callable(env)):
-        raise TypeError(f"`env` must be an id, a VectorEnv, or a function that makes an environment, but is {env!r}")
-    return Host(env)
+    if isinstance(env, gymnasium.Env) or not (isinstance(env, VectorEnv) or is_task(env) or callable(env)):
+        kinds = "an id, a `fdual.Task`, a VectorEnv, or a function that makes an environment"
+        raise TypeError(f"`env` must be {kinds}, but is {env!r}")
+    return Host({name or target_of(env): env})
 
 
-def label(env: Factory | Vector) -> str:
+def label(env: AnyTask | Factory | Vector) -> str:
     if not isinstance(env, VectorEnv):
         return str(getattr(env, "__name__", type(env).__name__))
     base = env.unwrapped
@@ -79,13 +83,27 @@ def is_hosted(name: str, host: Host) -> bool:
     return name not in _native.task_names() and host.has(name)
 
 
+def stored_config(run: Path) -> dict[str, Any]:
+    """A run's config, or nothing if the folder is no run."""
+    file = run / "config.toml"
+    return tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+
+
 def other_environment(run: Path, env: Environment | None) -> str | None:
     """The name of `env`, unless it is the run's own or an object that stands for a Python environment of the run's."""
-    if env is None or not (run / "config.toml").exists():
+    if env is None or not (config := stored_config(run)):
         return None
-    own = tomllib.loads((run / "config.toml").read_text("utf-8-sig"))["env"]["name"]
-    stands_in = not isinstance(env, str | os.PathLike) and own not in _native.task_names()
-    return None if stands_in or target_of(env) == own else target_of(env)
+    own = config["env"]["name"]
+    if isinstance(env, str | os.PathLike):
+        return None if target_of(env) == own else target_of(env)
+    is_native = own in _native.task_names() or "recording" in config
+    return target_of(env) if is_native or is_task(env) else None
+
+
+def host_for(run: Path, env: Environment | None) -> Host:
+    """The host with which a stored run meets `env`."""
+    own = None if env is None else stored_config(run).get("env", {}).get("name")
+    return host_of(env, other_environment(run, env) or own)
 
 
 def start(env: Environment, config: Mapping[str, Any], out: AnyPath | None, init: AnyPath | None) -> _native.Trainer:
@@ -136,19 +154,22 @@ def deferring_signals() -> Iterator[list[int]]:
             signal.raise_signal(number)
 
 
-def drive(trainer: _native.Trainer, callback: Callback | None) -> Run:
-    with deferring_signals() as received:
-        advance(trainer, callback, received)
+def drive(trainer: _native.Trainer, callback: Callback | None, progress: bool | None) -> Run:
+    with deferring_signals() as received, ProgressBar(progress) as bar:
+        advance(trainer, callback, received, bar)
         if received:
             trainer.checkpoint()
     return Run(Path(trainer.folder), json.loads(trainer.summarise()))
 
 
-def advance(trainer: _native.Trainer, callback: Callback | None, signals: list[int]) -> None:
+def advance(trainer: _native.Trainer, callback: Callback | None, signals: list[int], bar: ProgressBar) -> None:
     """Trains until the run has finished, the callback stops it, or a signal has come."""
     try:
         while not trainer.finished() and not signals:
             trainer.advance(0.0 if callback else SIGNAL_CHECK_SECONDS)
+            if bar.is_shown:
+                latest = metrics(trainer)
+                bar.show("Training", latest["steps"], latest["total_steps"], latest.get("rollout/ep_rew_mean"))
             answer = callback(metrics(trainer)) if callback else None
             if answer is not None and not answer:
                 break
@@ -173,24 +194,27 @@ def train(
     config: Mapping[str, Any] | None = None,
     callback: Callback | None = None,
     init: AnyPath | None = None,
+    progress: bool | None = None,
 ) -> Run:
     """Trains a policy, as the `train` command does. Whatever is not given comes from the task's preset.
 
     Args:
-        env: A native task, an id of Gymnasium's, a config file, a function that makes one environment, or a VectorEnv.
-            A native task wins over Gymnasium's of the same name, which is `gymnasium:Hopper-v5`.
+        env: A built-in task's name, a `fdual.Task` or its class, an id of Gymnasium's, a config file, a function that
+            makes one environment, or a VectorEnv. A built-in task wins over Gymnasium's of the same name, which is
+            `gymnasium:Hopper-v5`.
         out: The run's folder, which must be new or empty. By default it is a new one under `runs`.
         config: Keys of the config, dotted or nested. Those under `env` go to the environment.
         callback: Called after each iteration with `steps`, `total_steps` and the latest value of each curve.
             If it returns False, the run stops at a checkpoint.
         init: A run whose networks and normalisers to start from.
+        progress: Whether to show a progress bar. By default there is one in a terminal or a notebook.
 
     Ctrl-C, and any exception of the environment or the callback, saves a checkpoint and is then raised. SIGTERM and
     SIGHUP save one before they end the process.
     """
     flags = {"algo": algo, "steps": steps, "seed": seed, "device": device}
     given = {key: value for key, value in flags.items() if value is not None}
-    return drive(start(env, {**(config or {}), **given}, out, init), callback)
+    return drive(start(env, {**(config or {}), **given}, out, init), callback, progress)
 
 
 def resume(
@@ -199,12 +223,17 @@ def resume(
     steps: int | float | str | None = None,
     device: str | None = None,
     callback: Callback | None = None,
+    progress: bool | None = None,
 ) -> Run:
     """Carries a run on from its last checkpoint. `env` is needed where the run's was a function or a VectorEnv."""
+    if is_task(env):
+        raise ValueError(
+            "a run keeps its recorded task, so leave out `env`; for another, use fdual.train(env, init=run)"
+        )
     if other := other_environment(resolved(run), env):
         raise ValueError(f"this run was not trained on `{other}`; to go on there, use fdual.train(env, init=run)")
     changes = assignments({"steps": steps, "device": device})
-    return drive(_native.Trainer.resume(resolved(run), changes, host_of(env)), callback)
+    return drive(_native.Trainer.resume(resolved(run), changes, host_for(resolved(run), env)), callback, progress)
 
 
 def evaluate(
@@ -221,4 +250,4 @@ def evaluate(
     """
     changes = assignments({"eval.episodes": episodes, "seed": seed, "device": device})
     folder = resolved(run)
-    return np.array(_native.evaluate(folder, other_environment(folder, env), changes, best, host_of(env)))
+    return np.array(_native.evaluate(folder, other_environment(folder, env), changes, best, host_for(folder, env)))

@@ -1,6 +1,6 @@
 """The dual problem, the episodic optimiser and finite MDPs, on NumPy arrays in float64.
 
-`alpha` is a number, or a name such as "kl" or "total-variation". A `temperature` takes the place of `epsilon`.
+`alpha` is a number, a name such as "kl", or a `Divergence`. A `temperature` takes the place of `epsilon`.
 """
 
 from dataclasses import dataclass
@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
+from ._divergence import Divergence
 
 Array: TypeAlias = NDArray[np.float64]
+Alpha: TypeAlias = float | str | Divergence
 
 
 def doubles(values: ArrayLike) -> Array:
@@ -29,7 +31,7 @@ class DualSolution:
 
 def solve_dual(
     advantages: ArrayLike,
-    alpha: float | str = 2.0,
+    alpha: Alpha = 2.0,
     epsilon: float = 0.1,
     max_weight: float = 20.0,
     temperature: float | None = None,
@@ -51,7 +53,7 @@ class EpisodicReps:
         self,
         mean: ArrayLike,
         std: float = 1.0,
-        alpha: float | str = 1.0,
+        alpha: Alpha = 1.0,
         epsilon: float = 0.5,
         max_weight: float = 20.0,
         temperature: float | None = None,
@@ -157,21 +159,21 @@ class FiniteMDP:
     def reps_step(
         self,
         policy: ArrayLike | None = None,
-        alpha: float | str = 1.0,
+        alpha: Alpha = 1.0,
         epsilon: float = 0.1,
         max_weight: float = 1000.0,
         temperature: float | None = None,
         bregman: bool = False,
     ) -> RepsStep:
         """One exact step of policy iteration. With `bregman`, `alpha` is the β of a Bregman divergence, from 0 to 3."""
-        if bregman and (isinstance(alpha, str) or not 0 <= alpha <= 3):
+        if bregman and (isinstance(alpha, str | Divergence) or not 0 <= alpha <= 3):
             raise ValueError(f"a Bregman divergence takes a number from 0 to 3, but alpha is {alpha!r}")
         problem = _native.Problem(str(alpha), epsilon, temperature, max_weight)
-        beta = float(alpha) if bregman else None
+        beta = float(str(alpha)) if bregman else None
         (new, weights, values), numbers = self._mdp.reps(self._policy(policy), problem, beta)
         return RepsStep(new.reshape(self.shape), weights.reshape(self.shape), values, *numbers)
 
-    def solve(self, iterations: int = 30, alpha: float | str = 1.0, epsilon: float = 0.1) -> PolicyValue:
+    def solve(self, iterations: int = 30, alpha: Alpha = 1.0, epsilon: float = 0.1) -> PolicyValue:
         """So many steps of `reps_step` from the uniform policy."""
         policy = None
         for _ in range(iterations):

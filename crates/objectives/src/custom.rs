@@ -7,6 +7,7 @@ use fdual_scalar::{Expr, Scalar, Single};
 
 use crate::error::DivergenceError;
 use crate::limits::NEGLIGIBLE_WEIGHT;
+use crate::recorded::RecordedGenerator;
 
 /// The two formulas of a smooth f-divergence. They run on every device, and the floor and the cap are added for you.
 pub trait Generator: Sync + 'static {
@@ -23,6 +24,7 @@ pub struct Custom {
     formulas: &'static dyn Formulas,
     kind: TypeId,
     name: &'static str,
+    recorded: Option<&'static RecordedGenerator>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +57,17 @@ impl<G: Generator> Formulas for G {
 
 impl Custom {
     pub fn new<G: Generator>(generator: &'static G) -> Self {
-        Self { formulas: generator, kind: TypeId::of::<G>(), name: type_name::<G>() }
+        Self { formulas: generator, kind: TypeId::of::<G>(), name: type_name::<G>(), recorded: None }
+    }
+
+    /// A divergence that a config can hold, so that its run resumes with no code of the user's.
+    pub fn recorded(generator: RecordedGenerator) -> Result<Self, DivergenceError> {
+        generator.interned().map(|generator| Self { recorded: Some(generator), ..Self::new(generator) })
+    }
+
+    /// Its programs, if it was made of those.
+    pub fn recording(&self) -> Option<&'static RecordedGenerator> {
+        self.recorded
     }
 
     fn apply<S: Scalar>(&self, formula: Formula, mut value: S) -> S {

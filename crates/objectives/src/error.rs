@@ -11,4 +11,6 @@ pub enum DivergenceError {
     NotCentred,
     #[error("`weight` must invert the generator's derivative, but gives {found} where {expected} is right")]
     NotInverse { expected: f64, found: f64 },
+    #[error("each function of a recorded divergence must be a short formula from one number to one number")]
+    NotAFormula,
 }

@@ -32,6 +32,7 @@ mod limits;
 mod losses;
 mod newton;
 mod problem;
+mod recorded;
 pub mod tensor;
 
 pub use advantage::{Gae, Step};
@@ -41,3 +42,4 @@ pub use dual::Search;
 pub use error::DivergenceError;
 pub use losses::{actor_loss, clipped_surrogate_loss, critic_loss, log_likelihood_loss, squared_error_loss};
 pub use problem::{Constraint, Dual, DualProblem, Solution};
+pub use recorded::RecordedGenerator;

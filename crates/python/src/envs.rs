@@ -10,6 +10,7 @@ use pyo3::types::{PyDict, PyString};
 
 use crate::arrays::{Array, array, values};
 use crate::errors::{invalid, raised};
+use crate::tasks::RecordedTask;
 use crate::threads::detach;
 
 /// `auto` chooses the device as if the environments were going to be stepped so many times.
@@ -32,8 +33,15 @@ struct Stepping {
     waiting: Vec<bool>,
 }
 
-/// The name, the options, the count, the device and whether resets come late.
-type Arguments = (String, String, usize, String, bool);
+/// A built-in task's name, or a recorded task.
+#[derive(Clone, FromPyObject, IntoPyObject)]
+enum Which {
+    Named(String),
+    Recorded(RecordedTask),
+}
+
+/// The task, the options, the count, the device and whether resets come late.
+type Arguments = (Which, String, usize, String, bool);
 /// The seed, the calls, the episodes and which environments wait.
 type Pickled<'py> = (u64, u64, Array<'py>, Vec<bool>);
 
@@ -86,12 +94,17 @@ impl Envs {
 impl Envs {
     /// `options` is TOML.
     #[new]
-    fn new(py: Python, name: &str, options: &str, count: usize, device: &str, resets_late: bool) -> PyResult<Self> {
+    fn new(py: Python, which: Which, options: &str, count: usize, device: &str, resets_late: bool) -> PyResult<Self> {
         if !(1..=Settings::MAX_COUNT).contains(&count) {
             return Err(invalid(format!("num_envs must be from 1 to {}, but is {count}", Settings::MAX_COUNT)));
         }
         let (task, simulator) = detach(py, || -> PyResult<_> {
-            let task = fdual_envs::make_with(name, &mut options.parse().map_err(invalid)?).map_err(invalid)?;
+            let task = match &which {
+                Which::Named(name) => {
+                    fdual_envs::make_with(name, &mut options.parse().map_err(invalid)?).map_err(invalid)?
+                }
+                Which::Recorded(RecordedTask(task)) => Box::new(task.clone()),
+            };
             let choice = device.parse::<DeviceChoice>().map_err(|reason| invalid(format!("device {reason}")))?;
             let workload = || Workload::simulation(task.as_ref(), count, ASSUMED_STEPS, ASSUMED_STEPS);
             let simulator = match choice.place(Precision::Float32, workload).map_err(raised)?.device {
@@ -108,7 +121,7 @@ impl Envs {
             Simulator::Gpu(envs) => envs.shape(),
         };
         let term_names = shape.terms.iter().map(|term| PyString::intern(py, &term.name).unbind()).collect();
-        let arguments = (name.into(), options.into(), count, device.into(), resets_late);
+        let arguments = (which, options.into(), count, device.into(), resets_late);
         let state = Mutex::new(Stepping { simulator, waiting: Vec::new() });
         Ok(Self { arguments, task, count, term_names, resets_late, state })
     }
@@ -196,6 +209,11 @@ impl Envs {
         array(py, &self.on_cpu(|envs| Ok(envs.states()))?)
     }
 
+    /// Each state with what a caller cannot set of it.
+    fn whole_states<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
+        array(py, &self.on_cpu(|envs| Ok(envs.whole_states()))?)
+    }
+
     /// What the latest step led to, before any reset.
     fn final_states<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
         array(py, &self.on_cpu(|envs| envs.final_states().ok_or(EnvError::NeedsReset))?)
@@ -206,9 +224,12 @@ impl Envs {
         array(states.py(), &self.on_cpu(|envs| envs.set_states(&rows))?)
     }
 
-    /// How long a step lasts.
+    /// How long a step lasts, if the task can be drawn.
     fn seconds(&self) -> Option<f64> {
-        self.task.scene(&vec![1.0; self.task.settable_size()]).map(|scene| scene.seconds)
+        match &self.arguments.0 {
+            Which::Named(_) => self.task.scene(&vec![1.0; self.task.settable_size()]).map(|scene| scene.seconds),
+            Which::Recorded(RecordedTask(task)) => task.record().drawing.as_ref().map(|drawing| drawing.seconds),
+        }
     }
 
     /// The height, the width and the RGB bytes of `state`, framed as `start` would be.

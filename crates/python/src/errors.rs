@@ -6,6 +6,12 @@ use fdual_train::{ConfigError, TrainError};
 use pyo3::PyErr;
 use pyo3::exceptions::{PyFileExistsError, PyFileNotFoundError, PyOSError, PyRuntimeError, PyValueError};
 
+pyo3::create_exception!(fdual, TaskError, PyValueError, "A mistake in a task or a divergence that is being recorded.");
+
+pub fn mistake(error: impl ToString) -> PyErr {
+    TaskError::new_err(error.to_string())
+}
+
 pub fn invalid(error: impl ToString) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
@@ -15,7 +21,9 @@ pub fn raised(error: impl Into<TrainError>) -> PyErr {
     let error = error.into();
     let message = error.to_string();
     match error {
-        TrainError::Host(cause) => cause.downcast().map_or_else(|_| PyRuntimeError::new_err(message), |cause| *cause),
+        TrainError::Host(cause) | TrainError::Config(ConfigError::Host(cause)) => {
+            cause.downcast().map_or_else(|_| PyRuntimeError::new_err(message), |cause| *cause)
+        }
         TrainError::Occupied(_) => PyFileExistsError::new_err(message),
         TrainError::NotARun(_) | TrainError::NoPolicy(_) => PyFileNotFoundError::new_err(message),
         TrainError::File(FileError::Read { .. } | FileError::Write { .. })

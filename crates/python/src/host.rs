@@ -1,6 +1,6 @@
 //! The objects of `fdual/_host.py`, as the trainer's host.
 
-use fdual_envs::BoxSpace;
+use fdual_envs::{BoxSpace, RecordedTask};
 use fdual_learner::Observations;
 use fdual_train::{Env, Host, HostEnvs, HostError, HostShape, HostStep, InfoEntry, ObservationKeys};
 use pyo3::prelude::*;
@@ -17,6 +17,18 @@ struct PythonEnvs {
 impl Host for PythonHost {
     fn has(&self, name: &str) -> bool {
         Python::attach(|py| self.0.bind(py).call_method1("has", (name,))?.is_truthy()).unwrap_or(false)
+    }
+
+    fn records(&self, name: &str) -> bool {
+        Python::attach(|py| self.0.bind(py).call_method1("records", (name,))?.is_truthy()).unwrap_or(false)
+    }
+
+    fn record(&self, env: &Env) -> Result<RecordedTask, HostError> {
+        let record = |py: Python| -> PyResult<RecordedTask> {
+            let recorded = self.0.bind(py).call_method1("record", (&env.name, env.options.to_string()))?;
+            Ok(recorded.extract::<crate::tasks::RecordedTask>()?.0)
+        };
+        Ok(Python::attach(record)?)
     }
 
     fn open(&self, env: &Env, count: usize, keys: &ObservationKeys) -> Result<Box<dyn HostEnvs>, HostError> {

@@ -30,4 +30,6 @@ pub enum ProgramError {
     NotLocal(Id),
     #[error("the loop that goes on while v{0} holds does not count its rounds up to a limit of at most 2²⁴")]
     Unbounded(Id),
+    #[error("the program has {found} {what}, but the limit is {limit}")]
+    TooLarge { what: &'static str, found: u64, limit: u64 },
 }

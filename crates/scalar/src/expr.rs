@@ -7,7 +7,7 @@ use crate::error::TraceError;
 use crate::program::{Carry, Id, Merge, Op, Program, Statement};
 use crate::scalar::{Mask, Scalar, derive_operators};
 use crate::simplify::simplify;
-use crate::tracer::{Handle, Tracer, record, with_tracer};
+use crate::tracer::{Handle, Tracer, is_current, record, with_tracer};
 
 /// Records the formula in `body` as a program whose outputs are the values it returns.
 pub fn try_trace(body: impl FnOnce() -> Vec<Expr>) -> Result<Program, TraceError> {
@@ -44,6 +44,28 @@ impl Expr {
     /// The program's input with this number.
     pub fn input(number: usize) -> Self {
         Self::value(with_tracer(|tracer| tracer.define(Op::Input(number), &[])))
+    }
+
+    /// The number that it is for every input, if it is one.
+    pub fn constant(self) -> Option<f64> {
+        if let Constant(value) = self.0 { Some(value) } else { None }
+    }
+
+    /// Whether it has a meaning now: it is a constant, or belongs to the recording in progress on this thread.
+    pub fn is_current(self) -> bool {
+        match self.0 {
+            Constant(_) => true,
+            Value { handle, .. } => is_current(handle),
+        }
+    }
+
+    /// The quotient by a division. The operator multiplies by a constant's reciprocal instead, which is faster but may
+    /// leave 41 / 41 just below 1.
+    pub fn quotient(self, divisor: Self) -> Self {
+        match divisor.0 {
+            Constant(value) if value.abs().log2().fract() != 0.0 => self.binary(divisor, Op::Div, f64::div),
+            _ => self / divisor,
+        }
     }
 
     pub(crate) fn value(id: Id) -> Self {
@@ -247,6 +269,13 @@ impl Scalar for Expr {
 
     fn always_zero(self) -> bool {
         self.0 == Constant(0.0)
+    }
+
+    fn evident(Mask(mask): Mask<Self>) -> Mask<Self> {
+        match mask.0 {
+            Value { handle, negated: false } if with_tracer(|tracer| tracer.is_comparison(handle)) => Mask(mask),
+            _ => mask.abs().above(0.0),
+        }
     }
 
     fn branch(

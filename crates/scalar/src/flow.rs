@@ -56,6 +56,12 @@ impl<S, T: State<S>> State<S> for Vec<T> {
     }
 }
 
+impl<S, T: State<S>> State<S> for Option<T> {
+    fn visit(&mut self, action: &mut impl FnMut(&mut S)) {
+        self.iter_mut().for_each(|item| item.visit(action));
+    }
+}
+
 impl<S, T: State<S>, const N: usize> State<S> for [T; N] {
     fn visit(&mut self, action: &mut impl FnMut(&mut S)) {
         self.iter_mut().for_each(|item| item.visit(action));
@@ -124,7 +130,7 @@ fn bounded_loop<S: Scalar, T: State<S>>(
         indexed.set_scalars(scalars);
         let again = body(indexed.0, &mut indexed.1);
         indexed.0 = indexed.0 + 1.0;
-        (indexed.scalars(), again & indexed.0.below(limit as f64))
+        (indexed.scalars(), S::evident(again) & indexed.0.below(limit as f64))
     });
     state.set_scalars(&last[1..]);
 }

@@ -32,9 +32,11 @@ mod native;
 mod print;
 mod program;
 mod random;
+mod replay;
 mod scalar;
 mod simplify;
 mod sloped;
+mod stored;
 #[cfg(feature = "tensor")]
 pub mod tensor;
 mod tracer;
@@ -50,3 +52,5 @@ pub use program::{Carry, Id, Merge, Op, Operation, Program, Statement};
 pub use random::{Key, Random, Word};
 pub use scalar::{Mask, Scalar, sum};
 pub use sloped::Sloped;
+pub use stored::CheckedProgram;
+pub use tracer::recorded_values;

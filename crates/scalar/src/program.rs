@@ -1,10 +1,17 @@
 //! A recorded formula: single-assignment statements over 32-bit values, with structured control flow.
+//!
+//! The names of these types' variants and fields are part of the formats that store programs.
+
+use serde::{Deserialize, Serialize};
+
+use crate::stored::WrittenOperation;
 
 /// Names a value of a program.
 pub type Id = usize;
 
 /// What a statement computes. Arguments are `a`, `b` and `c`, in order. Masks are the floats 1 and 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Op {
     Input(usize),
     /// The bits of a float.
@@ -59,7 +66,8 @@ impl Op {
 }
 
 /// One operation and the value that it defines.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "WrittenOperation", into = "WrittenOperation")]
 pub struct Operation {
     pub id: Id,
     pub op: Op,
@@ -67,7 +75,7 @@ pub struct Operation {
 }
 
 /// A value that leaves a [`Statement::Skip`]. The body defines `taken`, and no two merges share one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Merge {
     /// The value when the body is skipped. With none, the result is then unspecified.
     pub otherwise: Option<Id>,
@@ -77,7 +85,7 @@ pub struct Merge {
 
 /// A variable of a [`Statement::Loop`]: `current` inside it and `result` after it. The body defines `next`, and no two
 /// carries share one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Carry {
     pub initial: Id,
     pub current: Id,
@@ -85,7 +93,8 @@ pub struct Carry {
     pub result: Id,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Statement {
     Define(Operation),
     /// May skip its body where `needed` does not hold.
@@ -105,7 +114,7 @@ pub enum Statement {
 }
 
 /// A function from numbered inputs to `outputs`, made by [`trace`](crate::trace).
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Program {
     /// One more than the highest input number.
     pub inputs: usize,
@@ -125,6 +134,18 @@ impl Program {
                 Statement::Skip { body, .. } | Statement::Loop { body, .. } => count(body),
             };
             body.iter().map(size).sum()
+        }
+        count(&self.body)
+    }
+
+    /// The number of branches and loops.
+    pub fn blocks(&self) -> usize {
+        fn count(body: &[Statement]) -> usize {
+            let blocks = |statement: &Statement| match statement {
+                Statement::Define(_) => 0,
+                Statement::Skip { body, .. } | Statement::Loop { body, .. } => 1 + count(body),
+            };
+            body.iter().map(blocks).sum()
         }
         count(&self.body)
     }

@@ -56,6 +56,11 @@ pub trait Scalar:
         false
     }
 
+    /// The same mask, in a form that shows the verifier that it is 0 or 1.
+    fn evident(mask: Mask<Self>) -> Mask<Self> {
+        mask
+    }
+
     /// The primitive behind [`when`](crate::when) and [`only_if`](crate::only_if). It gives the values that replace
     /// `otherwise`, or `None` if `body` was certainly skipped.
     fn branch(needed: Mask<Self>, otherwise: Option<&[Self]>, body: impl FnOnce() -> Vec<Self>) -> Option<Vec<Self>>;

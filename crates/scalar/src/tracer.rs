@@ -17,6 +17,15 @@ pub(crate) fn with_tracer<T>(action: impl FnOnce(&mut Tracer) -> T) -> T {
     TRACER.with_borrow_mut(|tracer| action(tracer.as_mut().expect("an Expr was used outside `trace`")))
 }
 
+/// How many values the recording in progress on this thread has made, if there is one.
+pub fn recorded_values() -> Option<usize> {
+    TRACER.with_borrow(|tracer| Some(tracer.as_ref()?.definitions.len()))
+}
+
+pub(crate) fn is_current(handle: Handle) -> bool {
+    TRACER.with_borrow(|tracer| tracer.as_ref().is_some_and(|tracer| tracer.recording == handle.recording))
+}
+
 /// Puts the recording that was in progress before back in place, also when a formula panics.
 struct Interrupted(Option<Tracer>);
 
@@ -90,6 +99,12 @@ impl Tracer {
         self.define(Op::Constant(0), &[])
     }
 
+    /// Whether a value comes straight from a comparison, and so is 0 or 1.
+    pub fn is_comparison(&mut self, handle: Handle) -> bool {
+        let id = self.resolve(handle);
+        self.definitions[id].as_ref().is_some_and(|operation| matches!(operation.op, Op::Less | Op::Finite))
+    }
+
     /// Whether, for each open loop, some of `values` follow from what that loop carries.
     pub fn change_in_every_loop(&self, values: &[Id]) -> bool {
         let Some(outermost) = self.open_loops.first() else { return true };
@@ -141,9 +156,10 @@ impl Tracer {
     /// Copies any of `values` that the innermost block did not define, or that occurs twice.
     pub fn distinct_and_local(&mut self, values: &[Id]) -> Vec<Id> {
         let mut distinct = Vec::new();
+        let mut seen = HashSet::new();
         for &id in values {
             let leaf = self.definitions[id].as_ref().is_some_and(|operation| operation.args.is_empty());
-            let usable = id >= self.innermost().first && !leaf && !distinct.contains(&id);
+            let usable = id >= self.innermost().first && !leaf && seen.insert(id);
             distinct.push(if usable { id } else { self.append(Op::Copy, &[id]) });
         }
         distinct

@@ -12,15 +12,22 @@ impl Program {
     /// Checks that each value is defined once and is used only in its scope, that each operation has its arguments, and
     /// that each loop counts its rounds up to a limit. [`trace`](crate::trace) does this for every program.
     pub fn verify(&self) -> Result<(), ProgramError> {
+        self.most_operations().map(drop)
+    }
+
+    /// Verifies the program, and counts its operations if every branch is taken and every loop goes to its limit.
+    pub(crate) fn most_operations(&self) -> Result<f64, ProgramError> {
         let mut verifier = Verifier {
             inputs: self.inputs,
             status: vec![Status::Undefined; self.values],
             operations: vec![None; self.values],
             in_scope: Vec::new(),
             is_past_leaves: false,
+            work: 0.0,
         };
         verifier.block(&self.body)?;
-        self.outputs.iter().try_for_each(|&output| verifier.read(output))
+        self.outputs.iter().try_for_each(|&output| verifier.read(output))?;
+        Ok(verifier.work)
     }
 }
 
@@ -36,11 +43,13 @@ struct Verifier<'a> {
     inputs: usize,
     /// The status of each value.
     status: Vec<Status>,
-    /// The operation that defines each value, unless control flow does.
+    /// The operation that defines each value, past any copies, unless control flow does.
     operations: Vec<Option<&'a Operation>>,
     /// The values in scope, in the order of their definitions.
     in_scope: Vec<Id>,
     is_past_leaves: bool,
+    /// The most operations that the statements so far perform.
+    work: f64,
 }
 
 impl<'a> Verifier<'a> {
@@ -85,7 +94,8 @@ impl<'a> Verifier<'a> {
         self.is_past_leaves |= !args.is_empty();
         args.iter().try_for_each(|&arg| self.read(arg))?;
         self.define(*id)?;
-        self.operations[*id] = Some(operation);
+        self.operations[*id] = if *op == Op::Copy { self.operations[args[0]] } else { Some(operation) };
+        self.work += 1.0;
         Ok(())
     }
 
@@ -113,47 +123,48 @@ impl<'a> Verifier<'a> {
     }
 
     fn counted_loop(&mut self, carries: &[Carry], body: &'a [Statement], again: Id) -> Result<(), ProgramError> {
+        let work_before = self.work;
         carries.iter().try_for_each(|carry| self.read(carry.initial))?;
         let outer = self.in_scope.len();
         carries.iter().try_for_each(|carry| self.define(carry.current))?;
         self.inner_block(body, carries.iter().map(|carry| carry.next).chain([again]))?;
         self.expire(outer);
-        if !self.ends(again, carries) {
-            return Err(ProgramError::Unbounded(again));
-        }
+        let rounds = f64::from(self.limit(again, carries).ok_or(ProgramError::Unbounded(again))?.max(1.0));
+        self.work += (self.work - work_before) * (rounds - 1.0);
         carries.iter().try_for_each(|carry| self.define(carry.result))
     }
 
-    /// The operation behind a value, past any copies of it.
-    fn source(&self, mut id: Id) -> Option<&'a Operation> {
-        loop {
-            match self.operations[id]? {
-                Operation { op: Op::Copy, args, .. } => id = args[0],
-                operation => return Some(operation),
-            }
-        }
-    }
-
     fn constant(&self, id: Id) -> Option<f32> {
-        if let Op::Constant(bits) = self.source(id)?.op { Some(f32::from_bits(bits)) } else { None }
+        if let Op::Constant(bits) = self.operations[id]?.op { Some(f32::from_bits(bits)) } else { None }
     }
 
-    /// Whether a loop's condition is false, is a test of a counter, or is a conjunction with such a test.
-    fn ends(&self, again: Id, carries: &[Carry]) -> bool {
-        let Some(condition) = self.source(again) else { return false };
-        let tests_counter = |id: &Id| carries.iter().any(|carry| self.is_counter_test(*id, carry) == Some(true));
+    /// The most rounds of a loop whose condition is false, is a test of a counter, or is a conjunction with such a test.
+    fn limit(&self, again: Id, carries: &[Carry]) -> Option<f32> {
+        let condition = self.operations[again]?;
+        let tested_limit = |id: &Id| carries.iter().find_map(|carry| self.counter_limit(*id, carry));
         match condition.op {
-            Op::Mul => condition.args.iter().any(tests_counter),
-            _ => self.constant(again) == Some(0.0) || tests_counter(&again),
+            // A factor that could be infinite would keep the product from being zero.
+            Op::Mul if condition.args.iter().all(|&factor| self.is_mask(factor)) => {
+                condition.args.iter().find_map(tested_limit)
+            }
+            // Lanes test a mask by its bits, so −0 would not end the loop.
+            Op::Constant(0) => Some(1.0),
+            _ => tested_limit(&again),
         }
     }
 
-    /// Whether a value says that `carry`, which rises from 0 by 1 in each round, is below a constant.
-    fn is_counter_test(&self, id: Id, carry: &Carry) -> Option<bool> {
-        let test = self.source(id).filter(|test| test.op == Op::Less)?;
-        let step = self.source(carry.next).filter(|step| step.op == Op::Add)?;
+    /// Whether a value is 0 or 1 whatever the inputs are.
+    fn is_mask(&self, id: Id) -> bool {
+        self.operations[id].is_some_and(|operation| matches!(operation.op, Op::Less | Op::Finite))
+    }
+
+    /// The constant, if a value says that `carry`, which rises from 0 by 1 in each round, is below a constant.
+    fn counter_limit(&self, id: Id, carry: &Carry) -> Option<f32> {
+        let test = self.operations[id].filter(|test| test.op == Op::Less)?;
+        let step = self.operations[carry.next].filter(|step| step.op == Op::Add)?;
         let counts = step.args[0] == carry.current && self.constant(step.args[1])? == 1.0;
-        let is_limited = self.source(test.args[0])?.id == step.id && self.constant(test.args[1])? <= MAX_ROUNDS;
-        Some(counts && is_limited && self.constant(carry.initial)? == 0.0)
+        let is_tested = self.operations[test.args[0]]?.id == step.id;
+        let limit = self.constant(test.args[1])?;
+        (counts && is_tested && limit <= MAX_ROUNDS && self.constant(carry.initial)? == 0.0).then_some(limit)
     }
 }

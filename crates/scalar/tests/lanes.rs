@@ -90,6 +90,21 @@ fn random_programs_with_control_flow_match_plain_evaluation() {
 }
 
 #[test]
+fn a_replayed_program_gives_what_it_gave() {
+    let mut rng = StdRng::seed_from_u64(1);
+    for seed in 0..300 {
+        let rows: Vec<Vec<f32>> =
+            (0..LANES).map(|_| (0..4).map(|_| rng.random_range(-3..5) as f32).collect()).collect();
+        let formula = |inputs: &[Expr]| random_formula(seed, 3, inputs.to_vec(), 6);
+        let program = trace(|| formula(&(0..4).map(Expr::input).collect::<Vec<_>>()));
+        // A constant input, a repeated one and a negated one each meet the sharing of repeats in their own way.
+        let changed = |inputs: &[Expr]| [inputs[0], 2.0.into(), inputs[0], -inputs[3]];
+        let replayed = run(&rows, |inputs| program.replay(&changed(inputs)));
+        assert_eq!(replayed, run(&rows, |inputs| formula(&changed(inputs))), "seed {seed}");
+    }
+}
+
+#[test]
 fn more_live_values_than_registers_are_kept() {
     fn formula<S: Scalar>(seed: u64, inputs: &[S]) -> Vec<S> {
         let mut rng = StdRng::seed_from_u64(seed);

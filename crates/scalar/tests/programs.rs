@@ -98,6 +98,40 @@ fn a_loop_with_no_reachable_limit_is_an_error() {
 }
 
 #[test]
+fn a_loop_whose_condition_could_stay_nonzero_is_an_error() {
+    let undefined_factor = try_trace(|| {
+        Expr::iterate(&[0.0.into()], 1, |state| {
+            let count = state[0] + 1.0;
+            (vec![count], Mask(Expr::input(0)) & count.below(5.0))
+        })
+    });
+    assert!(matches!(undefined_factor, Err(TraceError::Invalid(ProgramError::Unbounded(_)))));
+
+    let mended = trace(|| {
+        let mut rounds = Expr::from(0.0);
+        repeat_while(5, &mut rounds, |_: Expr, rounds| {
+            *rounds += Expr::from(1.0);
+            Mask(Expr::input(0))
+        });
+        vec![rounds]
+    });
+    assert_eq!(Code::new(&mended).run_once(&[f32::INFINITY]), [5.0]);
+}
+
+#[test]
+fn a_program_that_could_run_for_days_is_not_one_to_store() {
+    let nested = |rounds| {
+        trace(|| {
+            let mut value = Expr::input(0);
+            repeat(rounds, &mut value, |_: Expr, value| repeat(rounds, value, |_: Expr, value| *value = value.sqrt()));
+            vec![value]
+        })
+    };
+    assert!(CheckedProgram::try_from(nested(1000)).is_ok());
+    assert!(matches!(CheckedProgram::try_from(nested(1 << 20)), Err(ProgramError::TooLarge { .. })));
+}
+
+#[test]
 fn the_verifier_names_each_kind_of_damage() {
     let sound = trace(with_control_flow);
     let verdict = |damage: &dyn Fn(&mut Program)| {

@@ -7,11 +7,12 @@ use fdual_envs::EnvError;
 use fdual_model::{FileError, replace_file};
 use fdual_physics::{Bundle, Mjcf};
 
-use crate::config::{Algo, Config, is_built_in};
+use crate::config::{Algo, Config, is_built_in, recording};
 use crate::error::{TrainError, writing};
 
 pub(crate) const CONFIG: &str = "config.toml";
 pub(crate) const ROBOT: &str = "robot.xml";
+pub(crate) const TASK: &str = "task.json.gz";
 pub(crate) const SPACES: &str = "spaces.json";
 pub(crate) const CHECKPOINT: &str = "checkpoint.safetensors";
 pub(crate) const POLICY: &str = "policy.safetensors";
@@ -38,7 +39,7 @@ impl Drop for RunFolder {
 
 /// Whether this is a file that a killed process was about to put in place.
 fn is_unfinished(name: &str) -> bool {
-    let files = [CONFIG, ROBOT, SPACES, CHECKPOINT, POLICY, BEST_POLICY, VALUE, SUMMARY];
+    let files = [CONFIG, ROBOT, TASK, SPACES, CHECKPOINT, POLICY, BEST_POLICY, VALUE, SUMMARY];
     files.iter().any(|file| name.strip_prefix(&format!(".{file}.")).is_some_and(|random| random.len() == 6))
 }
 
@@ -93,7 +94,7 @@ impl RunFolder {
         // A run that was killed before it had written its config may have left what goes first.
         let was_claimed = path.join(LOCK).exists();
         let is_leftover =
-            |name: &String| was_claimed && [ROBOT, SPACES, INIT, Bundle::ASSET_FOLDER].contains(&name.as_str());
+            |name: &String| was_claimed && [ROBOT, TASK, SPACES, INIT, Bundle::ASSET_FOLDER].contains(&name.as_str());
         let vacant = || match names(path)?.iter().all(|name| name == LOCK || is_unfinished(name) || is_leftover(name)) {
             true => Ok(()),
             false => Err(TrainError::Occupied(path.into())),
@@ -131,6 +132,9 @@ impl RunFolder {
                 replace_file(&self.file(INIT).join(name), &bytes)?;
             }
         }
+        if let Some(task) = &config.env.recorded {
+            replace_file(&self.file(TASK), &recording::to_bytes(task))?;
+        }
         let canonical = |path: &Path| path.canonicalize().ok();
         let robot_file = config.env.options.get("xml_file").and_then(toml::Value::as_str).map(Path::new);
         let has_robot = robot_file.and_then(canonical) == canonical(&self.file(ROBOT));
@@ -155,11 +159,11 @@ impl RunFolder {
     }
 }
 
-/// A user's robot goes in as one file beside the config, with its assets, and the networks that the run starts from in a folder there, so
-/// that the run outlives the originals and can be moved.
+/// A user's robot with its assets, a recorded task, and the networks that the run starts from all go beside the config,
+/// so that the run outlives the originals and can be moved.
 fn stored(config: &Config) -> Result<(Config, Option<Bundle>), TrainError> {
     let mut config = config.clone();
-    let built_in = is_built_in(&config.env.name);
+    let built_in = is_built_in(&config.env.name) && config.env.recorded.is_none();
     let mut bundle = None;
     if let Some(toml::Value::String(robot)) =
         config.env.options.get_mut("xml_file").filter(|file| built_in && file.as_str() != Some(""))
@@ -168,6 +172,7 @@ fn stored(config: &Config) -> Result<(Config, Option<Bundle>), TrainError> {
         *robot = ROBOT.into();
     }
     config.init = config.init.map(|_| INIT.into());
+    config.recording = config.env.recorded.is_some().then(|| TASK.into());
     Ok((config, bundle))
 }
 
@@ -180,6 +185,9 @@ pub(crate) fn changed_key(run: &Path, config: &Config) -> Result<Option<String>,
         // The task decides these.
         (wanted.rollout.steps, wanted.eval.episodes) = (saved.rollout.steps, saved.eval.episodes);
         wanted.update.minibatches = saved.update.minibatches;
+    }
+    if wanted.env.recorded != saved.env.recorded {
+        return Ok(Some(wanted.difference(&saved).unwrap_or("recording".into())));
     }
     let is_same_robot = robot.map(|bundle| bundle.xml) == saved_robot.map(|bundle| bundle.xml);
     Ok(if is_same_robot { wanted.difference(&saved) } else { Some("env.xml_file".into()) })

@@ -8,7 +8,7 @@ use fdual_envs::{Scene, Task, VectorEnv};
 use fdual_learner::{BlowUps, Controller, Evaluation, Learner, LearnerError, Settings, Source, Workload};
 use fdual_model::Actor;
 
-use crate::config::{Algo, Config, Env, is_built_in, key_of};
+use crate::config::{Algo, Config, Env, key_of};
 use crate::episodic::OpenLoopPlan;
 use crate::error::{TrainError, scored};
 use crate::folder;
@@ -112,11 +112,10 @@ impl SavedRun {
     ) -> Result<Self, TrainError> {
         let host = host.filter(|host| config.is_hosted_by(host.as_ref()));
         let task = match task {
-            None if is_built_in(&config.env.name) => {
+            None if config.env.is_native() => {
                 let robot = config.env.options.get("xml_file").and_then(toml::Value::as_str);
                 let is_own = robot.is_some_and(|robot| Path::new(robot) == path.join(folder::ROBOT));
-                let make = if is_own { fdual_envs::make_stored } else { fdual_envs::make_with };
-                Some(make(&config.env.name, &mut config.env.options)?)
+                Some(config.env.task(is_own)?)
             }
             None if host.is_none() => return Err(TrainError::Foreign(config.env.name)),
             task => task,
@@ -133,8 +132,10 @@ impl SavedRun {
         host: Arc<dyn Host>,
     ) -> Result<Self, TrainError> {
         let mut config = Self::config_of(path, assignments)?;
-        if config.env.name != name {
-            config.env = Env { name: name.into(), options: toml::Table::new() };
+        if config.env.name != name || host.records(name) {
+            config.env = Env { name: name.into(), options: toml::Table::new(), recorded: None };
+            config.recording = None;
+            config.env.recorded = config.find_recorded(Some(host.as_ref()))?;
         }
         Self::of_config(path, config, None, Some(host))
     }
@@ -198,7 +199,7 @@ impl SavedRun {
         let mut scenes = Vec::<Scene>::new();
         let mut earned = 0.0;
         while scenes.first().is_none_or(|first| (scenes.len() as f64) * first.seconds < seconds) {
-            let state: Vec<f64> = envs.states().into_iter().map(f64::from).collect();
+            let state: Vec<f64> = envs.whole_states().into_iter().map(f64::from).collect();
             scenes.push(self.task()?.scene(&state).ok_or_else(|| TrainError::NoScene(self.config.env.name.clone()))?);
             let step = envs.step(&act(scenes.len() - 1, &observation))?;
             if step.diverged[0] {

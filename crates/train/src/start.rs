@@ -27,7 +27,8 @@ use crate::trainer::Setup;
 /// Where a run's environments come from.
 #[derive(Clone, Copy)]
 pub(crate) enum World<'a> {
-    BuiltIn,
+    /// The config's own task, which is built in or recorded.
+    Native,
     Task(&'a dyn Task),
     Host(&'a dyn Host),
 }
@@ -35,7 +36,7 @@ pub(crate) enum World<'a> {
 impl<'a> World<'a> {
     /// `host` must have the run's environment.
     pub fn of(task: Option<&'a dyn Task>, host: Option<&'a dyn Host>) -> Self {
-        task.map(Self::Task).or(host.map(Self::Host)).unwrap_or(Self::BuiltIn)
+        task.map(Self::Task).or(host.map(Self::Host)).unwrap_or(Self::Native)
     }
 }
 
@@ -114,10 +115,9 @@ pub(crate) fn method(
     configs: &mut [Config],
     origin: Origin,
 ) -> Result<(Placement, Box<dyn Method>), TrainError> {
-    if let World::BuiltIn = world {
+    if let World::Native = world {
         let mut env = configs[0].env.clone();
-        let make = if origin.ledger.is_some() { fdual_envs::make_stored } else { fdual_envs::make_with };
-        let task = make(&env.name, &mut env.options)?;
+        let task = env.task(origin.ledger.is_some())?;
         configs.iter_mut().for_each(|config| config.env = env.clone());
         return method(World::Task(task.as_ref()), configs, origin);
     }

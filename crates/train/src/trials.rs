@@ -46,10 +46,9 @@ pub fn final_returns(configs: &[Config], host: Option<&dyn Host>) -> Result<Vec<
     Ok(returns)
 }
 
-/// Whether these runs of a built-in task will train on the CPU.
+/// Whether these runs of a native task will train on the CPU.
 fn goes_to_cpu(configs: &[Config]) -> Result<bool, TrainError> {
-    let mut env = configs[0].env.clone();
-    let task = fdual_envs::make_with(&env.name, &mut env.options)?;
+    let task = configs[0].env.clone().task(false)?;
     let placement = start::place(Source::Task(task.as_ref()), configs, Origin::default())?;
     Ok(matches!(placement.device, Device::Cpu))
 }

@@ -34,10 +34,10 @@ impl Model {
     pub fn new(description: &Description) -> Result<Self, ModelError> {
         description.check_size()?;
         let mut model = Self {
+            description: description.clone(),
             options: description.options.clone(),
             links: Vec::new(),
             bodies: Vec::new(),
-            sites: Vec::new(),
             colliders: Vec::new(),
             floor_pairs: Vec::new(),
             groups: Vec::new(),
@@ -72,7 +72,6 @@ impl Model {
     ) -> Result<(), String> {
         let index = self.bodies.len();
         let mut mass = Mass::of_body(body);
-        self.sites.extend(body.sites.iter().map(|&site| (index, Vec3(site))));
         if index == Description::WORLD {
             let position = Vec3::zero();
             let rotation = Mat3::identity();

@@ -17,7 +17,7 @@ pub struct Derived<S> {
     /// The tensor as xx, yy, zz, xy, xz, yz, then the mass times its centre, then the mass.
     pub cinert: Vec<[S; 10]>,
     pub cvel: Vec<[S; 6]>,
-    /// The wrench that contacts exert on each body.
+    /// The wrench that contacts exert on each body, with any that is applied to it.
     pub cfrc_ext: Vec<[S; 6]>,
     /// The centre of mass of all bodies together.
     pub centre_of_mass: [S; 3],
@@ -29,9 +29,9 @@ pub struct Derived<S> {
 impl Model {
     pub(crate) fn derive<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>, reactions: &Reactions<S>) -> Derived<S> {
         let frames = self.kinematics(state);
-        let locate = |body: usize, point: Vec3<f64>| {
+        let locate = |body: usize, point: Vec3<S>| {
             let frame = frames.of(self.bodies[body].link);
-            frame.origin + frame.rotation * point.lift()
+            frame.origin + frame.rotation * point
         };
         let centre_of = |included: &dyn Fn(usize) -> bool| {
             let masses: Vec<_> = (0..self.bodies.len())
@@ -39,7 +39,7 @@ impl Model {
                 .map(|body| (body, drive.variation.mass[body] * self.bodies[body].mass.total))
                 .collect();
             let moment = masses.iter().fold(Vec3::zero(), |moment, &(body, mass)| {
-                moment + locate(body, self.bodies[body].mass.centre) * mass
+                moment + locate(body, self.centre(body, drive.variation)) * mass
             });
             moment * sum(masses.iter().map(|&(_, mass)| mass)).max(1e-15).recip()
         };
@@ -50,9 +50,12 @@ impl Model {
             cfrc_ext: Vec::new(),
             centre_of_mass: centre_of(&|_| true).0,
             site_xpos: self
-                .sites
-                .iter()
-                .map(|&(body, site)| locate(body, self.bodies[body].position + self.bodies[body].rotation * site).0)
+                .description
+                .sites()
+                .map(|(body, site)| {
+                    (body, self.bodies[body].position + self.bodies[body].rotation * Vec3(site.position))
+                })
+                .map(|(body, position)| locate(body, position.lift()).0)
                 .collect(),
             qfrc_actuator: self.actuation(state, drive),
             qfrc_constraint: reactions.joints.clone(),
@@ -60,13 +63,14 @@ impl Model {
         for (index, body) in self.bodies.iter().enumerate() {
             let frame = frames.of(body.link);
             let arm = frame.origin - centre_of(&|other| self.bodies[other].root == body.root);
-            let own = Rigid::zero().plus(body.mass, drive.variation.mass[index]);
+            let own = self.plus_body(Rigid::zero(), index, drive.variation);
             let inertia = own.rotated(frame.rotation).shifted(arm);
             let Mat3(tensor) = inertia.angular;
             let Vec3([x, y, z]) = frame.rotation * own.moment + arm * own.total;
             let velocity = frame.velocity.at(-arm);
-            let wrench = reactions.bodies[index].shifted(arm).components();
-            derived.xpos.push(locate(index, body.position).0);
+            let wrench =
+                (reactions.bodies[index] + self.applied_wrench(index, &frames, drive)).shifted(arm).components();
+            derived.xpos.push(locate(index, body.position.lift()).0);
             derived.cinert.push([
                 tensor[0][0],
                 tensor[1][1],
@@ -125,6 +129,11 @@ impl Model {
             sliding && free && whole && level && !obstacles && direction[2].abs() < 1e-14
         };
         frames.links.iter().map(|frame| frame.subspace.linear).enumerate().filter(endless).collect()
+    }
+
+    /// Whether the whole robot can move away over an endless floor.
+    pub fn travels(&self) -> bool {
+        !self.endless_slides().is_empty()
     }
 
     /// A state moved back to the origin, where that changes nothing else, and the vector that it was moved by

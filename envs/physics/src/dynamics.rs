@@ -56,8 +56,8 @@ impl Model {
         variation: &Variation<S>,
     ) -> Vec<LinkDynamics<S>> {
         let mut masses = vec![Rigid::zero(); self.links.len()];
-        for (body, &factor) in self.bodies.iter().zip(&variation.mass) {
-            body.link.into_iter().for_each(|link| masses[link] = masses[link].plus(body.mass, factor));
+        for (index, body) in self.bodies.iter().enumerate() {
+            body.link.into_iter().for_each(|link| masses[link] = self.plus_body(masses[link], index, variation));
         }
         let of_link = |(mass, frame): (Rigid<S>, &crate::kinematics::Frame<S>)| {
             let inertia = mass.rotated(frame.rotation);

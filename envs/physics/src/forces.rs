@@ -13,9 +13,31 @@ use crate::rotation::{axis_and_angle, product};
 use crate::spatial::{Inertia, Wrench};
 
 /// What stays the same through a step.
-pub(crate) struct Drive<'a, S> {
+#[derive(Clone, Copy, Debug)]
+pub struct Drive<'a, S> {
+    /// The control of each actuator.
     pub controls: &'a [S],
     pub variation: &'a Variation<S>,
+    /// A force and then a torque on each body, at its centre of mass and in the world's axes. It may be empty.
+    pub xfrc_applied: &'a [[S; 6]],
+    /// A force on each degree of freedom. It may be empty.
+    pub qfrc_applied: &'a [S],
+}
+
+impl<'a, S> Drive<'a, S> {
+    /// A drive that applies no forces but the actuators'.
+    pub fn new(controls: &'a [S], variation: &'a Variation<S>) -> Self {
+        Self { controls, variation, xfrc_applied: &[], qfrc_applied: &[] }
+    }
+}
+
+/// What one actuator does.
+pub(crate) struct Actuation<S> {
+    pub length: S,
+    pub velocity: S,
+    pub force: S,
+    /// Whether the force is inside its range.
+    is_free: Mask<S>,
 }
 
 /// The fluid's effect on one body.
@@ -37,16 +59,15 @@ impl Model {
     }
 
     /// The force of the spring and the damper on each degree of freedom. They are part of MuJoCo's `qfrc_passive`.
-    pub(crate) fn springs_and_dampers<S: Scalar>(&self, state: &State<S>) -> Vec<S> {
+    pub(crate) fn springs_and_dampers<S: Scalar>(&self, state: &State<S>, variation: &Variation<S>) -> Vec<S> {
         let force = |(index, link): (usize, &crate::model::Link)| {
             let stretch = self.displacement(index, &state.qpos, link.joint.spring_reference);
-            -stretch * link.joint.stiffness - state.qvel[index] * link.joint.damping
+            -stretch * link.joint.stiffness - state.qvel[index] * self.damping(index, variation)
         };
         self.links.iter().enumerate().map(force).collect()
     }
 
-    /// Each actuator's force, and whether that is inside its range.
-    fn actuator_forces<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Vec<(S, Mask<S>)> {
+    pub(crate) fn actuations<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Vec<Actuation<S>> {
         assert_eq!(drive.controls.len(), self.actuators.len(), "each actuator takes one control");
         let mut forces = Vec::new();
         for (((actuator, first, count), &control), &factor) in
@@ -59,11 +80,16 @@ impl Model {
             let [low, high] = actuator.control_range;
             let [constant, by_length, by_speed] = actuator.bias;
             let control = if actuator.clamps_control { control.clip(low, high) } else { control };
-            let force =
-                (control * actuator.gain + constant + length * by_length + geared(&|link| state.qvel[link]) * by_speed)
-                    * factor;
+            let at_rest = control * actuator.gain + constant + length * by_length;
+            let velocity = geared(&|link| state.qvel[link]);
+            let force = (at_rest + velocity * by_speed) * factor;
             let [low, high] = actuator.force_range;
-            forces.push((force.clip(low, high), force.between(low, high)));
+            forces.push(Actuation {
+                length,
+                velocity,
+                force: force.clip(low, high),
+                is_free: force.between(low, high),
+            });
         }
         forces
     }
@@ -71,7 +97,9 @@ impl Model {
     /// The actuators' force on each joint, and whether that is inside the joint's range for it.
     fn joint_totals<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Vec<(S, Mask<S>)> {
         let mut totals = vec![S::from(0.0); self.links.len()];
-        for ((actuator, first, count), (force, _)) in self.actuators.iter().zip(self.actuator_forces(state, drive)) {
+        for ((actuator, first, count), Actuation { force, .. }) in
+            self.actuators.iter().zip(self.actuations(state, drive))
+        {
             (0..*count).for_each(|part| totals[first + part] += force * actuator.gear[part]);
         }
         let ranges = self.links.iter().map(|link| link.joint.actuator_force_range);
@@ -88,12 +116,12 @@ impl Model {
 
     /// Adds minus the actuation's derivative by the velocity.
     pub(crate) fn add_actuator_slopes<S: Scalar>(&self, matrix: &mut Symmetric<S>, state: &State<S>, drive: &Drive<S>) {
-        let forces = self.actuator_forces(state, drive);
+        let forces = self.actuations(state, drive);
         let totals = self.joint_totals(state, drive);
-        for (((actuator, first, count), (_, inside)), &factor) in
+        for (((actuator, first, count), Actuation { is_free, .. }), &factor) in
             self.actuators.iter().zip(forces).zip(&drive.variation.gain)
         {
-            let slope = (inside & totals[*first].1).0 * factor * actuator.bias[2];
+            let slope = (is_free & totals[*first].1).0 * factor * actuator.bias[2];
             for (row, column) in (0..*count).flat_map(|row| (0..=row).map(move |column| (row, column))) {
                 matrix.0[first + row][first + column] -= slope * (actuator.gear[row] * actuator.gear[column]);
             }
@@ -101,12 +129,14 @@ impl Model {
     }
 
     /// MuJoCo's inertia-based model: a body meets the fluid as the box with the same inertia would.
-    pub(crate) fn fluid<S: Scalar>(&self, frames: &Frames<S>) -> Vec<Drag<S>> {
+    pub(crate) fn fluid<S: Scalar>(&self, frames: &Frames<S>, variation: &Variation<S>) -> Vec<Drag<S>> {
         let density = self.options.density;
         let viscosity = self.options.viscosity;
         let mut drags = Vec::new();
-        for body in self.bodies.iter().filter(|body| body.mass.total > 1e-15 && density + viscosity > 0.0) {
-            let Some(link) = body.link else { continue };
+        for (index, body) in self.bodies.iter().enumerate() {
+            let Some(link) = body.link.filter(|_| body.mass.total > 1e-15 && density + viscosity > 0.0) else {
+                continue;
+            };
             let frame = &frames.links[link];
             let mass = body.mass;
             let sides = mass
@@ -115,7 +145,7 @@ impl Model {
             let diameter = sides.iter().sum::<f64>() / 3.0;
             let others = |axis: usize| [1, 2].map(|next| sides[(axis + next) % 3]);
             let axes = frame.rotation * mass.axes.lift();
-            let arm = frame.rotation * mass.centre.lift();
+            let arm = frame.rotation * self.centre(index, variation);
             // The resistance along each axis is `(viscous + quadratic·|speed|)·speed`.
             let resist = |velocity: Vec3<S>, viscous: f64, quadratic: &dyn Fn(usize) -> f64| {
                 let local = axes.transpose() * velocity;
@@ -135,16 +165,23 @@ impl Model {
         drags
     }
 
-    /// Each link's inertia and the wrench on it from gravity, its own motion and the fluid.
-    pub(crate) fn smooth_dynamics<S: Scalar>(
-        &self,
-        frames: &Frames<S>,
-        variation: &Variation<S>,
-    ) -> Vec<LinkDynamics<S>> {
-        let mut dynamics = self.inertial_dynamics(frames, variation);
-        self.fluid(frames)
-            .into_iter()
-            .for_each(|drag| dynamics[drag.link].wrench = dynamics[drag.link].wrench + drag.wrench);
+    /// The wrench that is applied to a body, about the origin of its link.
+    pub(crate) fn applied_wrench<S: Scalar>(&self, body: usize, frames: &Frames<S>, drive: &Drive<S>) -> Wrench<S> {
+        let Some(&[x, y, z, about_x, about_y, about_z]) = drive.xfrc_applied.get(body) else { return Wrench::zero() };
+        let arm = frames.of(self.bodies[body].link).rotation * self.centre(body, drive.variation);
+        Wrench { torque: Vec3([about_x, about_y, about_z]), force: Vec3([x, y, z]) }.shifted(arm)
+    }
+
+    /// Each link's inertia and the wrench on it from gravity, its own motion, the fluid and what is applied.
+    pub(crate) fn smooth_dynamics<S: Scalar>(&self, frames: &Frames<S>, drive: &Drive<S>) -> Vec<LinkDynamics<S>> {
+        let mut dynamics = self.inertial_dynamics(frames, drive.variation);
+        for drag in self.fluid(frames, drive.variation) {
+            dynamics[drag.link].wrench = dynamics[drag.link].wrench + drag.wrench;
+        }
+        for (index, body) in self.bodies.iter().enumerate() {
+            let Some(link) = body.link else { continue };
+            dynamics[link].wrench = dynamics[link].wrench + self.applied_wrench(index, frames, drive);
+        }
         dynamics
     }
 }

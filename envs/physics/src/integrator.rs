@@ -12,15 +12,34 @@ use crate::model::{LinkKind, Model, State, Variation};
 use crate::rotation::turned;
 use crate::solver::{Problem, Reactions, Solution};
 
-/// What one evaluation of the dynamics leaves for the next, and the last one for [`Derived`].
+/// A state whose dynamics have been solved.
 #[derive(Clone)]
-struct Memory<S> {
-    solution: Solution<S>,
-    evaluated: State<S>,
-    reactions: Reactions<S>,
+pub(crate) struct Solved<S> {
+    pub state: State<S>,
+    pub qacc: Vec<S>,
 }
 
-state!(Memory { solution, evaluated, reactions });
+/// What one evaluation of the dynamics leaves for the next, and the last one for [`Derived`].
+#[derive(Clone)]
+pub(crate) struct Memory<S> {
+    solution: Solution<S>,
+    evaluated: State<S>,
+    pub reactions: Reactions<S>,
+    /// The first stage of the latest step of RK4, which is the one that MuJoCo's sensors see.
+    pub first_stage: Option<Solved<S>>,
+    /// The weighted mean of that step's accelerations, which MuJoCo leaves as its `qacc`.
+    pub mean_qacc: Option<Vec<S>>,
+}
+
+state!(Solved { state, qacc });
+state!(Memory { solution, evaluated, reactions, first_stage, mean_qacc });
+
+impl<S: Scalar> Memory<S> {
+    /// The last state whose dynamics were evaluated.
+    pub fn latest(&self) -> Solved<S> {
+        Solved { state: self.evaluated.clone(), qacc: self.solution.qacc.clone() }
+    }
+}
 
 impl Model {
     /// The state after `substeps` ≥ 1 time steps with the actuators' `controls` held.
@@ -37,30 +56,56 @@ impl Model {
         variation: &Variation<S>,
         substeps: usize,
     ) -> (State<S>, Derived<S>) {
-        let drive = Drive { controls, variation };
-        let mut carried = (state.clone(), self.fresh_memory(state));
+        let drive = Drive::new(controls, variation);
+        let (after, memory) = self.integrate(state, &drive, substeps);
+        (after, self.derive(&memory.evaluated, &drive, &memory.reactions))
+    }
+
+    pub(crate) fn integrate<S: Scalar>(
+        &self,
+        state: &State<S>,
+        drive: &Drive<S>,
+        substeps: usize,
+    ) -> (State<S>, Memory<S>) {
+        let mut memory = self.fresh_memory(state);
+        if self.options.integrator == Integrator::Rk4 {
+            memory.first_stage = Some(memory.latest());
+            memory.mean_qacc = Some(memory.solution.qacc.clone());
+        }
+        let mut carried = (state.clone(), memory);
         repeat(substeps, &mut carried, |index: S, (state, memory)| {
             let last = index.above(substeps as f64 - 1.5);
             *state = match self.options.integrator {
-                Integrator::Rk4 => self.runge_kutta(state, &drive, memory, last),
-                _ => self.euler(state, &drive, memory, last),
+                Integrator::Rk4 => self.runge_kutta(state, drive, memory, last),
+                _ => self.euler(state, drive, memory, last),
             };
         });
-        (carried.0, self.derive(&carried.1.evaluated, &drive, &carried.1.reactions))
+        carried
     }
 
     /// The derived quantities of a state that has just been set: no controls, and as in MuJoCo no `cfrc_ext` yet.
     pub fn inspect<S: Scalar>(&self, state: &State<S>, variation: &Variation<S>) -> Derived<S> {
         let controls = vec![S::from(0.0); self.actuators.len()];
-        let drive = Drive { controls: &controls, variation };
-        let mut memory = self.fresh_memory(state);
-        self.evaluate(&self.kinematics(state), state, &drive, &mut memory, Mask::from(true));
-        let derived = self.derive(state, &drive, &memory.reactions);
+        let drive = Drive::new(&controls, variation);
+        let derived = self.derive(state, &drive, &self.solve(state, &drive).reactions);
         Derived { cfrc_ext: vec![[S::from(0.0); 6]; self.bodies.len()], ..derived }
     }
 
+    /// Evaluates the dynamics at one state.
+    pub(crate) fn solve<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Memory<S> {
+        let mut memory = self.fresh_memory(state);
+        self.evaluate(&self.kinematics(state), state, drive, &mut memory, Mask::from(true));
+        memory
+    }
+
     fn fresh_memory<S: Scalar>(&self, state: &State<S>) -> Memory<S> {
-        Memory { solution: self.first_guess(), evaluated: state.clone(), reactions: self.no_reactions() }
+        Memory {
+            solution: self.first_guess(),
+            evaluated: state.clone(),
+            reactions: self.no_reactions(),
+            first_stage: None,
+            mean_qacc: None,
+        }
     }
 
     /// Leaves the accelerations in `memory`.
@@ -99,7 +144,9 @@ impl Model {
         let mut qacc = memory.solution.qacc.clone();
         let is_implicit = match self.options.integrator {
             // As in MuJoCo, negative damping is implicit only beside some that is positive.
-            Integrator::Euler => self.links.iter().any(|link| link.joint.damping > 0.0),
+            Integrator::Euler => {
+                drive.variation.damping.is_some() || self.links.iter().any(|link| link.joint.damping > 0.0)
+            }
             integrator => integrator == Integrator::ImplicitFast,
         };
         if is_implicit {
@@ -122,11 +169,11 @@ impl Model {
         let fast = self.options.integrator == Integrator::ImplicitFast;
         let mut drags = problem.dynamics.clone();
         drags.iter_mut().for_each(|of_link| of_link.inertia = crate::spatial::Inertia::zero());
-        for drag in self.fluid(frames).into_iter().filter(|_| fast) {
+        for drag in self.fluid(frames, drive.variation).into_iter().filter(|_| fast) {
             drags[drag.link].inertia = drags[drag.link].inertia + drag.slope;
         }
         let mut slopes = self.assemble(frames, drags).matrix;
-        self.links.iter().enumerate().for_each(|(index, link)| slopes.0[index][index] += S::from(link.joint.damping));
+        (0..self.links.len()).for_each(|link| slopes.0[link][link] += self.damping(link, drive.variation));
         if fast {
             self.add_actuator_slopes(&mut slopes, state, drive);
             // MuJoCo has no room for these, unless the body is free and so is solved by itself.
@@ -211,6 +258,7 @@ impl Model {
         repeat(4, &mut carried, |stage: S, ([change, total], memory)| {
             let state = at(change);
             self.evaluate(&self.kinematics(&state), &state, drive, memory, last & stage.above(2.5));
+            memory.first_stage = stage.below(0.5).choose(&Some(memory.latest()), &memory.first_stage);
             let mut rate = [state.qvel, memory.solution.qacc.clone()].concat();
             for index in (0..count).filter(|&index| self.links[index].kind == LinkKind::Ball(0)) {
                 let angle = triple(change, index);
@@ -222,8 +270,10 @@ impl Model {
             *total = plus_scaled(total, &rate, stage.between(0.5, 2.5).select(step / 3.0, step / 6.0));
             *change = scaled(&rate, stage.below(1.5).select(step / 2.0, step));
         });
-        *memory = carried.1;
-        at(&carried.0[1])
+        let ([_, total], evaluated) = carried;
+        let after = at(&total);
+        *memory = Memory { mean_qacc: Some(scaled(&total[count..], S::from(step.recip()))), ..evaluated };
+        after
     }
 }
 

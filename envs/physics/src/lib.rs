@@ -21,6 +21,7 @@ mod algebra;
 mod collision;
 mod compile;
 mod constraint;
+mod data;
 mod derived;
 mod description;
 mod dynamics;
@@ -32,15 +33,19 @@ mod mjcf;
 mod model;
 mod pairs;
 mod rotation;
+mod sensing;
 mod solver;
 mod spatial;
 
 pub use algebra::{Mat3, Vec3};
 pub use compile::ModelError;
+pub use data::{Data, DataArray};
 pub use derived::Derived;
 pub use description::{
-    Actuator, Body, Description, Geom, Inertial, Integrator, Joint, JointKind, Keyframe, Options, Shape, Softness,
-    Surface, quaternion,
+    Actuator, Body, ContactField, ContactSensor, ContactSide, Description, FrameQuantity, Geom, Inertial, Integrator,
+    Joint, JointKind, Keyframe, Measurement, Object, Options, Reduction, Sensor, Shape, Site, Softness, Surface,
+    quaternion,
 };
+pub use forces::Drive;
 pub use mjcf::{Asset, Bundle, Mjcf};
-pub use model::{Model, State, Variation};
+pub use model::{JointRanges, Model, State, Variation};

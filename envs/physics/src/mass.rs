@@ -16,6 +16,8 @@ pub(crate) struct Mass {
     /// The principal axes, as columns, and the moments about them.
     pub axes: Mat3<f64>,
     pub moments: [f64; 3],
+    /// The principal axes as a quaternion, which stays in the body's own frame: MuJoCo's `body_iquat`.
+    pub orientation_in_body: [f64; 4],
 }
 
 impl Shape {
@@ -88,7 +90,13 @@ impl Principal {
     }
 
     fn of_mass(&self, total: f64, centre: Vec3<f64>) -> Mass {
-        Mass { total, centre, axes: Mat3::from_quaternion(self.orientation), moments: self.moments }
+        Mass {
+            total,
+            centre,
+            axes: Mat3::from_quaternion(self.orientation),
+            moments: self.moments,
+            orientation_in_body: self.orientation,
+        }
     }
 }
 
@@ -101,13 +109,20 @@ impl Mass {
                 entries => Principal::of_entries(entries),
             };
             let own = principal.of_mass(inertial.mass, Vec3::zero());
-            return own.moved(Vec3(inertial.position), Mat3::from_quaternion(inertial.orientation));
+            let moved = own.moved(Vec3(inertial.position), Mat3::from_quaternion(inertial.orientation));
+            return Self { orientation_in_body: product(inertial.orientation, principal.orientation), ..moved };
         }
         let of_geom = |geom: &crate::description::Geom| {
             let (volume, moments) = geom.shape.volume_and_moments();
             let total = volume * geom.density;
             let axes = Mat3::from_quaternion(geom.orientation);
-            Self { total, centre: Vec3(geom.position), axes, moments: moments.map(|moment| moment * total) }
+            Self {
+                total,
+                centre: Vec3(geom.position),
+                axes,
+                moments: moments.map(|moment| moment * total),
+                orientation_in_body: geom.orientation,
+            }
         };
         let parts: Vec<Self> = body.geoms.iter().map(of_geom).filter(|part| part.total > 0.0).collect();
         let total: f64 = parts.iter().map(|part| part.total).sum();
@@ -159,6 +174,12 @@ impl<S: Scalar> Rigid<S> {
             moment: self.moment + mass.centre.lift() * total,
             tensor: self.tensor + mass.scaled(unit.recip()).tensor().lift() * (factor * unit),
         }
+    }
+
+    /// This sum after one of its bodies, which has this mass, has moved its centre without turning.
+    pub fn moving(self, mass: S, from: Vec3<S>, to: Vec3<S>) -> Self {
+        let [before, after] = [from, to].map(|centre| Mat3::skew(centre) * Mat3::skew(centre));
+        Self { moment: self.moment + (to - from) * mass, tensor: self.tensor + (before - after) * mass, ..self }
     }
 
     /// The inertia after a rotation about the origin.

@@ -4,11 +4,13 @@
 //! geoms go to the link of its last joint, which fuses welded bodies. A link's frame has its body's axes, and its origin
 //! at the joint.
 
+use std::ops::Range;
+
 use fdual_scalar::{Scalar, state};
 
 use crate::algebra::{Mat3, Vec3};
-use crate::description::{Actuator, Joint, Options, Shape, Surface};
-use crate::mass::Mass;
+use crate::description::{Actuator, Description, Joint, Options, Shape, Surface};
+use crate::mass::{Mass, Rigid};
 
 /// Positions and velocities, in MuJoCo's order.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,7 +19,14 @@ pub struct State<S> {
     pub qvel: Vec<S>,
 }
 
-/// Factors on a model's constants. As in MuJoCo when its model is edited, constraints stay as soft as they were.
+/// The indices of one joint's values in a [`State`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JointRanges {
+    pub qpos: Range<usize>,
+    pub qvel: Range<usize>,
+}
+
+/// Changes to a model's constants. As in MuJoCo when its model is edited, constraints stay as soft as they were.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Variation<S> {
     /// The factor on each body's mass and inertia.
@@ -26,18 +35,23 @@ pub struct Variation<S> {
     pub friction: S,
     /// The factor on each actuator's force, before its force range.
     pub gain: Vec<S>,
+    /// How far each body's centre of mass is moved, in the body's frame.
+    pub centre_shift: Option<Vec<[S; 3]>>,
+    /// The damping of each degree of freedom, in place of its joint's.
+    pub damping: Option<Vec<S>>,
+    /// The armature of each degree of freedom, in place of its joint's.
+    pub armature: Option<Vec<S>>,
 }
 
 state!(State { qpos, qvel });
-state!(Variation { mass, friction, gain });
+state!(Variation { mass, friction, gain, centre_shift, damping, armature });
 
 #[derive(Clone, Debug)]
 pub struct Model {
+    pub(crate) description: Description,
     pub(crate) options: Options,
     pub(crate) links: Vec<Link>,
     pub(crate) bodies: Vec<Placement>,
-    /// Each with its body, in that body's frame.
-    pub(crate) sites: Vec<(usize, Vec3<f64>)>,
     pub(crate) colliders: Vec<Collider>,
     /// Pairs whose first geom is a plane.
     pub(crate) floor_pairs: Vec<([usize; 2], ContactParameters)>,
@@ -87,6 +101,8 @@ pub(crate) struct Placement {
 /// A geom in its link's frame.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Collider {
+    /// Its number among all geoms, including those that do not collide.
+    pub geom: usize,
     pub body: usize,
     pub link: Option<usize>,
     pub shape: Shape,
@@ -135,7 +151,58 @@ impl Model {
     /// The model as described.
     pub fn no_variation<S: Scalar>(&self) -> Variation<S> {
         let one = S::from(1.0);
-        Variation { mass: vec![one; self.bodies.len()], friction: one, gain: vec![one; self.actuators.len()] }
+        Variation {
+            mass: vec![one; self.bodies.len()],
+            friction: one,
+            gain: vec![one; self.actuators.len()],
+            centre_shift: None,
+            damping: None,
+            armature: None,
+        }
+    }
+
+    /// Where a joint's values lie in a [`State`].
+    pub fn joint_ranges(&self, joint: usize) -> JointRanges {
+        let mut ranges = JointRanges { qpos: 0..0, qvel: 0..0 };
+        for (positions, velocities) in self.description.joints().take(joint + 1).map(|joint| joint.kind.sizes()) {
+            ranges.qpos = ranges.qpos.end..ranges.qpos.end + positions;
+            ranges.qvel = ranges.qvel.end..ranges.qvel.end + velocities;
+        }
+        ranges
+    }
+
+    /// Each body's mass as described.
+    pub fn masses(&self) -> Vec<f64> {
+        self.bodies.iter().map(|body| body.mass.total).collect()
+    }
+
+    pub(crate) fn damping<S: Scalar>(&self, link: usize, variation: &Variation<S>) -> S {
+        variation.damping.as_ref().map_or(self.links[link].joint.damping.into(), |damping| damping[link])
+    }
+
+    pub(crate) fn armature<S: Scalar>(&self, link: usize, variation: &Variation<S>) -> S {
+        variation.armature.as_ref().map_or(self.links[link].joint.armature.into(), |armature| armature[link])
+    }
+
+    /// How far a body's centre of mass is moved, in its link's frame.
+    fn centre_shift<S: Scalar>(&self, body: usize, variation: &Variation<S>) -> Vec3<S> {
+        let in_link = |shifts: &Vec<[S; 3]>| self.bodies[body].rotation.lift() * Vec3(shifts[body]);
+        variation.centre_shift.as_ref().map_or(Vec3::zero(), in_link)
+    }
+
+    /// A body's centre of mass, in its link's frame.
+    pub(crate) fn centre<S: Scalar>(&self, body: usize, variation: &Variation<S>) -> Vec3<S> {
+        self.bodies[body].mass.centre.lift() + self.centre_shift(body, variation)
+    }
+
+    /// Adds a body to some mass in its link's frame.
+    pub(crate) fn plus_body<S: Scalar>(&self, total: Rigid<S>, body: usize, variation: &Variation<S>) -> Rigid<S> {
+        let mass = self.bodies[body].mass;
+        let with_body = total.plus(mass, variation.mass[body]);
+        if variation.centre_shift.is_none() {
+            return with_body;
+        }
+        with_body.moving(variation.mass[body] * mass.total, mass.centre.lift(), self.centre(body, variation))
     }
 
     /// A link and then its ancestors, up to the root.

@@ -64,9 +64,11 @@ impl<'a> BodyFilter<'a> {
 
 /// The geoms that take part in collisions, each with its body.
 fn colliding_geoms(description: &Description) -> Vec<(usize, &Geom)> {
-    let bodies = description.bodies.iter().enumerate().filter(|_| description.options.contacts);
-    let geoms = bodies.flat_map(|(index, body)| body.geoms.iter().map(move |geom| (index, geom)));
-    geoms.filter(|(_, geom)| geom.contype | geom.conaffinity != 0).collect()
+    description.geoms().filter(|(_, geom)| description.options.contacts && collides(geom)).collect()
+}
+
+fn collides(geom: &Geom) -> bool {
+    geom.contype | geom.conaffinity != 0
 }
 
 /// The pairs that can touch, as indices into `geoms`. The simpler shape comes first, and a contact's normal points away
@@ -118,12 +120,14 @@ pub(crate) fn collision_pairs(
     body_weights: &[f64],
 ) -> Result<(), ModelError> {
     let geoms = colliding_geoms(description);
-    for &(body, geom) in &geoms {
+    let numbers = description.geoms().enumerate().filter(|(_, (_, geom))| collides(geom)).map(|(number, _)| number);
+    for (&(body, geom), number) in geoms.iter().zip(numbers) {
         if !matches!(geom.surface.condim, 1 | 3 | 4 | 6) {
             return Err(ModelError::new(&geom.source, "condim must be 1, 3, 4 or 6"));
         }
         let placement = &model.bodies[body];
         model.colliders.push(Collider {
+            geom: number,
             body,
             link: placement.link,
             shape: geom.shape,

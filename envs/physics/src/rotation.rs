@@ -13,13 +13,21 @@ pub(crate) fn product<S: Scalar>([a, ax, ay, az]: [S; 4], [b, bx, by, bz]: [S; 4
     [a * b - left.dot(right), x, y, z]
 }
 
+pub(crate) fn conjugate<S: Scalar>([w, x, y, z]: [S; 4]) -> [S; 4] {
+    [w, -x, -y, -z]
+}
+
+pub(crate) fn normalised<S: Scalar>(quaternion: [S; 4]) -> [S; 4] {
+    let scale = sum(quaternion.map(S::square)).sqrt().recip();
+    quaternion.map(|value| value * scale)
+}
+
 /// The unit quaternion of `start` turned by the rotation vector `by`, which is in its own frame.
 pub(crate) fn turned<S: Scalar>(start: [S; 4], by: Vec3<S>) -> [S; 4] {
     let angle = by.length().max(1e-10);
     let (sine, cosine) = (angle * 0.5).sin_cos();
     let Vec3([x, y, z]) = by * (sine / angle);
-    let scale = sum(start.map(S::square)).sqrt().recip();
-    product(start.map(|value| value * scale), [cosine, x, y, z])
+    product(normalised(start), [cosine, x, y, z])
 }
 
 /// The axis of a quaternion's rotation and its angle, which is from 0 to π.

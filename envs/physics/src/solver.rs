@@ -5,7 +5,7 @@
 
 use fdual_scalar::{Mask, Scalar, repeat_while, state, when};
 
-use crate::constraint::{DryFriction, FloorContact, Limit, Touching};
+use crate::constraint::{DryFriction, FloorContact, Limit, Touch, Touching};
 use crate::dynamics::{LinkDynamics, System};
 use crate::forces::Drive;
 use crate::kinematics::Frames;
@@ -66,6 +66,7 @@ pub(crate) struct Problem<'a, S> {
     frames: &'a Frames<S>,
     pub dynamics: Vec<LinkDynamics<S>>,
     joint_forces: Vec<S>,
+    armatures: Vec<S>,
     limits: Vec<Limit<S>>,
     dry_friction: Vec<DryFriction<S>>,
     floor: Vec<FloorContact<S>>,
@@ -76,16 +77,19 @@ impl<'a, S: Scalar> Problem<'a, S> {
     pub fn new(model: &'a Model, frames: &'a Frames<S>, state: &'a State<S>, drive: &Drive<S>) -> Self {
         let friction = drive.variation.friction;
         let actuation = model.actuation(state, drive);
+        let applied = drive.qfrc_applied.iter().copied().chain(std::iter::repeat(S::from(0.0)));
         Self {
             model,
             frames,
-            dynamics: model.smooth_dynamics(frames, drive.variation),
+            dynamics: model.smooth_dynamics(frames, drive),
             joint_forces: model
-                .springs_and_dampers(state)
+                .springs_and_dampers(state, drive.variation)
                 .into_iter()
                 .zip(actuation)
-                .map(|(passive, driven)| passive + driven)
+                .zip(applied)
+                .map(|((passive, driven), applied)| passive + driven + applied)
                 .collect(),
+            armatures: (0..model.links.len()).map(|link| model.armature(link, drive.variation)).collect(),
             limits: model.limits(state),
             dry_friction: model.dry_friction(state),
             floor: model.floor_contacts(frames, friction),
@@ -107,8 +111,8 @@ impl<'a, S: Scalar> Problem<'a, S> {
     /// The equations of motion of these links, with no constraints but those that were added to them.
     pub fn unconstrained(&self, dynamics: Vec<LinkDynamics<S>>) -> System<S> {
         let mut system = self.model.assemble(self.frames, dynamics);
-        for (index, link) in self.model.links.iter().enumerate() {
-            system.matrix.0[index][index] += S::from(link.joint.armature);
+        for (index, &armature) in self.armatures.iter().enumerate() {
+            system.matrix.0[index][index] += armature;
             system.force[index] += self.joint_forces[index];
         }
         system
@@ -175,6 +179,23 @@ impl<'a, S: Scalar> Problem<'a, S> {
         changes.above(0.0)
     }
 
+    /// Lets `body` change `state` once for each contact, given the accelerations that were solved for.
+    pub fn for_each_touch<T: fdual_scalar::State<S>>(
+        &self,
+        qacc: &[S],
+        state: &mut T,
+        mut body: impl FnMut(&Touch<S>, &mut T),
+    ) {
+        let motions = self.model.link_motions(self.frames, qacc);
+        for contact in &self.floor {
+            let origin = self.frames.links[contact.link].origin;
+            when(contact.touching, state, |state| body(&contact.touch(origin, motions[contact.link]), state));
+        }
+        for group in &self.groups {
+            group.for_each(state, |contact, state| body(&contact.touch(qacc), state));
+        }
+    }
+
     pub fn reactions(&self, qacc: &[S]) -> Reactions<S> {
         let mut reactions = self.model.no_reactions();
         let bodies = &self.model.bodies;
@@ -197,7 +218,8 @@ impl<'a, S: Scalar> Problem<'a, S> {
             group.for_each(&mut reactions.bodies, |contact, wrenches| {
                 let wrench = contact.pyramid.wrench(&contact.axes, &contact.acceleration(qacc));
                 for ((total, body), &sign) in wrenches.iter_mut().zip(bodies).zip(&contact.body_signs) {
-                    *total = total.plus_scaled(wrench.shifted(contact.point - self.frames.of(body.link).origin), sign);
+                    *total =
+                        total.plus_scaled(wrench.shifted(contact.near.point - self.frames.of(body.link).origin), sign);
                 }
             });
         }

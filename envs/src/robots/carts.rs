@@ -27,6 +27,6 @@ pub(crate) fn cart_with_two_poles() -> Description {
     let pole =
         |body: Body| body.with([Joint { damping: 0.05, ..Joint::hinge(Y) }], [ghost().capsule(ORIGIN, TIP, 0.045)]);
     let lower = robot.add(pole(Body::new("pole", 1, ORIGIN)));
-    robot.add(Body { sites: vec![TIP], ..pole(Body::new("pole2", lower, TIP)) });
+    robot.add(Body { sites: vec![fdual_physics::Site::at(TIP)], ..pole(Body::new("pole2", lower, TIP)) });
     robot
 }

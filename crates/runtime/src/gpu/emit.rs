@@ -122,6 +122,8 @@ impl Emitter<'_> {
             Op::RotateXor(by) => return Value::Word(rotate_xor::expand(scope, word(0), word(1), by)),
             Op::TopBits => f32::__expand_cast_from(scope, word(0).__expand_shr_method(scope, 8u32.into())),
             Op::Input(number) => self.inputs[number],
+            // WGSL has no way to write these, and refuses a constant expression that gives one.
+            Op::Constant(bits) if !f32::from_bits(bits).is_finite() => hidden::expand(scope, bits.into(), self.even),
             Op::Constant(bits) => f32::from_bits(bits).into(),
             Op::Neg => negated(0),
             Op::Abs => float(0).__expand_abs_method(scope),
@@ -159,6 +161,12 @@ fn either(a: bool, b: bool) -> bool {
 fn finite(bits: u32, even: u32) -> bool {
     let hidden_zero = (even & 1) << 23;
     ((bits ^ hidden_zero) & 0x7f80_0000) != 0x7f80_0000
+}
+
+/// The float with these bits, which the compiler cannot see to be a constant.
+#[cube]
+fn hidden(bits: u32, even: u32) -> f32 {
+    f32::reinterpret((even & 1) ^ bits)
 }
 
 #[cube]

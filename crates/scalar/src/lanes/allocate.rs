@@ -109,7 +109,7 @@ struct Allocator {
 
 impl Allocator {
     fn slot(&mut self, register: Register) -> &mut Slot {
-        &mut self.slots[usize::from(register)]
+        &mut self.slots[register as usize]
     }
 
     fn new_register(&mut self) -> Register {
@@ -126,7 +126,7 @@ impl Allocator {
     /// A register for a value: its preferred one if that is free, and else what `free_from` gives.
     fn choose(&mut self, id: Id, position: usize) -> Register {
         match self.preferred[id] {
-            Some(register) if self.slots[usize::from(register)].busy_until < position => register,
+            Some(register) if self.slots[register as usize].busy_until < position => register,
             _ => self.free_from(position),
         }
     }

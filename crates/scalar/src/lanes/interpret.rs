@@ -17,7 +17,7 @@ pub(super) fn interpret<S: Simd>(simd: S, code: &Listing, registers: &mut [Block
                 run(simd, *op, &code.operands[range.start as usize..range.end as usize], registers);
             }
             Instruction::Jump { mask, if_any, target } => {
-                let bits = registers[usize::from(*mask)].0.iter().fold(0, |bits, lane| bits | lane.to_bits());
+                let bits = registers[*mask as usize].0.iter().fold(0, |bits, lane| bits | lane.to_bits());
                 // The sign bit does not count: a mask may be minus zero.
                 if (bits << 1 != 0) == *if_any {
                     next = *target as usize;
@@ -37,11 +37,11 @@ fn run<S: Simd>(simd: S, op: Op, operands: &[[Register; 4]], registers: &mut [Bl
             for &[to, $($arg,)* ..] in operands {
                 for start in (0..LANES / width).map(|vector| vector * width) {
                     // SAFETY: the allocator counts every register that it names, and `interpret` checked that count.
-                    $(let $arg = unsafe { registers.get_unchecked(usize::from($arg)) };)*
+                    $(let $arg = unsafe { registers.get_unchecked($arg as usize) };)*
                     $(let $arg = S::f32s::from_slice(simd, &$arg.0[start..start + width]);)*
                     let result: S::f32s = $result;
                     // SAFETY: as above.
-                    let to = unsafe { registers.get_unchecked_mut(usize::from(to)) };
+                    let to = unsafe { registers.get_unchecked_mut(to as usize) };
                     result.store_slice(&mut to.0[start..start + width]);
                 }
             }

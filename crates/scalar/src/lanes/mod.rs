@@ -32,7 +32,7 @@ unsafe impl bytemuck::Zeroable for Block {}
 // SAFETY: as above.
 unsafe impl bytemuck::Pod for Block {}
 
-type Register = u16;
+type Register = u32;
 
 #[derive(Clone, Debug)]
 enum Instruction {
@@ -79,6 +79,7 @@ impl Engine {
 /// A program compiled for lanes.
 #[derive(Debug)]
 pub struct Code {
+    inputs: usize,
     /// Where a [`Machine`] has each output.
     outputs: Vec<usize>,
     /// A machine's blocks before its first run.
@@ -95,9 +96,6 @@ enum Body {
 
 impl Code {
     /// Compiles a program for the fastest engine.
-    ///
-    /// # Panics
-    /// If more than about 65,000 values are live at once.
     pub fn new(program: &Program) -> Self {
         Self::for_engine(program, Engine::available()[0])
     }
@@ -117,10 +115,11 @@ impl Code {
         let listing = allocate::compile(&program);
         let mut blocks = vec![Block([0.0; LANES]); listing.registers];
         for &(register, bits) in &listing.constants {
-            blocks[usize::from(register)].0.fill(f32::from_bits(bits));
+            blocks[register as usize].0.fill(f32::from_bits(bits));
         }
         Self {
-            outputs: listing.outputs.iter().map(|&output| output.into()).collect(),
+            inputs: listing.inputs,
+            outputs: listing.outputs.iter().map(|&output| output as usize).collect(),
             blocks,
             body: Body::Interpreted(listing),
         }
@@ -128,6 +127,15 @@ impl Code {
 
     pub fn outputs(&self) -> usize {
         self.outputs.len()
+    }
+
+    /// The outputs for one set of inputs.
+    pub fn run_once(&self, inputs: &[f32]) -> Vec<f32> {
+        let mut machine = self.machine();
+        // Inputs past the last one that the program takes have no place.
+        inputs.iter().take(self.inputs).enumerate().for_each(|(number, &value)| machine.input(number).fill(value));
+        machine.run_first(1);
+        (0..self.outputs()).map(|output| machine.output(output)[0]).collect()
     }
 
     /// The scratch space for one thread.

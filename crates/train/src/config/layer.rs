@@ -5,11 +5,13 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
+use super::recording::is_in_python_file;
 use super::{Algo, ConfigError, DivergenceChoice, in_home};
 
 pub(super) const TASK: &str = "env.name";
 pub(super) const PRESET: &str = "preset";
 pub(super) const INIT: &str = "init";
+pub(super) const RECORDING: &str = "recording";
 const DIVERGENCE: &str = "objective.divergence";
 /// These may be written in any case, as in `PPO` or `KL`.
 const CHOICES: [&str; 5] = ["algo", "device", PRESET, DIVERGENCE, "model.activation"];
@@ -84,9 +86,16 @@ impl Layer {
         Ok(layer)
     }
 
-    /// Takes the robot's file, and the run to start from, from `folder` if their paths are relative.
+    /// Takes the task's files, and the run to start from, from `folder` if their paths are relative.
     pub fn within(mut self, folder: &Path) -> Self {
-        for key in ["env.xml_file", INIT] {
+        let is_in_file = self.get(TASK).and_then(Value::as_str).is_some_and(is_in_python_file);
+        // Beside a recording, the keys of `env` only tell what it was made from.
+        let task_files: &[&str] = match self.get(RECORDING) {
+            Some(_) => &[RECORDING],
+            None if is_in_file => &["env.xml_file", TASK],
+            None => &["env.xml_file"],
+        };
+        for &key in task_files.iter().chain(&[INIT]) {
             if let Some(Value::String(path)) = self.0.get_mut(key).filter(|path| path.as_str() != Some("")) {
                 *path = folder.join(in_home(Path::new(path))).display().to_string();
             }
@@ -119,6 +128,7 @@ impl Layer {
 
     /// This layer for the task that another names. Options that it has for a task of its own are dropped with that.
     pub fn under_task_of(mut self, other: &Self) -> Self {
+        self.0.remove(RECORDING);
         if self.0.remove(TASK).is_some_and(|own| other.0.get(TASK) != Some(&own)) {
             self.0.retain(|key, _| !without_section(key).starts_with("env."));
         }

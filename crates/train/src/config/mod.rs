@@ -4,6 +4,7 @@ mod check;
 mod effect;
 mod layer;
 mod presets;
+pub(crate) mod recording;
 mod resolve;
 mod sections;
 mod values;
@@ -22,7 +23,7 @@ use self::resolve::resolve;
 pub use self::sections::{Algo, Checkpoint, Env, Eval, Model, Objective, Plan, Preset, Rollout, Schedule, Update};
 pub use self::values::{Count, DeviceChoice, DivergenceChoice};
 use crate::folder;
-use crate::host::Host;
+use crate::host::{Host, HostError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -38,6 +39,11 @@ pub enum ConfigError {
     Value { key: String, reason: String },
     #[error("the config names no task; add `env = \"Hopper-v5\"` or another of `train envs`")]
     NoTask,
+    #[error("{} is not a recorded task: {reason}", path.display())]
+    Recording { path: PathBuf, reason: String },
+    /// Whatever the host's task raised while it was being recorded.
+    #[error("{0}")]
+    Host(HostError),
     #[error(transparent)]
     Task(#[from] fdual_envs::EnvError),
 }
@@ -53,6 +59,9 @@ pub struct Config {
     /// A run whose last networks and normalisers to start from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub init: Option<PathBuf>,
+    /// The file of a recorded task, which `env` then only describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recording: Option<PathBuf>,
     pub env: Env,
     pub rollout: Rollout,
     pub update: Update,
@@ -114,7 +123,9 @@ impl Config {
         assignments: &[impl AsRef<str>],
         host: Option<&dyn Host>,
     ) -> Result<Self, ConfigError> {
-        let is_name = |name: &&str| !is_path(target) || host.is_some_and(|host| host.has(name));
+        let is_name = |name: &&str| {
+            !is_path(target) || recording::is_in_python_file(name) || host.is_some_and(|host| host.has(name))
+        };
         let first =
             target.to_str().filter(is_name).map_or_else(|| Layer::read(target), |name| Ok(Layer::naming(name)))?;
         let second = file.map(Layer::read).transpose()?.map(|layer| layer.under_task_of(&first));
@@ -122,7 +133,7 @@ impl Config {
     }
 
     pub(crate) fn is_hosted_by(&self, host: &dyn Host) -> bool {
-        !is_built_in(&self.env.name) && host.has(&self.env.name)
+        !self.env.is_native() && host.has(&self.env.name)
     }
 
     /// Whether two runs of native tasks can train as one group.

@@ -14,6 +14,7 @@ macro_rules! presets {
 
 pub(super) const DEFAULTS: &str = config_file!("default");
 const GPU_DEFAULTS: &str = config_file!("gpu/default");
+const HOSTED: &str = config_file!("python");
 const PRESETS: &[TaskPresets] = presets![
     "Pendulum-v1",
     "MountainCarContinuous-v0",
@@ -38,11 +39,11 @@ struct TaskPresets {
 }
 
 /// The texts that a choice of `preset` puts on top of the defaults, in order.
-pub(super) fn texts(task: &str, choice: Option<&str>) -> impl Iterator<Item = &'static str> {
+pub(super) fn texts(task: &str, choice: Option<&str>, is_hosted: bool) -> impl Iterator<Item = &'static str> {
     // Gymnasium's own task, as in `gymnasium:Hopper-v5`, takes the preset of ours.
     let own = PRESETS.iter().find(|presets| task.rsplit([':', '/']).next() == Some(presets.task));
     let texts = match choice {
-        Some("cpu") => [None, own.map(|presets| presets.cpu)],
+        Some("cpu") => [None, own.map(|presets| presets.cpu).or(is_hosted.then_some(HOSTED))],
         Some("gpu") => [Some(GPU_DEFAULTS), own.map(|presets| presets.gpu)],
         _ => [None, None],
     };

@@ -6,13 +6,13 @@ use std::slice;
 
 use toml::Value;
 
-use super::layer::{ALTERNATIVES, INIT, Layer, NAME_LISTS, PRESET, TASK, without_section};
+use super::layer::{ALTERNATIVES, INIT, Layer, NAME_LISTS, PRESET, RECORDING, TASK, without_section};
 use super::presets::{self, DEFAULTS};
 use super::{Config, ConfigError, invalid, is_built_in};
 use crate::host::Host;
 
 /// The keys that may be left unset, besides the lists of names.
-const OPTIONAL: [&str; 3] = [TASK, INIT, "model.critic_hidden"];
+const OPTIONAL: [&str; 4] = [TASK, INIT, RECORDING, "model.critic_hidden"];
 /// The keys that the `config.toml` of a run from an earlier release lacks.
 const LATER_KEYS: [&str; 3] = ["model.activation", "model.normalise", "update.target_kl"];
 
@@ -39,24 +39,40 @@ pub(super) fn resolve(
     if whole_file.is_some_and(|file| file.get(PRESET).and_then(Value::as_str) != preset) {
         return Err(invalid(PRESET, "it would have no effect, since the config file sets every key"));
     }
-    let mut built_in = vec![defaults.clone()];
-    for text in presets::texts(task, preset) {
-        built_in.push(Layer::parse(text, "a preset")?);
+    let recorded_under = given.iter().find(|layer| layer.get(RECORDING).is_some()).and_then(|layer| layer.get(TASK));
+    if recorded_under.is_some_and(|name| name.as_str() != Some(task)) {
+        return Err(invalid(TASK, "it would have no effect, since the config has a `recording`"));
     }
 
-    let is_hosted = !is_built_in(task) && host.is_some_and(|host| host.has(task));
-    let plain = merge(&built_in, &given, &[]);
-    let with_algorithm = merge(&built_in, &given, &plain.chosen_sections(is_hosted));
-    // An algorithm's section may itself make a choice, as `msa` does of the residual critic.
-    let with_variants = merge(&built_in, &given, &with_algorithm.chosen_sections(is_hosted));
-    let mut config: Config = serde_path_to_error::deserialize(with_variants.into_table())
-        .map_err(|error| invalid(&error.path().to_string(), error.inner().message()))?;
+    let is_stepped_by = |host: &dyn Host| host.has(task) && !host.records(task);
+    let is_hosted = !is_built_in(task) && latest(RECORDING).is_none() && host.is_some_and(is_stepped_by);
+    let with_presets_of = |task: &str| {
+        let presets = presets::texts(task, preset, is_hosted).map(|text| Layer::parse(text, "a preset"));
+        let built_in = [Ok(defaults.clone())].into_iter().chain(presets).collect::<Result<Vec<_>, _>>()?;
+        config_of(&built_in, &given, is_hosted)
+    };
+    let mut config = with_presets_of(task)?;
+    let recorded = config.find_recorded(host)?;
+    if let Some(changed_task) = recorded.as_ref().and_then(|task| task.record().presets.as_deref()) {
+        config = with_presets_of(changed_task)?;
+    }
+    config.env.recorded = recorded;
 
     // A run's own `config.toml` has the key whether or not anybody asked for it.
     let names_times = |layer: &&Layer| layer.keys().any(|key| without_section(key) == "eval.times");
     config.eval.times_given = given.iter().filter(names_times).any(|layer| !is_whole(layer, &defaults));
     config.check()?;
     Ok(config)
+}
+
+/// The config of these layers, with the sections in force that they choose.
+fn config_of(built_in: &[Layer], given: &[Layer], is_hosted: bool) -> Result<Config, ConfigError> {
+    let plain = merge(built_in, given, &[]);
+    let with_algorithm = merge(built_in, given, &plain.chosen_sections(is_hosted));
+    // An algorithm's section may itself make a choice, as `msa` does of the residual critic.
+    let with_variants = merge(built_in, given, &with_algorithm.chosen_sections(is_hosted));
+    serde_path_to_error::deserialize(with_variants.into_table())
+        .map_err(|error| invalid(&error.path().to_string(), error.inner().message()))
 }
 
 /// Refuses a key that no config has. The task checks its own options.

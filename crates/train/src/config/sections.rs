@@ -1,9 +1,11 @@
 //! The sections of a config, and the choices in them. `configs/default.toml` gives each key's default and meaning.
 
+use fdual_envs::{EnvError, RecordedTask, Task};
 use fdual_learner::{Criterion, CriticForm, Precision};
 use fdual_model::Activation;
 use serde::{Deserialize, Serialize};
 
+use super::is_built_in;
 use super::values::{Count, DivergenceChoice};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +35,9 @@ pub struct Env {
     /// The task's keyword arguments.
     #[serde(flatten)]
     pub options: toml::Table,
+    /// The task itself, where it is a recorded one. A run keeps it in its folder.
+    #[serde(skip)]
+    pub recorded: Option<RecordedTask>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -115,6 +120,22 @@ pub struct Eval {
 #[serde(deny_unknown_fields)]
 pub struct Checkpoint {
     pub seconds: f64,
+}
+
+impl Env {
+    /// Whether the task is built in or recorded, and so needs no other program.
+    pub(crate) fn is_native(&self) -> bool {
+        self.recorded.is_some() || is_built_in(&self.name)
+    }
+
+    /// Makes a native task. A built-in one adds its default options, and for `is_stored` see [`fdual_envs::make_stored`].
+    pub(crate) fn task(&mut self, is_stored: bool) -> Result<Box<dyn Task>, EnvError> {
+        match &self.recorded {
+            Some(task) => Ok(Box::new(task.clone())),
+            None if is_stored => fdual_envs::make_stored(&self.name, &mut self.options),
+            None => fdual_envs::make_with(&self.name, &mut self.options),
+        }
+    }
 }
 
 impl Model {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use fdual_objectives::Family;
+use fdual_objectives::{Custom, Family};
 use serde::{Deserialize, Serialize};
 use toml::Value;
 
@@ -39,12 +39,30 @@ impl From<Count> for usize {
     }
 }
 
-/// A divergence, written as its name or its α. One that a Rust program defined is written `custom`, and read as `None`.
+/// A divergence, written as its name or its α. A recorded one is written as JSON. One that a Rust program defined
+/// is written `custom`, and read as `None`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Value", into = "Value")]
 pub struct DivergenceChoice(pub Option<Family>);
 
 const CUSTOM: &str = "custom";
+const RECORDED_FORMAT: &str = "divergence 1";
+
+/// The JSON of a recorded divergence.
+#[derive(Serialize, Deserialize)]
+struct StoredDivergence<T> {
+    format: String,
+    formulas: T,
+}
+
+fn read_recorded(json: &str) -> Result<Family, String> {
+    let unsound = |reason: &dyn ToString| format!("it is not a recorded divergence: {}", reason.to_string());
+    let StoredDivergence { format, formulas } = serde_json::from_str(json).map_err(|error| unsound(&error))?;
+    if format != RECORDED_FORMAT {
+        return Err(unsound(&format!("its format is {format:?}, and this release reads {RECORDED_FORMAT:?}")));
+    }
+    Custom::recorded(formulas).map(Family::Custom).map_err(|error| unsound(&error))
+}
 
 impl From<Family> for DivergenceChoice {
     fn from(family: Family) -> Self {
@@ -59,6 +77,7 @@ impl TryFrom<Value> for DivergenceChoice {
             Value::Integer(integer) => Some(Family::Alpha(*integer as f64)),
             Value::Float(float) => Some(Family::Alpha(*float)),
             Value::String(name) if name == CUSTOM => return Ok(Self(None)),
+            Value::String(json) if json.starts_with('{') => Some(read_recorded(json)?),
             Value::String(name) => Family::named(name).or_else(|| name.parse().ok().map(Family::Alpha)),
             _ => None,
         };
@@ -78,6 +97,10 @@ impl From<DivergenceChoice> for Value {
         match (Family::NAMED.iter().find(|(_, named)| Some(*named) == family), family) {
             (Some(&(name, _)), _) => name.into(),
             (None, Some(Family::Alpha(alpha))) => alpha.into(),
+            (None, Some(Family::Custom(custom))) if let Some(formulas) = custom.recording() => {
+                let stored = StoredDivergence { format: RECORDED_FORMAT.into(), formulas };
+                serde_json::to_string(&stored).expect("programs are plain data").into()
+            }
             (None, _) => CUSTOM.into(),
         }
     }

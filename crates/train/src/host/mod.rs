@@ -9,7 +9,7 @@ mod stagger;
 use std::borrow::Cow;
 use std::path::Path;
 
-use fdual_envs::BoxSpace;
+use fdual_envs::{BoxSpace, RecordedTask};
 use fdual_learner::Observations;
 
 pub(crate) use self::evaluation::evaluate;
@@ -28,6 +28,16 @@ pub trait Host: Send + Sync {
 
     /// Makes so many environments. A host that has only one set gives that, whatever the count.
     fn open(&self, env: &Env, count: usize, keys: &ObservationKeys) -> Result<Box<dyn HostEnvs>, HostError>;
+
+    /// Whether a name that it has is that of a task to be recorded. Such a task is never opened.
+    fn records(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// Records a task, with the options as its [`arguments`](fdual_envs::TaskRecord::arguments).
+    fn record(&self, env: &Env) -> Result<RecordedTask, HostError> {
+        Err(format!("`{}` cannot be recorded", env.name).into())
+    }
 }
 
 /// The parts of an observation that each network is to see, where they are not all.

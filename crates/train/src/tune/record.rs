@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Tuning;
 use super::space::Space;
-use crate::config::{Config, DeviceChoice};
+use crate::config::{Config, DeviceChoice, recording};
 use crate::error::TrainError;
 use crate::folder::{self, RunFolder};
 use crate::start;
@@ -39,13 +39,18 @@ impl Record {
     pub fn open(tuning: &Tuning, start: &Config, space: &Space) -> Result<Self, TrainError> {
         let mut start = start.clone();
         start::check(&mut start, tuning.host.as_deref())?;
-        let search = serde_json::json!({
+        let mut search = serde_json::json!({
             "start": Config { device: DeviceChoice::Auto, ..start.clone() }.to_toml(),
             "space": toml::to_string(space).expect("it came from TOML"),
             "trials": tuning.trials,
             "first_seed": tuning.first_seed,
             "check_seeds": tuning.check_seeds,
         });
+        if let Some(task) = &start.env.recorded {
+            let mut checksum = flate2::Crc::new();
+            checksum.update(&recording::to_bytes(task));
+            search["recording"] = checksum.sum().into();
+        }
         let read = |path: &Path| serde_json::from_slice::<Contents>(&std::fs::read(path.join(FILE)).ok()?).ok();
         let out = tuning.out.as_deref();
         let (folder, contents) = match out.zip(out.and_then(read).filter(|earlier| earlier.search == search)) {

@@ -5,6 +5,7 @@
 use std::panic::{RefUnwindSafe, catch_unwind};
 use std::path::Path;
 
+use fdual_envs::{RecordedTask, Task, VectorEnv};
 use fdual_exact::Mdp;
 use fdual_physics::{Mjcf, Model};
 use fdual_train::Config;
@@ -14,7 +15,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use crate::scratch::Scratch;
 
 /// What may take the place of a word or a number.
-const AWKWARD_WORDS: &str = "0 -0 -1 1 2 0.5 1e-320 1e308 -1e308 1e999 nan inf 4294967296 18446744073709551616 \
+const AWKWARD_WORDS: &str = "0 -0 -1 1 2 7 40 0.5 1e-320 1e308 -1e308 1e999 nan inf 4294967296 18446744073709551616 \
     999999999 1M true none ∞ \u{feff} \" ' < > / & = [ ] { } , ; . &#0; [[]]";
 
 /// Splits text into words and numbers, and the single characters between them.
@@ -100,6 +101,22 @@ fn damaged_configs() {
         let Ok(mut config) = Config::from_file(path, &["env.name=Hopper-v5"]) else { return false };
         assert!(config.iterations() > 0 && !config.to_toml().is_empty());
         config.settings().is_ok() && fdual_envs::make_with(&config.env.name, &mut config.env.options).is_ok()
+    });
+}
+
+#[test]
+fn damaged_recordings() {
+    let recorded = |name| RecordedTask::of(fdual_envs::make(name).unwrap().as_ref()).unwrap();
+    let arm =
+        Config::from_file(Path::new("tests/fixtures/task-1/config.toml"), &[""; 0]).unwrap().env.recorded.unwrap();
+    let originals = [recorded("Pendulum-v1"), recorded("InvertedPendulum-v5"), arm];
+    fuzz(&originals.map(|task| serde_json::to_string(&task).unwrap()), |path| {
+        let Ok(task) = serde_json::from_slice::<RecordedTask>(&std::fs::read(path).unwrap()) else { return false };
+        let Ok(mut envs) = VectorEnv::try_new(&task, 1) else { return false };
+        envs.reset(None);
+        envs.step(&vec![0.5; task.action_space().size()]).unwrap();
+        task.scene(&envs.whole_states().into_iter().map(f64::from).collect::<Vec<_>>());
+        true
     });
 }
 

@@ -7,6 +7,7 @@ mod fuzzing;
 mod lost_work;
 mod models;
 mod policies;
+mod recorded;
 mod resuming;
 mod scratch;
 mod studies;

@@ -10,7 +10,7 @@ import pytest
 SMALL = "Pendulum-v1 --steps 4096 --set model.hidden=16 --set eval.episodes=4"
 # A card is estimated to finish this long before 2 threads of any CPU. It is always interrupted.
 LARGE = (
-    "Pendulum-v1 --steps 10G --set model.hidden=16 --set rollout.envs=8192 --set rollout.steps=1 "
+    "Pendulum-v1 --steps 10G --set model.hidden=16 --set rollout.envs=8192 --set rollout.steps=8 "
     "--set update.epochs=1 --set update.minibatches=1"
 )
 

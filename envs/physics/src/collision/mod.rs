@@ -23,19 +23,26 @@ pub(crate) struct Proximity<S> {
 }
 
 impl<S: Scalar> Proximity<S> {
-    /// The normal and the two friction axes.
+    /// The normal and the two friction axes, whose signs may differ from those of [`Proximity::frame`].
     pub fn axes(&self) -> [Vec3<S>; 3] {
+        // The pyramid is symmetric, so a direction with one component needs neither its length nor its sign.
+        self.axes_by(|along, fallback| match (0..3).filter(|&i| !along[i].always_zero()).collect::<Vec<_>>()[..] {
+            [axis] => Vec3::unit(axis),
+            _ => direction_or(along, fallback),
+        })
+    }
+
+    /// The normal and the two tangents of MuJoCo's contact frame.
+    pub fn frame(&self) -> [Vec3<S>; 3] {
+        self.axes_by(direction_or)
+    }
+
+    /// `direction` gives the first tangent from the part of `along` that is across the normal, and a fallback.
+    fn axes_by(&self, direction: impl Fn(Vec3<S>, Vec3<S>) -> Vec3<S>) -> [Vec3<S>; 3] {
         let normal = self.normal;
         let flatten = |vector: Vec3<S>| vector - normal * normal.dot(vector);
         let fallback = flatten(normal[1].abs().below(0.5).choose(&Vec3::unit(1), &Vec3::unit(2))).normalised();
-        let tangent = self.along.map_or(fallback, |along| {
-            let along = flatten(along);
-            // The pyramid is symmetric, so a direction with one component needs neither its length nor its sign.
-            match (0..3).filter(|&i| !along[i].always_zero()).collect::<Vec<_>>()[..] {
-                [axis] => Vec3::unit(axis),
-                _ => direction_or(along, fallback),
-            }
-        });
+        let tangent = self.along.map_or(fallback, |along| direction(flatten(along), fallback));
         [normal, tangent, normal.cross(tangent)]
     }
 }

@@ -2,8 +2,10 @@
 
 use fdual_scalar::{Mask, Scalar, only_if};
 
+use super::Touch;
 use super::pyramid::Pyramid;
-use crate::collision::against_plane;
+use crate::algebra::Vec3;
+use crate::collision::{Proximity, against_plane};
 use crate::dynamics::LinkDynamics;
 use crate::kinematics::Frames;
 use crate::model::Model;
@@ -13,6 +15,9 @@ use crate::spatial::{Motion, Wrench};
 pub(crate) struct FloorContact<S> {
     /// The plane's body, and the geom's.
     pub bodies: [usize; 2],
+    colliders: [usize; 2],
+    /// Its point is from the link's origin.
+    near: Proximity<S>,
     pub link: usize,
     /// How many flags it has.
     pub rows: usize,
@@ -42,6 +47,16 @@ impl<S: Scalar> FloorContact<S> {
     pub fn wrench(&self, acceleration: Motion<S>) -> Wrench<S> {
         self.detail.as_ref().map_or(Wrench::zero(), |(axes, pyramid)| pyramid.wrench(axes, &along(axes, acceleration)))
     }
+
+    /// The contact at this origin and acceleration of the link.
+    pub fn touch(&self, origin: Vec3<S>, acceleration: Motion<S>) -> Touch<S> {
+        Touch {
+            present: self.touching,
+            sides: self.colliders.map(|collider| vec![(collider, S::from(1.0))]),
+            near: Proximity { point: origin + self.near.point, ..self.near },
+            wrench: self.wrench(acceleration).shifted(-self.near.point),
+        }
+    }
 }
 
 impl Model {
@@ -70,6 +85,8 @@ impl Model {
                 });
                 contacts.push(FloorContact {
                     bodies: [plane.body, geom.body],
+                    colliders: *pair,
+                    near,
                     link,
                     rows: parameters.rows(),
                     touching,

@@ -5,9 +5,9 @@
 
 use fdual_scalar::{Mask, Scalar, State, repeat_while, sum, when};
 
+use super::Touch;
 use super::pyramid::{Pyramid, along_axes};
-use crate::algebra::Vec3;
-use crate::collision::{Solid, SolidPair};
+use crate::collision::{Proximity, Solid, SolidPair};
 use crate::kinematics::Frames;
 use crate::model::{Group, Model};
 use crate::spatial::Wrench;
@@ -28,7 +28,9 @@ pub(crate) struct Touching<'a, S> {
 /// One contact in each lane. It has no weight in a lane that has run out of them.
 pub(crate) struct Contact<S> {
     pub present: Mask<S>,
-    pub point: Vec3<S>,
+    pub near: Proximity<S>,
+    /// See [`Touch::sides`].
+    sides: [Vec<(usize, S)>; 2],
     /// The unit wrench along each of the contact's axes, about its point.
     pub axes: Vec<Wrench<S>>,
     pub columns: Vec<(usize, Vec<S>)>,
@@ -42,6 +44,11 @@ const NONE: f64 = 1e9;
 impl<S: Scalar> Contact<S> {
     pub fn acceleration(&self, qacc: &[S]) -> Vec<S> {
         along_axes(&self.columns, qacc)
+    }
+
+    pub fn touch(&self, qacc: &[S]) -> Touch<S> {
+        let wrench = self.pyramid.wrench(&self.axes, &self.acceleration(qacc));
+        Touch { present: self.present, sides: self.sides.clone(), near: self.near, wrench }
     }
 }
 
@@ -149,7 +156,7 @@ impl<'a, S: Scalar> Touching<'a, S> {
             [inverse_weight, self.friction_factor],
             &velocity,
         );
-        Contact { present, point: near.point, axes, columns, pyramid, body_signs }
+        Contact { present, near, sides, axes, columns, pyramid, body_signs }
     }
 
     /// Each joint takes the signs of the bodies that it carries. One that carries both geoms of every pair has none.

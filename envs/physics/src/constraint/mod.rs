@@ -8,12 +8,26 @@ mod group;
 mod joint;
 mod pyramid;
 
-use fdual_scalar::Scalar;
+use fdual_scalar::{Mask, Scalar};
 
 pub(crate) use self::floor::FloorContact;
 pub(crate) use self::group::Touching;
 pub(crate) use self::joint::{DryFriction, Limit};
+use crate::collision::Proximity;
 use crate::description::{Options, Softness};
+use crate::spatial::Wrench;
+
+/// A solved contact, as sensors see it.
+pub(crate) struct Touch<S> {
+    /// Where this does not hold, there is no contact and the rest is arbitrary.
+    pub present: Mask<S>,
+    /// For each of its two sides, the colliders that may be there, each with 1 if it is and else 0.
+    pub sides: [Vec<(usize, S)>; 2],
+    /// Its point is in the world's frame.
+    pub near: Proximity<S>,
+    /// What the first side exerts on the second, about the point.
+    pub wrench: Wrench<S>,
+}
 
 /// How a constraint at some depth yields.
 struct Spring<S> {

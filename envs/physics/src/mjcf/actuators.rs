@@ -164,6 +164,7 @@ impl<'a> Reader<'a> {
         let control = given.limit(control_ends, ["ctrlrange", "ctrllimited"], self.compiler.auto_limits)?;
         let force = given.range("forcerange", "forcelimited", self.compiler.auto_limits)?;
         self.description.actuators.push(Actuator {
+            name: element.name_attribute(),
             joint: index,
             gear: given.leading("gear", [1.0, 0.0, 0.0, 0.0, 0.0, 0.0])?,
             gain: general.gain,

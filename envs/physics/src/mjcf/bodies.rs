@@ -7,9 +7,11 @@ use super::schema::refuse_active;
 use super::tree::Element;
 use crate::algebra::{Mat3, Vec3};
 use crate::compile::ModelError;
-use crate::description::{Body, Description, Inertial, UPRIGHT, span};
+use crate::description::{Body, Description, Inertial, Site, UPRIGHT, span};
 use crate::mass::{Mass, Principal};
 use crate::rotation::product;
+
+const DEFAULT_SITE_SIZE: f64 = 0.005;
 
 /// A position and a quaternion.
 pub(super) type Pose = ([f64; 3], [f64; 4]);
@@ -89,7 +91,7 @@ impl<'a> Reader<'a> {
             ..Body::new(name, scope.body, pose.0)
         });
         self.description.check_size()?;
-        self.joints.push(Vec::new());
+        self.spring_dampers.push(Vec::new());
         let weighs_geoms = self.compiler.inertia_from_geoms.unwrap_or_else(|| !has_inertial(element));
         self.read_contents(element, &Scope { body, class, weighs_geoms, ..Scope::world() })?;
         self.finish_body(element, body, own_pose);
@@ -173,7 +175,14 @@ impl<'a> Reader<'a> {
         let given = self.classes.apply(element, "site", scope.class)?;
         let middle = given.exactly("fromto")?.map(|[a, b, c, d, e, f]| span([a, b, c], [d, e, f]).0);
         let position = middle.or(given.exactly("pos")?).unwrap_or_default();
-        self.description.bodies[scope.body].sites.push(scope.place((position, UPRIGHT)).0);
+        // A shape that is not simulated, such as a mesh, matters only to a sensor that asks for it.
+        let (shape, pose) = match self.shape_and_pose(&given, DEFAULT_SITE_SIZE) {
+            Ok((shape, pose)) => (Some(shape), pose),
+            Err(_) => (None, (position, self.faults.tolerate(self.compiler.orientation(&given)).unwrap_or(UPRIGHT))),
+        };
+        let (position, orientation) = scope.place(pose);
+        let site = Site { name: element.name_attribute(), position, orientation, shape };
+        self.description.bodies[scope.body].sites.push(site);
         Ok(())
     }
 }

@@ -34,6 +34,11 @@ impl Faults {
         result.map_err(|fault| self.refuse(fault)).ok()
     }
 
+    /// The result's value, or else its error is noted as invalid.
+    pub fn tolerate<T>(&mut self, result: Result<T, ModelError>) -> Option<T> {
+        result.map_err(|fault| self.invalid(fault)).ok()
+    }
+
     /// The first fault, whose reason ends with a line for each of the others.
     pub fn result(&self) -> Result<(), ModelError> {
         let Some((first, others)) = self.found.split_first() else { return Ok(()) };

@@ -61,11 +61,12 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         refuse_active(&given, &mut self.faults);
-        let (shape, pose) = self.shape_and_pose(&given)?;
+        let (shape, pose) = self.shape_and_pose(&given, 0.0)?;
         let (position, orientation) = scope.place(pose);
         let volume = shape.volume_and_moments().0;
         let has_mass = weighs && volume > 0.0 && mass.unwrap_or(density * volume) > MIN_MASS;
         let geom = Geom {
+            name: element.name_attribute(),
             source: element.source(),
             shape,
             position,
@@ -86,10 +87,15 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn shape_and_pose(&mut self, given: &Attributes) -> Result<(Shape, Pose), ModelError> {
+    /// The shape and pose of a geom or a site.
+    pub(super) fn shape_and_pose(
+        &mut self,
+        given: &Attributes,
+        default_size: f64,
+    ) -> Result<(Shape, Pose), ModelError> {
         let element = given.element();
         let kind = given.find("type").map_or("sphere", |(_, kind)| kind);
-        let mut size = given.leading("size", [0.0; 3])?;
+        let mut size = given.leading("size", [default_size; 3])?;
         let mut pose = self.pose(given)?;
         if let Some([a, b, c, d, e, f]) = given.exactly("fromto")? {
             if ["plane", "sphere"].contains(&kind) {

@@ -15,15 +15,9 @@ const FAR: f64 = 1e10;
 const KINDS: [(&str, JointKind); 4] =
     [("hinge", JointKind::Hinge), ("slide", JointKind::Slide), ("ball", JointKind::Ball), ("free", JointKind::Free)];
 
-/// What a file says of a joint besides its [`Joint`].
-pub(super) struct Written<'a> {
-    name: Option<&'a str>,
-    spring_damper: Option<SpringDamper>,
-}
-
 /// A joint's stiffness and damping, by how they make it swing.
 #[derive(Clone, Copy)]
-struct SpringDamper {
+pub(super) struct SpringDamper {
     time_constant: f64,
     damping_ratio: f64,
 }
@@ -61,8 +55,8 @@ impl<'a> Reader<'a> {
             self.faults.invalid(element.error("the `range` of a ball joint must start at 0"));
         }
         let spring_damper = self.faults.note(spring_damper(&given)).flatten();
-        self.joints[scope.body].push(Written { name: element.get("name"), spring_damper });
-        self.description.bodies[scope.body].joints.push(joint);
+        self.spring_dampers[scope.body].push(spring_damper);
+        self.description.bodies[scope.body].joints.push(Joint { name: element.name_attribute(), ..joint });
         Ok(())
     }
 
@@ -76,6 +70,7 @@ impl<'a> Reader<'a> {
             JointKind::Slide | JointKind::Hinge => binding("actuatorfrcrange", "actuatorfrclimited")?,
         };
         Ok(Joint {
+            name: String::new(),
             kind,
             position: scope.place((given.exactly("pos")?.unwrap_or_default(), UPRIGHT)).0,
             axis: scope.turn(given.exactly("axis")?.unwrap_or([0.0, 0.0, 1.0])).0,
@@ -95,22 +90,21 @@ impl<'a> Reader<'a> {
 
     /// A joint with its index among those of all bodies.
     pub(super) fn joint_named(&self, name: &str) -> Option<(usize, &Joint)> {
-        let index = self.joints.iter().flatten().position(|written| written.name == Some(name))?;
-        self.description.bodies.iter().flat_map(|body| &body.joints).enumerate().nth(index)
+        self.description.joints().enumerate().find(|(_, joint)| joint.name == name && !name.is_empty())
     }
 
     pub(super) fn has_spring_dampers(&self) -> bool {
-        self.joints.iter().flatten().any(|written| written.spring_damper.is_some())
+        self.spring_dampers.iter().flatten().any(Option::is_some)
     }
 
     /// Gives each joint with a `springdamper` the stiffness and damping that make it swing so, at the pose as described.
     pub(super) fn resolve_spring_dampers(&mut self, model: &Model) {
         let joints = self.description.bodies.iter_mut().flat_map(|body| &mut body.joints);
         let mut links = model.links.iter();
-        for (joint, written) in joints.zip(self.joints.iter().flatten()) {
+        for (joint, spring_damper) in joints.zip(self.spring_dampers.iter().flatten()) {
             let count = joint.kind.sizes().1;
             let inertia = count as f64 / links.by_ref().take(count).map(|link| link.inverse_weight).sum::<f64>();
-            if let Some(SpringDamper { time_constant, damping_ratio }) = written.spring_damper {
+            if let Some(SpringDamper { time_constant, damping_ratio }) = *spring_damper {
                 joint.stiffness = inertia / (time_constant * damping_ratio).powi(2);
                 joint.damping = 2.0 * inertia / time_constant;
             }

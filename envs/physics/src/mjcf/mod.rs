@@ -13,6 +13,7 @@ mod geoms;
 mod joints;
 mod schema;
 mod sections;
+mod sensors;
 mod settings;
 mod tree;
 
@@ -22,7 +23,7 @@ pub use self::assets::{Asset, Bundle};
 use self::defaults::Classes;
 use self::faults::Faults;
 use self::geoms::Unsimulated;
-use self::joints::Written;
+use self::joints::SpringDamper;
 use self::settings::{Compiler, Disabled};
 use self::tree::Element;
 use crate::compile::ModelError;
@@ -39,8 +40,8 @@ struct Reader<'a> {
     compiler: Compiler,
     classes: Classes<'a>,
     faults: Faults,
-    /// How each body's joints are written.
-    joints: Vec<Vec<Written<'a>>>,
+    /// The `springdamper` of each body's joints.
+    spring_dampers: Vec<Vec<Option<SpringDamper>>>,
     unsimulated_geoms: Vec<Unsimulated<'a>>,
 }
 
@@ -75,7 +76,7 @@ impl Mjcf {
             compiler: Compiler::default(),
             classes: Classes::read(root, &mut faults)?,
             faults,
-            joints: vec![Vec::new()],
+            spring_dampers: vec![Vec::new()],
             unsimulated_geoms: Vec::new(),
         };
         let disabled = reader.read_settings(root);
@@ -83,6 +84,7 @@ impl Mjcf {
             reader.read_contents(world, &bodies::Scope::world())?;
         }
         reader.read_sections(root);
+        reader.read_sensors(root);
         reader.finish(&disabled)
     }
 }

@@ -124,6 +124,7 @@ fn read_options(given: &Attributes, options: &mut Options) -> Result<(), ModelEr
         density: given.non_negative("density", options.density)?,
         viscosity: given.non_negative("viscosity", options.viscosity)?,
         wind: given.exactly("wind")?.unwrap_or(options.wind),
+        magnetic: given.exactly("magnetic")?.unwrap_or(options.magnetic),
         impratio: given.number("impratio", options.impratio)?,
         ..options.clone()
     };

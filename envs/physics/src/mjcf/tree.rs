@@ -26,6 +26,11 @@ impl Element {
         self.attributes.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
     }
 
+    /// Its `name`, which may be empty.
+    pub fn name_attribute(&self) -> String {
+        self.get("name").unwrap_or_default().into()
+    }
+
     pub fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Self> {
         self.children.iter().filter(move |child| child.name == name)
     }

@@ -54,7 +54,7 @@ impl Slots {
 pub(super) fn basic_blocks(listing: &Listing) -> Vec<BasicBlock> {
     let mut blocks = cut(listing);
     let last = blocks.len() - 1;
-    listing.outputs.iter().for_each(|&output| blocks[last].reads_on_entry.set(output.into(), true));
+    listing.outputs.iter().for_each(|&output| blocks[last].reads_on_entry.set(output as usize, true));
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for index in (0..last).rev() {
@@ -109,7 +109,7 @@ fn cut(listing: &Listing) -> Vec<BasicBlock> {
                 Instruction::Run(op, ref range) => {
                     let operands = listing.operands[range.start as usize..range.end as usize]
                         .iter()
-                        .map(|slots| slots.map(usize::from));
+                        .map(|slots| slots.map(|slot| slot as usize));
                     assignments.extend(operands.map(|[to, args @ ..]| Assignment {
                         op,
                         to,
@@ -119,7 +119,7 @@ fn cut(listing: &Listing) -> Vec<BasicBlock> {
                 }
                 Instruction::Jump { mask, if_any, target } => {
                     jump = Some(Jump {
-                        mask: mask.into(),
+                        mask: mask as usize,
                         if_any,
                         target: starts.partition_point(|&start| start < target as usize),
                     });

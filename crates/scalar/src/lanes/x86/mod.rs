@@ -64,12 +64,17 @@ pub(super) fn compile(listing: &Listing, engine: Engine) -> io::Result<Code> {
 
     let frame = listing.inputs + listing.outputs.len();
     let mut blocks = vec![Block([0.0; LANES]); frame + (slots * width).div_ceil(LANES)];
-    let constants = listing.constants.iter().map(|&(slot, bits)| (usize::from(slot), bits));
+    let constants = listing.constants.iter().map(|&(slot, bits)| (slot as usize, bits));
     for (slot, bits) in constants.chain((listing.registers..).zip(HELPERS)) {
         bytemuck::cast_slice_mut(&mut blocks[frame..])[slot * width..][..width].fill(bits);
     }
     let function = Function { memory: memory.make_exec()?, width, frame, blocks: blocks.len() };
-    Ok(Code { outputs: (listing.inputs..frame).collect(), blocks, body: Body::Native(function) })
+    Ok(Code {
+        inputs: listing.inputs,
+        outputs: (listing.inputs..frame).collect(),
+        blocks,
+        body: Body::Native(function),
+    })
 }
 
 struct Compiler {
@@ -107,7 +112,7 @@ impl Compiler {
             self.cache.assembler.aim(jump, starts[target]);
         }
         for (index, &slot) in listing.outputs.iter().enumerate() {
-            self.cache.assembler.deliver_output(slot.into(), listing.inputs + index);
+            self.cache.assembler.deliver_output(slot as usize, listing.inputs + index);
         }
         self.cache.assembler.leave();
     }

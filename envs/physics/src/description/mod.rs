@@ -1,5 +1,12 @@
 //! What a robot is. Fields and defaults follow MuJoCo's; lengths are in metres and angles in radians.
 
+mod methods;
+mod sensor;
+
+pub use self::sensor::{
+    ContactField, ContactSensor, ContactSide, FrameQuantity, Measurement, Object, Reduction, Sensor,
+};
+
 /// A tree of bodies, the actuators that drive it and the world that it is in.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Description {
@@ -17,6 +24,7 @@ pub struct Description {
     /// Pairs of bodies that pass through each other.
     pub exclusions: Vec<[usize; 2]>,
     pub keyframes: Vec<Keyframe>,
+    pub sensors: Vec<Sensor>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +36,8 @@ pub struct Options {
     pub density: f64,
     pub viscosity: f64,
     pub wind: [f64; 3],
+    /// The magnetic flux, which only a magnetometer feels.
+    pub magnetic: [f64; 3],
     /// How much firmer friction is than the contact's normal.
     pub impratio: f64,
     pub contacts: bool,
@@ -63,10 +73,20 @@ pub struct Body {
     pub inertial: Option<Inertial>,
     pub joints: Vec<Joint>,
     pub geoms: Vec<Geom>,
-    /// Marked points, in the body's frame.
-    pub sites: Vec<[f64; 3]>,
+    pub sites: Vec<Site>,
     /// MuJoCo's `simple="auto"`: whether the body may take MuJoCo's shortcuts for a diagonal mass matrix.
     pub may_be_simple: bool,
+}
+
+/// A marked frame on a body, such as where a sensor sits.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Site {
+    pub name: String,
+    /// The site's position in the body's frame, which the orientation is in too.
+    pub position: [f64; 3],
+    pub orientation: [f64; 4],
+    /// The zone in which it senses contacts. One whose shape is a mesh has none.
+    pub shape: Option<Shape>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,6 +110,7 @@ pub enum JointKind {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Joint {
+    pub name: String,
     pub kind: JointKind,
     /// The joint's position in the body's frame, which the axis is in too.
     pub position: [f64; 3],
@@ -139,6 +160,7 @@ pub enum Shape {
 /// A shape that gives its body mass and collides.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Geom {
+    pub name: String,
     /// How an error refers to it.
     pub source: String,
     pub shape: Shape,
@@ -180,6 +202,7 @@ pub struct Softness {
 /// An actuator on a joint, whose force is `gain·control + bias[0] + bias[1]·length + bias[2]·velocity`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Actuator {
+    pub name: String,
     /// Counts through the joints of all bodies in order.
     pub joint: usize,
     /// One for each of the joint's degrees of freedom.
@@ -215,197 +238,8 @@ pub(crate) fn z_towards([x, y, z]: [f64; 3]) -> [f64; 4] {
 pub(crate) const UPRIGHT: [f64; 4] = [1.0, 0.0, 0.0, 0.0];
 pub(crate) const UNBOUNDED: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
-impl Description {
-    /// The index of the world among the bodies.
-    pub const WORLD: usize = 0;
-
-    /// Appends a body and returns its index.
-    pub fn add(&mut self, body: Body) -> usize {
-        self.bodies.push(body);
-        self.bodies.len() - 1
-    }
-
-    pub fn body(&self, name: &str) -> Option<usize> {
-        self.bodies.iter().position(|body| body.name == name)
-    }
-}
-
-impl Default for Description {
-    fn default() -> Self {
-        Self {
-            options: Options::default(),
-            total_mass: None,
-            min_mass: 0.0,
-            min_inertia: 0.0,
-            balances_inertia: false,
-            bodies: vec![Body::new("world", Self::WORLD, [0.0; 3])],
-            actuators: Vec::new(),
-            exclusions: Vec::new(),
-            keyframes: Vec::new(),
-        }
-    }
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            timestep: 0.002,
-            integrator: Integrator::Euler,
-            gravity: [0.0, 0.0, -9.81],
-            density: 0.0,
-            viscosity: 0.0,
-            wind: [0.0; 3],
-            impratio: 1.0,
-            contacts: true,
-            filter_parent: true,
-            safe_reference: true,
-        }
-    }
-}
-
-impl Body {
-    /// A body with no joints or geoms yet.
-    pub fn new(name: &str, parent: usize, position: [f64; 3]) -> Self {
-        Self {
-            name: name.into(),
-            source: format!("body `{name}`"),
-            parent,
-            position,
-            orientation: UPRIGHT,
-            inertial: None,
-            joints: Vec::new(),
-            geoms: Vec::new(),
-            sites: Vec::new(),
-            may_be_simple: true,
-        }
-    }
-
-    pub fn with(self, joints: impl Into<Vec<Joint>>, geoms: impl Into<Vec<Geom>>) -> Self {
-        Self { joints: joints.into(), geoms: geoms.into(), ..self }
-    }
-}
-
-impl JointKind {
-    /// How many values it has in `qpos` and in `qvel`.
-    pub fn sizes(self) -> (usize, usize) {
-        match self {
-            Self::Slide | Self::Hinge => (1, 1),
-            Self::Ball => (4, 3),
-            Self::Free => (7, 6),
-        }
-    }
-}
-
-impl Joint {
-    pub fn hinge(axis: [f64; 3]) -> Self {
-        Self {
-            kind: JointKind::Hinge,
-            position: [0.0; 3],
-            axis,
-            reference: 0.0,
-            range: None,
-            margin: 0.0,
-            limit_softness: Softness::default(),
-            armature: 0.0,
-            damping: 0.0,
-            stiffness: 0.0,
-            spring_reference: 0.0,
-            friction_loss: 0.0,
-            friction_softness: Softness::default(),
-            actuator_force_range: UNBOUNDED,
-        }
-    }
-
-    pub fn slide(axis: [f64; 3]) -> Self {
-        Self { kind: JointKind::Slide, ..Self::hinge(axis) }
-    }
-
-    pub fn free() -> Self {
-        Self { kind: JointKind::Free, ..Self::hinge([0.0, 0.0, 1.0]) }
-    }
-}
-
-impl Shape {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Plane => "plane",
-            Self::Sphere { .. } => "sphere",
-            Self::Capsule { .. } => "capsule",
-            Self::Ellipsoid { .. } => "ellipsoid",
-            Self::Cylinder { .. } => "cylinder",
-            Self::Box { .. } => "box",
-        }
-    }
-}
-
-impl Geom {
-    pub fn floor() -> Self {
-        Self {
-            source: "a geom".into(),
-            shape: Shape::Plane,
-            position: [0.0; 3],
-            orientation: UPRIGHT,
-            density: 1000.0,
-            contype: 1,
-            conaffinity: 1,
-            priority: 0,
-            margin: 0.0,
-            gap: 0.0,
-            surface: Surface::default(),
-        }
-    }
-
-    /// A sphere with this geom's other properties.
-    pub fn sphere(&self, centre: [f64; 3], radius: f64) -> Self {
-        Self { shape: Shape::Sphere { radius }, position: centre, ..self.clone() }
-    }
-
-    /// A capsule between two points, with this geom's other properties.
-    pub fn capsule(&self, from: [f64; 3], to: [f64; 3], radius: f64) -> Self {
-        let (position, orientation, half_length) = span(from, to);
-        Self { shape: Shape::Capsule { radius, half_length }, position, orientation, ..self.clone() }
-    }
-}
-
 /// The position, orientation and half length of a geom that runs between two points.
 pub(crate) fn span(from: [f64; 3], to: [f64; 3]) -> ([f64; 3], [f64; 4], f64) {
     let axis = [0, 1, 2].map(|i| from[i] - to[i]);
     ([0, 1, 2].map(|i| from[i].midpoint(to[i])), z_towards(axis), axis[0].hypot(axis[1]).hypot(axis[2]) / 2.0)
-}
-
-impl Surface {
-    pub fn frictionless() -> Self {
-        Self { condim: 1, ..Self::default() }
-    }
-
-    pub fn with_sliding_friction(self, friction: f64) -> Self {
-        Self { friction: [friction, self.friction[1], self.friction[2]], ..self }
-    }
-}
-
-impl Default for Surface {
-    fn default() -> Self {
-        Self { condim: 3, friction: [1.0, 0.005, 0.0001], softness: Softness::default() }
-    }
-}
-
-impl Default for Softness {
-    fn default() -> Self {
-        Self { solref: [0.02, 1.0], solimp: [0.9, 0.95, 0.001, 0.5, 2.0] }
-    }
-}
-
-impl Actuator {
-    /// An actuator whose control, which is within ±`limit`, times `gear` is the force on the joint.
-    pub fn motor(joint: usize, gear: f64, limit: f64) -> Self {
-        Self {
-            joint,
-            gear: [gear, 0.0, 0.0, 0.0, 0.0, 0.0],
-            gain: 1.0,
-            bias: [0.0; 3],
-            control_range: [-limit, limit],
-            clamps_control: true,
-            force_range: UNBOUNDED,
-        }
-    }
 }
