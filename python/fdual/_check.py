@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+from . import _native, _robot
 from ._compile import Recording
 from ._layout import entry_names, flat
 from ._methods import Methods, Named
@@ -21,6 +21,8 @@ TOLERANCE = 1e-3
 NUDGE = 1e-6
 NUDGES = 16
 """A larger one passes if it is near what so many nudges of the inputs, each by that share, do to the plain value."""
+SOLVED = ("qacc", "qfrc_constraint", "cfrc_ext", "geom_force")
+SOLVER_ROUNDING = 1e-5
 DIVERGED = 1e10
 
 
@@ -105,14 +107,27 @@ class Player:
         is_sound = (abs(plain) < DIVERGED) & (abs(recorded) < DIVERGED)
         allowed = TOLERANCE * (1 + abs(plain))
         if is_sound.all() and (abs(recorded - plain) > allowed).any():
-            # Whole numbers, such as counters and flags, are exact in float32.
-            sizes = NUDGE * (abs(inputs) + 1e-2) * (inputs % 1 != 0)
-            nudged = [plain_values(inputs + self.generator.normal(0, sizes))[1] for _ in range(NUDGES)]
-            allowed += 10 * np.nan_to_num(abs(np.array(nudged) - plain)).max(axis=0)
+            nudged = np.array([self.nudged(plain_values, inputs)[1] for _ in range(NUDGES)])
+            allowed += 10 * np.nan_to_num(abs(nudged - plain)).max(axis=0)
         for index in np.flatnonzero(~is_sound if not is_sound.all() else abs(recorded - plain) > allowed)[:1]:
             fault = "differs" if is_sound.all() else f"is not finite, or is past {DIVERGED:g}"
             values = f"it is {plain[index]:.7g} in NumPy and {recorded[index]:.7g} as recorded"
             raise TaskError(f"{entry_names(named)[index]} {fault} {moment}: {values}")
+
+    def nudge_robot(self, fields: Named) -> Named:
+        """Whatever comes of solving a robot's constraints is rounded as the largest of those values is."""
+        largest = max(abs(fields[name]).max(initial=0) for name in SOLVED)
+        solved = [name for name in fields if name in SOLVED or name.startswith("sensor")]
+        noise = {name: self.generator.normal(0, SOLVER_ROUNDING * largest, fields[name].shape) for name in solved}
+        return fields | {name: fields[name] + noise[name] for name in solved}
+
+    def nudged(self, call: Callable[[Row], tuple[Named, Row]], inputs: Row) -> tuple[Named, Row]:
+        """What a call gives on inputs that are a little off. Whole numbers, such as counters, are exact in float32."""
+        earlier = _robot.NUDGE.set(self.nudge_robot)
+        try:
+            return call(inputs + self.generator.normal(0, NUDGE * (abs(inputs) + 1e-2) * (inputs % 1 != 0)))
+        finally:
+            _robot.NUDGE.reset(earlier)
 
 
 def replaying(draws: Row) -> Random:

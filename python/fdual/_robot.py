@@ -1,7 +1,8 @@
 """A robot from an MJCF file, to reset and step inside a task."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from types import SimpleNamespace
 from typing import Any, NamedTuple, NoReturn
 
@@ -22,6 +23,9 @@ VIEWS = {
     "actuator": "ctrl actuator_length actuator_velocity actuator_force",
 }
 """The fields that have a row for each thing of a kind. Its view has them without the kind's name in front."""
+
+NUDGE: ContextVar[Callable[[Any], Any] | None] = ContextVar("nudge", default=None)
+"""While `fdual.check` looks how far rounding could move a value, this changes the fields of each data that is made."""
 
 
 class Joint(NamedTuple):
@@ -234,4 +238,5 @@ class Robot:
         kept = [name for name in ("ctrl", *VARIED) if given[name] is not None]
         fields |= {name: from_natives(flat[name], np.shape(array_of(given[name]))) for name in kept}
         fields |= {f"sensor({index})": from_natives(values, [len(values)]) for index, values in enumerate(sensors)}
-        return Data(self, fields)
+        nudge = NUDGE.get()
+        return Data(self, nudge(fields) if nudge else fields)

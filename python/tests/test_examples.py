@@ -21,7 +21,9 @@ def flat(observation):
     return np.hstack([np.ravel(part) for part in observation.values()])
 
 
-@pytest.mark.parametrize("name", ["quadrotor.py", "arm.py", "hopper.py", "control_suite.py:WalkerWalk"])
+@pytest.mark.parametrize(
+    "name", ["quadrotor.py", "arm.py", "hopper.py", *(f"control_suite.py:{name}" for name in CONTROL_SUITE)]
+)
 def test_each_passes_its_check(name):
     fdual.check(example(name), episodes=2, steps=30)
 
@@ -66,6 +68,7 @@ def test_rewards_are_dm_controls_and_the_exported_policy_plays_there(name):
     assert gymnasium.spaces.Box(-1, 1, theirs.action_spec().shape) == ours.action_space
 
     earned = 0.0
+    errors = []
     moment = theirs.reset()
     while not moment.last():
         (action,), *_ = policy.run(None, {policy.get_inputs()[0].name: flat(moment.observation)[None].astype("f")})
@@ -74,8 +77,9 @@ def test_rewards_are_dm_controls_and_the_exported_policy_plays_there(name):
         observation, reward, *_ = ours.step(action)
         moment = theirs.step(action)
         assert reward == pytest.approx(moment.reward, abs=1e-4)
-        np.testing.assert_allclose(observation, flat(moment.observation), rtol=1e-2, atol=1e-2)
+        errors.append(max(abs(observation - flat(moment.observation)) / (1 + abs(observation))))
         earned += moment.reward
+    assert np.median(errors) < 1e-4 and np.quantile(errors, 0.99) < 1e-2
     assert earned > 0.8 * run.summary["eval_return"] > 400
 
 

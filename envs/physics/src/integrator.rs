@@ -93,8 +93,12 @@ impl Model {
 
     /// Evaluates the dynamics at one state.
     pub(crate) fn solve<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Memory<S> {
-        let mut memory = self.fresh_memory(state);
-        self.evaluate(&self.kinematics(state), state, drive, &mut memory, Mask::from(true));
+        // A contact takes a velocity that folds to zero for a direction in which the robot cannot move. Passing through
+        // a loop, as they do in a step, keeps velocities from folding.
+        let mut state = state.clone();
+        repeat(1, &mut state.qvel, |_: S, _| {});
+        let mut memory = self.fresh_memory(&state);
+        self.evaluate(&self.kinematics(&state), &state, drive, &mut memory, Mask::from(true));
         memory
     }
 

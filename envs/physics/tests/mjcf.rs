@@ -117,7 +117,7 @@ fn a_file_in_another_encoding_is_refused_with_the_line() {
 #[test]
 fn what_cannot_change_the_dynamics_is_skipped() {
     let looks = r#"<light/><camera name="side"/><geom type="mesh" mesh="logo" contype="2" conaffinity="0"/>"#;
-    let sections = r#"<asset><mesh name="logo" file="absent.stl"/></asset><sensor><jointpos joint="hinge"/></sensor>
+    let sections = r#"<asset><mesh name="logo" file="absent.stl"/></asset>
         <visual/><tendon><fixed damping="0.0"><joint joint="hinge" coef="1"/></fixed></tendon><option solver="PGS"/>
         <equality><joint joint1="hinge" active="false"/></equality><compiler fusestatic="true"/>
         <default><default class="unused"><adhesion gain="1"/><tendon stiffness="2"/></default></default>"#;

@@ -42,11 +42,14 @@ fn damaged(originals: &[String], case: u64) -> Vec<u8> {
         let at = rng.random_range(0..tokens.len());
         let span = at..tokens.len().min(at + rng.random_range(1..40));
         let number = (at..tokens.len()).find(|&index| tokens[index].parse::<f64>().is_ok()).unwrap_or(at);
-        match rng.random_range(0..8) {
+        let earlier_numbers = tokens[..number].iter().rev().filter(|token| token.parse::<f64>().is_ok());
+        let earlier_number = earlier_numbers.copied().nth(rng.random_range(0..8)).unwrap_or("1");
+        match rng.random_range(0..12) {
             0 => drop(tokens.splice(span, [""])),
             1 => drop(tokens.splice(at..at, tokens[span].repeat(rng.random_range(1..200)))),
             2 => tokens[at] = donor.choose(rng).unwrap(),
             3 => tokens[at] = awkward.choose(rng).unwrap(),
+            4..8 => tokens[number] = earlier_number,
             _ => tokens[number] = awkward.choose(rng).unwrap(),
         }
     }
