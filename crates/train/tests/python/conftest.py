@@ -43,7 +43,7 @@ def card_environment(tmp_path, vulkan, disguised_loader):
     def make(**variables):
         machine = {
             "LD_LIBRARY_PATH": disguised_loader,
-            "REAL_LOADER": vulkan / "lib/libvulkan.so.1",
+            "REAL_LOADER": os.environ.get("REAL_LOADER", vulkan / "lib/libvulkan.so.1"),
             "XDG_CACHE_HOME": tmp_path / "cache",
             "RAYON_NUM_THREADS": 2,
         }
