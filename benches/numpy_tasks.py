@@ -24,8 +24,8 @@ EXAMPLES = Path(__file__).parent.parent / "python" / "examples"
 REPEATS = 5
 ENVS = 64
 STEPS = 64
-CHEETAH = {"steps": "10M"}
-WALKER = {"steps": "5M"}
+CHEETAH = {"steps": "8M"}
+WALKER = {"steps": "4M", "objective.entropy_bonus": 0.01, "objective.gamma": 0.97, "model.log_std": 0}
 
 
 def example(file: str, name: str) -> Any:

@@ -10,7 +10,7 @@ from . import _native
 from ._layout import flat
 from ._methods import Methods, Named, Stepped
 from ._random import Random
-from ._recording import Recorder, TaskError, elements, from_natives, to_native
+from ._recording import Recorder, TaskError, elements, from_natives, to_native, trace
 from ._solids import Solid
 from ._task import Task
 
@@ -100,10 +100,14 @@ class Recording:
         self.positions = motion.robot.nq if motion else None
         self.settable = motion.robot.nq + motion.robot.nv if motion else self.kept
 
-        def formula(state: Named, values: list[Any]) -> list[Any]:
-            return flat(self._methods.with_motion(state, values[: self.positions], values[self.positions :]))
+        size = len(self.state_names)
 
-        self.set_state = self._of_state("set_state", formula, self.settable) if motion else None
+        def formula(row: list[Any]) -> list[Any]:
+            qpos, qvel = row[size:][: self.positions], row[size:][self.positions :]
+            return flat(self._methods.with_motion(self._methods.layout.split(row), qpos, qvel))
+
+        # It calls none of the user's code, so there is no mistake to look for.
+        self.set_state = trace(formula, size + self.settable) if motion else None
 
     def _record_drawing(self) -> Drawing | None:
         solids: list[Solid] = []

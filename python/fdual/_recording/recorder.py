@@ -86,6 +86,7 @@ class Recorder:
 
 
 def trace(formula: Formula, inputs: int) -> _native.Formula:
+    """Records a formula once, as it is."""
     return _native.Formula(lambda given: to_native(formula([from_native(value) for value in given])), inputs)
 
 
