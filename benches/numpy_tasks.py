@@ -25,7 +25,7 @@ REPEATS = 5
 ENVS = 64
 STEPS = 64
 CHEETAH = {"steps": "8M"}
-WALKER = {"steps": "4M", "objective.entropy_bonus": 0.01, "objective.gamma": 0.97, "model.log_std": 0}
+WALKER = {"steps": "10M", "objective.entropy_bonus": 0.01}
 
 
 def example(file: str, name: str) -> Any:
@@ -105,7 +105,7 @@ def quadrotor(device: str) -> None:
         row("", f"{ours:,.0f}", name, f"{1 / seconds:,.0f}", f"{ours * seconds:.1f}")
 
 
-def played_in_dm_control(policy_file: Path, domain: str, name: str, episodes: int = 10) -> float:
+def played_in_dm_control(policy_file: Path, domain: str, name: str, episodes: int = 30) -> float:
     os.environ.setdefault("MUJOCO_GL", "disable")
     import onnxruntime
     from dm_control import suite
@@ -123,7 +123,7 @@ def played_in_dm_control(policy_file: Path, domain: str, name: str, episodes: in
 
 
 def control_suite(device: str) -> None:
-    table("Task | Seed | Seconds | Return in fdual | Return in dm_control")
+    table("Task | Seed | Return in fdual | Return in dm_control")
     for kind, domain, name, options in [
         ("CheetahRun", "cheetah", "run", CHEETAH),
         ("WalkerWalk", "walker", "walk", WALKER),
@@ -133,7 +133,7 @@ def control_suite(device: str) -> None:
                 run = fdual.train(example("control_suite.py", kind), seed=seed, device=device, out=out, config=options)
                 run.policy.export(run.path / "policy.onnx")
                 theirs = played_in_dm_control(run.path / "policy.onnx", domain, name)
-            row(kind, seed, f"{run.summary['seconds']:.0f}", f"{run.summary['eval_return']:.0f}", f"{theirs:.0f}")
+            row(kind, seed, f"{run.summary['eval_return']:.0f}", f"{theirs:.0f}")
 
 
 if __name__ == "__main__":

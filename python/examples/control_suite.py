@@ -1,8 +1,7 @@
 """dm_control's cheetah-run and walker-walk (Tassa et al. 2018), from the model files that `dm_control` installs.
 
     train python/examples/control_suite.py:CheetahRun --steps 8M
-    train python/examples/control_suite.py:WalkerWalk --steps 4M \\
-        --set objective.entropy_bonus=0.01 --set objective.gamma=0.97 --set model.log_std=0
+    train python/examples/control_suite.py:WalkerWalk --steps 10M --set objective.entropy_bonus=0.01
 
 Their observations and rewards are dm_control's, so a policy plays there unchanged. dm_control brings positions and
 sensors up to date after a step, which is what `forward` does here.

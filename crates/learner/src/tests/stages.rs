@@ -132,7 +132,8 @@ fn what_does_not_fit_is_refused_with_the_limit() {
         ));
     }
     let Some(device) = gpu() else { return };
-    let wide = Settings { hidden: vec![4096; 2], ..small() };
+    // One layer has few weights, so that its width is the only limit that it passes.
+    let wide = Settings { hidden: vec![4096], ..small() };
     assert!(matches!(
         Learner::new(&Toy::still(), &wide, &[1], &device),
         Err(LearnerError::Runtime(RuntimeError::Width { .. }))
