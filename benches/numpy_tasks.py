@@ -24,8 +24,8 @@ EXAMPLES = Path(__file__).parent.parent / "python" / "examples"
 REPEATS = 5
 ENVS = 64
 STEPS = 64
-CHEETAH = {"steps": "8M"}
-WALKER = {"steps": "10M", "objective.entropy_bonus": 0.01}
+CHEETAH: dict[str, Any] = {"steps": "8M"}
+WALKER: dict[str, Any] = {"steps": "10M", "objective.entropy_bonus": 0.01}
 
 
 def example(file: str, name: str) -> Any:
