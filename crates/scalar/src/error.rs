@@ -9,7 +9,7 @@ pub enum TraceError {
     StaleValue,
     #[error("a random draw in a loop would be the same in every round; draw from `random.for_round(index)`")]
     RepeatedDraw,
-    #[error("a loop or a branch has no derivative")]
+    #[error("a loop, a branch or an array has no derivative")]
     ControlFlowInGradient,
     #[error(transparent)]
     Invalid(#[from] ProgramError),
@@ -30,6 +30,8 @@ pub enum ProgramError {
     NotLocal(Id),
     #[error("the loop that goes on while v{0} holds does not count its rounds up to a limit of at most 2²⁴")]
     Unbounded(Id),
+    #[error("v{0} reaches a table or an array at an address that was not made for one of its length")]
+    UncheckedAddress(Id),
     #[error("the program has {found} {what}, but the limit is {limit}")]
     TooLarge { what: &'static str, found: u64, limit: u64 },
 }

@@ -327,6 +327,7 @@ impl Scalar for Expr {
         });
         let (next, Mask(again)) = body(&current);
         assert_eq!(next.len(), state.len(), "a loop must keep the size of its state");
+        let is_kept: Vec<bool> = current.iter().zip(&next).map(|(current, next)| current == next).collect();
         let current = ids(&current);
         let next = ids(&next);
         let again = again.without_minus().id();
@@ -340,6 +341,7 @@ impl Scalar for Expr {
             tracer.push(Statement::Loop { carries, body, again: next[state.len()], usual_rounds });
             results
         });
-        results.into_iter().map(Self::value).collect()
+        // What no round changes stays as it was, so a constant still folds after the loop.
+        (0..state.len()).map(|i| if is_kept[i] { state[i] } else { Self::value(results[i]) }).collect()
     }
 }

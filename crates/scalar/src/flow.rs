@@ -50,6 +50,11 @@ impl<S: Scalar> State<S> for S {
     }
 }
 
+/// A body that only writes to arrays has no state.
+impl<S> State<S> for () {
+    fn visit(&mut self, _: &mut impl FnMut(&mut S)) {}
+}
+
 impl<S, T: State<S>> State<S> for Vec<T> {
     fn visit(&mut self, action: &mut impl FnMut(&mut S)) {
         self.iter_mut().for_each(|item| item.visit(action));
@@ -116,6 +121,23 @@ pub fn repeat<S: Scalar, T: State<S>>(times: usize, state: &mut T, mut body: imp
     bounded_loop(times, times, state, |index, state| {
         body(index, state);
         Mask::from(true)
+    });
+}
+
+/// Calls `body(index, is_own, state)` for each index below a lane's `count`, which is at most `limit`.
+///
+/// A lane goes along with those that have a greater count. `is_own` does not hold for it in those rounds.
+pub fn for_each_below<S: Scalar, T: State<S>>(
+    count: S,
+    limit: usize,
+    state: &mut T,
+    mut body: impl FnMut(S, Mask<S>, &mut T),
+) {
+    when(count.above(0.0), state, |state| {
+        repeat_while(limit, state, |index: S, state| {
+            body(index, index.below(count), state);
+            (index + 1.0).below(count)
+        });
     });
 }
 

@@ -8,7 +8,7 @@ use crate::tracer::with_tracer;
 
 /// The derivatives of `output` with respect to `inputs`, each of which comes from [`Expr::input`].
 ///
-/// If `output` depends on a loop or a branch, the recording fails with [`TraceError::ControlFlowInGradient`].
+/// If `output` depends on a loop, a branch or an array, the recording fails with [`TraceError::ControlFlowInGradient`].
 pub fn gradient(output: Expr, inputs: &[Expr]) -> Vec<Expr> {
     let zero = Expr::from(0.0);
     let Form::Value { handle, negated } = output.0 else { return vec![zero; inputs.len()] };
@@ -52,6 +52,11 @@ fn pull_back(op: Op, args: &[Expr], result: Expr, adjoint: Expr) -> Vec<Expr> {
         Op::MulAdd | Op::MulSub | Op::NegMulAdd => unreachable!("products are fused only after recording"),
         // Leaves, steps, masks and integers are flat.
         Op::Input(_) | Op::Constant(_) | Op::Detach | Op::Floor | Op::Finite | Op::Less => Vec::new(),
+        Op::TableRow(_) | Op::Load(_) | Op::ArrayRow(_) | Op::Write(_) => Vec::new(),
+        Op::Read(_) => {
+            with_tracer(|tracer| tracer.fail(TraceError::ControlFlowInGradient));
+            Vec::new()
+        }
         Op::Word(_) | Op::WordAdd | Op::WordXor | Op::RotateXor(_) | Op::TopBits => Vec::new(),
     }
 }

@@ -2,6 +2,9 @@
 //!
 //! The names of these types' variants and fields are part of the formats that store programs.
 
+use std::ops::Deref;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::stored::WrittenOperation;
@@ -50,6 +53,16 @@ pub enum Op {
     RotateXor(u32),
     /// The top 24 bits of an integer, as a float.
     TopBits,
+    /// The address of row `a` in any table with so many rows. `a` is cut to a whole number and kept within them.
+    TableRow(u32),
+    /// The value at the address `a` of the table with this number.
+    Load(u32),
+    /// The address of row `a` in any array with so many rows. `a` is cut to a whole number and kept within them.
+    ArrayRow(u32),
+    /// The value at the address `a` of the array with this number.
+    Read(u32),
+    /// Puts `b` at the address `a` of the array with this number. What it defines has no value.
+    Write(u32),
 }
 
 impl Op {
@@ -59,8 +72,19 @@ impl Op {
         match self {
             Input(_) | Constant(_) | Word(_) => 0,
             Copy | Detach | Neg | Abs | Sqrt | Exp | Ln | Floor | Finite | TopBits => 1,
-            Add | Sub | Mul | Div | Min | Max | Less | WordAdd | WordXor | RotateXor(_) => 2,
+            TableRow(_) | Load(_) | ArrayRow(_) | Read(_) => 1,
+            Add | Sub | Mul | Div | Min | Max | Less | WordAdd | WordXor | RotateXor(_) | Write(_) => 2,
             MulAdd | MulSub | NegMulAdd | Select => 3,
+        }
+    }
+
+    /// This operation, given the new number of each table and of each array.
+    pub(crate) fn renumbered(self, tables: &[u32], arrays: &[u32]) -> Self {
+        match self {
+            Self::Load(table) => Self::Load(tables[table as usize]),
+            Self::Read(array) => Self::Read(arrays[array as usize]),
+            Self::Write(array) => Self::Write(arrays[array as usize]),
+            other => other,
         }
     }
 }
@@ -113,6 +137,37 @@ pub enum Statement {
     },
 }
 
+/// The floats of one of a program's tables. Copies share them, and they are written and compared as their bits.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "Vec<u32>", into = "Vec<u32>")]
+pub struct Constants(Arc<[u32]>);
+
+impl Deref for Constants {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+impl FromIterator<f32> for Constants {
+    fn from_iter<I: IntoIterator<Item = f32>>(values: I) -> Self {
+        Self(values.into_iter().map(f32::to_bits).collect())
+    }
+}
+
+impl From<Vec<u32>> for Constants {
+    fn from(bits: Vec<u32>) -> Self {
+        Self(bits.into())
+    }
+}
+
+impl From<Constants> for Vec<u32> {
+    fn from(constants: Constants) -> Self {
+        constants.0.to_vec()
+    }
+}
+
 /// A function from numbered inputs to `outputs`, made by [`trace`](crate::trace).
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Program {
@@ -123,6 +178,12 @@ pub struct Program {
     /// Inputs and constants come first, outside all control flow.
     pub body: Vec<Statement>,
     pub outputs: Vec<Id>,
+    /// The constants that it loads by an index.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tables: Vec<Constants>,
+    /// The length of each array that a lane has for itself. An array holds arbitrary values when a run starts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub arrays: Vec<usize>,
 }
 
 impl Program {

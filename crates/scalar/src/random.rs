@@ -91,6 +91,11 @@ impl Random {
         Self { key, blocks: 0, spare_word: None, spare_normal: None }
     }
 
+    /// The key that it draws from.
+    pub fn key(&self) -> Key {
+        self.key
+    }
+
     /// An independent stream. Inside a branch, draw from one of these, since a branch's values do not outlive it.
     pub fn split(&mut self) -> Self {
         self.check_fresh_in_each_round();

@@ -13,7 +13,12 @@ impl Program {
     /// # Panics
     /// If the program does not [verify](Program::verify), or is given too few inputs.
     pub fn replay(&self, inputs: &[Expr]) -> Vec<Expr> {
-        let mut replay = Replay { ids: vec![Id::MAX; self.values], constants: vec![None; self.values] };
+        let mut replay = with_tracer(|tracer| Replay {
+            ids: vec![Id::MAX; self.values],
+            constants: vec![None; self.values],
+            tables: self.tables.iter().map(|table| tracer.table(table)).collect(),
+            arrays: self.arrays.iter().map(|&rows| tracer.array(rows)).collect(),
+        });
         for operation in self.leaves() {
             match operation.op {
                 Op::Input(number) => replay.ids[operation.id] = inputs[number].id(),
@@ -43,7 +48,7 @@ impl Program {
         })
     }
 
-    /// The outputs on any scalar. There are none if the program has a loop, a branch or random numbers.
+    /// The outputs on any scalar. There are none if the program has a loop, a branch, an index or random numbers.
     ///
     /// # Panics
     /// As [`Program::replay`] does.
@@ -76,6 +81,7 @@ impl Program {
                 Op::NegMulAdd => c - a * b,
                 Op::Select => Mask(a).select(b, c),
                 Op::Word(_) | Op::WordAdd | Op::WordXor | Op::RotateXor(_) | Op::TopBits => return None,
+                Op::TableRow(_) | Op::Load(_) | Op::ArrayRow(_) | Op::Read(_) | Op::Write(_) => return None,
             };
         }
         Some(self.outputs.iter().map(|&id| values[id]).collect())
@@ -87,6 +93,9 @@ struct Replay {
     /// Its value in the recording.
     ids: Vec<Id>,
     constants: Vec<Option<f32>>,
+    /// The number in the recording of each of its tables, and of each of its arrays.
+    tables: Vec<u32>,
+    arrays: Vec<u32>,
 }
 
 impl Replay {
@@ -105,7 +114,8 @@ impl Replay {
             match statement {
                 Statement::Define(Operation { op: Op::Input(_), .. }) => {}
                 Statement::Define(Operation { id, op, args }) => {
-                    self.ids[*id] = tracer.define(*op, &self.all(args.iter().copied()));
+                    self.ids[*id] =
+                        tracer.define(op.renumbered(&self.tables, &self.arrays), &self.all(args.iter().copied()));
                 }
                 Statement::Skip { needed, body, merges } => self.branch(tracer, *needed, body, merges),
                 Statement::Loop { carries, body, again, usual_rounds } => {

@@ -11,7 +11,7 @@ use crate::program::{Id, Op, Operation, Program};
 pub struct CheckedProgram(Program);
 
 impl CheckedProgram {
-    /// The most operations, counting each loop's body once. A humanoid's step has about a tenth of these.
+    /// The most operations, counting each loop's body once.
     pub const MAX_OPERATIONS: usize = 200_000;
     /// The most branches and loops.
     pub const MAX_BLOCKS: usize = 10_000;
@@ -19,6 +19,10 @@ impl CheckedProgram {
     pub const MAX_VALUES: usize = 2_000_000;
     /// The most operations of one run, if every branch is taken and every loop goes to its limit.
     pub const MAX_WORK: f64 = 1e12;
+    /// The most floats of its tables together.
+    pub const MAX_CONSTANTS: usize = 8_000_000;
+    /// The most floats of one lane's arrays together.
+    pub const MAX_CELLS: usize = 50_000;
 }
 
 impl TryFrom<Program> for CheckedProgram {
@@ -32,6 +36,9 @@ impl TryFrom<Program> for CheckedProgram {
         within("values", program.values.max(program.inputs) as f64, Self::MAX_VALUES as f64)?;
         within("operations", program.operations() as f64, Self::MAX_OPERATIONS as f64)?;
         within("branches and loops", program.blocks() as f64, Self::MAX_BLOCKS as f64)?;
+        let constants = program.tables.iter().map(|table| table.len() as f64).sum();
+        within("values in tables", constants, Self::MAX_CONSTANTS as f64)?;
+        within("values in arrays", program.arrays.iter().map(|&rows| rows as f64).sum(), Self::MAX_CELLS as f64)?;
         within("operations in its longest run", program.most_operations()?, Self::MAX_WORK)?;
         Ok(Self(program))
     }

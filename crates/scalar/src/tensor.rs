@@ -8,7 +8,7 @@ use crate::program::{Op, Statement};
 /// Applies `formula` to corresponding elements of tensors that have one shape and are on one device.
 ///
 /// # Panics
-/// If the shapes differ, or if the formula has a loop, a branch or random numbers.
+/// If the shapes differ, or if the formula has a loop, a branch, an index or random numbers.
 pub fn map<const D: usize, const N: usize>(
     inputs: [Tensor<D>; N],
     formula: impl FnOnce([Expr; N]) -> Expr,
@@ -45,6 +45,9 @@ pub fn map<const D: usize, const N: usize>(
             Op::MulSub => a(known) * b(known) - c(known),
             Op::NegMulAdd => c(known) - a(known) * b(known),
             Op::Select => b(known).mask_where(a(known).equal_elem(0.0), c(known)),
+            Op::TableRow(_) | Op::Load(_) | Op::ArrayRow(_) | Op::Read(_) | Op::Write(_) => {
+                panic!("tensors cannot index a program's tables or arrays")
+            }
             Op::Word(_) | Op::WordAdd | Op::WordXor | Op::RotateXor(_) | Op::TopBits => {
                 panic!("tensors cannot draw a program's random numbers")
             }

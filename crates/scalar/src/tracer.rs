@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::error::TraceError;
-use crate::program::{Id, Op, Operation, Program, Statement};
+use crate::program::{Constants, Id, Op, Operation, Program, Statement};
 
 thread_local! {
     static TRACER: RefCell<Option<Tracer>> = const { RefCell::new(None) };
@@ -45,8 +45,8 @@ pub(crate) fn record(body: impl FnOnce() -> Vec<Id>) -> Result<Program, TraceErr
     let mut tracer = TRACER.take().expect("the tracer was installed above");
     let mut body = std::mem::take(&mut tracer.leaves.statements);
     body.extend(tracer.close());
-    let program = Program { inputs: tracer.inputs, values: tracer.definitions.len(), body, outputs };
-    tracer.fault.map_or(Ok(program), Err)
+    let Tracer { inputs, definitions, tables, arrays, fault, .. } = tracer;
+    fault.map_or(Ok(Program { inputs, values: definitions.len(), body, outputs, tables, arrays }), Err)
 }
 
 /// A value of one particular recording.
@@ -79,6 +79,8 @@ pub(crate) struct Tracer {
     /// The open blocks, outermost first.
     blocks: Vec<Block>,
     inputs: usize,
+    tables: Vec<Constants>,
+    arrays: Vec<usize>,
 }
 
 impl Tracer {
@@ -97,6 +99,28 @@ impl Tracer {
         }
         self.fail(TraceError::StaleValue);
         self.define(Op::Constant(0), &[])
+    }
+
+    /// The number of the table with these constants.
+    pub fn table(&mut self, constants: &Constants) -> u32 {
+        let is_same = |known: &Constants| known.as_ptr() == constants.as_ptr();
+        let known =
+            self.tables.iter().position(is_same).or_else(|| self.tables.iter().position(|own| own == constants));
+        known.unwrap_or_else(|| {
+            self.tables.push(constants.clone());
+            self.tables.len() - 1
+        }) as u32
+    }
+
+    /// The number of a new array.
+    pub fn array(&mut self, rows: usize) -> u32 {
+        self.arrays.push(rows);
+        self.arrays.len() as u32 - 1
+    }
+
+    /// The number of the array that a handle names. One of another recording is a fault.
+    pub fn resolve_array(&mut self, handle: Handle) -> u32 {
+        self.resolve(handle) as u32
     }
 
     /// Whether a value comes straight from a comparison, and so is 0 or 1.
@@ -120,6 +144,10 @@ impl Tracer {
 
     /// The value of `op(args)`: an earlier one that is in scope, or else a new one.
     pub fn define(&mut self, op: Op, args: &[Id]) -> Id {
+        // What an array holds changes, so no access stands for another.
+        if matches!(op, Op::Read(_) | Op::Write(_)) {
+            return self.append(op, args);
+        }
         let key = (op, args.to_vec());
         if let Some(&id) = self.blocks.iter().chain([&self.leaves]).find_map(|block| block.known.get(&key)) {
             return id;

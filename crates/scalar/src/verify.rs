@@ -7,10 +7,13 @@ use crate::program::{Carry, Id, Merge, Op, Operation, Program, Statement};
 
 /// Float32 counts no further than this.
 const MAX_ROUNDS: f32 = (1 << 24) as f32;
+/// The most rows of a table or an array, which are counted in float32 too.
+const MAX_ROWS: u32 = 1 << 24;
 
 impl Program {
-    /// Checks that each value is defined once and is used only in its scope, that each operation has its arguments, and
-    /// that each loop counts its rounds up to a limit. [`trace`](crate::trace) does this for every program.
+    /// Checks that each value is defined once and is used only in its scope, that each operation has its arguments, that
+    /// each address lies within its table or array, and that each loop counts its rounds up to a limit.
+    /// [`trace`](crate::trace) does this for every program.
     pub fn verify(&self) -> Result<(), ProgramError> {
         self.most_operations().map(drop)
     }
@@ -18,7 +21,7 @@ impl Program {
     /// Verifies the program, and counts its operations if every branch is taken and every loop goes to its limit.
     pub(crate) fn most_operations(&self) -> Result<f64, ProgramError> {
         let mut verifier = Verifier {
-            inputs: self.inputs,
+            program: self,
             status: vec![Status::Undefined; self.values],
             operations: vec![None; self.values],
             in_scope: Vec::new(),
@@ -40,7 +43,7 @@ enum Status {
 }
 
 struct Verifier<'a> {
-    inputs: usize,
+    program: &'a Program,
     /// The status of each value.
     status: Vec<Status>,
     /// The operation that defines each value, past any copies, unless control flow does.
@@ -82,7 +85,8 @@ impl<'a> Verifier<'a> {
     fn operation(&mut self, operation: &'a Operation) -> Result<(), ProgramError> {
         let Operation { id, op, args } = operation;
         let is_in_range = match *op {
-            Op::Input(number) => number < self.inputs,
+            Op::Input(number) => number < self.program.inputs,
+            Op::TableRow(rows) | Op::ArrayRow(rows) => (1..=MAX_ROWS).contains(&rows),
             Op::RotateXor(bits) => (1..u32::BITS).contains(&bits),
             _ => true,
         };
@@ -93,10 +97,29 @@ impl<'a> Verifier<'a> {
         }
         self.is_past_leaves |= !args.is_empty();
         args.iter().try_for_each(|&arg| self.read(arg))?;
+        if !self.is_in_bounds(operation) {
+            return Err(ProgramError::UncheckedAddress(*id));
+        }
         self.define(*id)?;
         self.operations[*id] = if *op == Op::Copy { self.operations[args[0]] } else { Some(operation) };
         self.work += 1.0;
         Ok(())
+    }
+
+    /// Whether an access takes its address straight from the operation that keeps one within its table or array.
+    fn is_in_bounds(&self, Operation { op, args, .. }: &Operation) -> bool {
+        let Program { tables, arrays, .. } = self.program;
+        let address = args.first().and_then(|&arg| self.operations[arg].filter(|address| address.id == arg));
+        match (*op, address.map(|address| address.op)) {
+            (Op::Load(table), Some(Op::TableRow(rows))) => {
+                tables.get(table as usize).is_some_and(|table| table.len() == rows as usize)
+            }
+            (Op::Read(array) | Op::Write(array), Some(Op::ArrayRow(rows))) => {
+                arrays.get(array as usize) == Some(&(rows as usize))
+            }
+            (Op::Load(_) | Op::Read(_) | Op::Write(_), _) => false,
+            _ => true,
+        }
     }
 
     /// Checks a body, which must define each of the values that it passes on, and pass none of them on twice.

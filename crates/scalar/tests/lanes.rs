@@ -2,7 +2,8 @@
 
 use fdual_scalar::lanes::{Code, Engine, LANES};
 use fdual_scalar::{
-    Expr, Key, Mask, Program, Random, Scalar, Word, gradient, only_if, repeat, repeat_while, trace, when,
+    Array, Expr, Indexing, Key, Mask, Program, Random, Scalar, Table, Word, for_each_below, gradient, only_if, repeat,
+    repeat_while, trace, when,
 };
 use rand::prelude::*;
 
@@ -213,4 +214,29 @@ fn draws_have_the_right_moments_and_are_uncorrelated() {
         }
     }
     assert!((mean(&|row| row[0].powi(4)) - 3.0).abs() < 0.15);
+}
+
+/// Loads and stores at indices that differ between lanes, that all lanes share, and that lie outside the rows.
+fn indexed_formula<S: Indexing>(inputs: &[S]) -> Vec<S> {
+    let table = Table::new(&[[1.0, 7.0], [2.0, 7.0], [4.0, 7.0], [8.0, 7.0], [16.0, 7.0]]);
+    let array = Array::new(4, 2);
+    repeat(4, &mut (), |row: S, _| array.write(row, 0, &[table.row(row)[0] + inputs[0], row]));
+    let before = array.read(inputs[1], 0..2);
+    array.write(inputs[2], 0, &table.row(inputs[3]));
+    let mut total = S::from(0.0);
+    for_each_below(inputs[0], 4, &mut total, |row, is_own, total| *total += is_own.0 * array.read(row, 0..1)[0]);
+    [before, array.read(inputs[1], 0..2), vec![total]].concat()
+}
+
+#[test]
+fn tables_and_arrays_match_plain_evaluation() {
+    let mut rng = StdRng::seed_from_u64(0);
+    let mut index = || if rng.random_bool(0.05) { 1e20 } else { rng.random_range(-4..14) as f32 / 2.0 };
+    let rows: Vec<Vec<f32>> =
+        (0..20 * LANES).map(|_| vec![(index() % 5.0).floor(), index(), index(), index()]).collect();
+    for (row, found) in rows.iter().zip(run(&rows, indexed_formula)) {
+        let expected = indexed_formula(&row.iter().copied().map(f64::from).collect::<Vec<_>>());
+        assert_eq!(found.into_iter().map(f64::from).collect::<Vec<_>>(), expected, "{row:?}");
+    }
+    assert_eq!(indexed_formula(&[2.0, 1.0, 1.5, 9.0]), [4.0, 1.0, 16.0, 7.0, 19.0]);
 }

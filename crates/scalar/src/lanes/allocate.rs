@@ -3,6 +3,7 @@
 //! Both passes count positions alike: one for each operation, and one each for entering and leaving a branch or a loop.
 //! A value that passes through control flow keeps its register where it can, so a skipped branch costs no copies.
 
+use super::uniform::uniform_values;
 use super::{Instruction, Listing, Register};
 use crate::program::{Id, Op, Operation, Program, Statement};
 
@@ -17,12 +18,21 @@ pub(super) fn compile(program: &Program) -> Listing {
         home: vec![0; program.values],
         preferred: vec![None; program.values],
         slots: vec![Slot::default(); program.inputs],
+        is_uniform: uniform_values(program),
         ..Allocator::default()
     };
     allocator.place_leaves(&program.body);
     allocator.emit(&program.body);
     let outputs = program.outputs.iter().map(|&output| allocator.home[output]).collect();
-    Listing { registers: allocator.slots.len().max(1), inputs: program.inputs, outputs, ..allocator.code }
+    let arrays = program.arrays.iter().scan(0, |end, rows| Some(std::mem::replace(end, *end + rows)..*end));
+    Listing {
+        registers: allocator.slots.len().max(1),
+        inputs: program.inputs,
+        outputs,
+        tables: program.tables.clone(),
+        arrays: arrays.collect(),
+        ..allocator.code
+    }
 }
 
 struct Lifetimes {
@@ -100,6 +110,7 @@ struct Allocator {
     position: usize,
     last_read: Vec<usize>,
     home: Vec<Register>,
+    is_uniform: Vec<bool>,
     /// The register that a value would have to be copied to at the end of its block.
     preferred: Vec<Option<Register>>,
     slots: Vec<Slot>,
@@ -217,6 +228,9 @@ impl Allocator {
                 Statement::Define(Operation { args, .. }) if args.is_empty() => {}
                 Statement::Define(Operation { id, op, args }) => {
                     let register = self.choose(*id, self.position + 1);
+                    if matches!(op, Op::Load(_) | Op::Read(_) | Op::Write(_)) && self.is_uniform[args[0]] {
+                        self.code.uniform_accesses.insert(self.code.operands.len());
+                    }
                     let arg = |i: usize| args.get(i).map_or(0, |&arg| self.home[arg]);
                     self.push(*op, [register, arg(0), arg(1), arg(2)]);
                     self.settle(*id, register);

@@ -7,14 +7,20 @@ use super::{Block, Instruction, LANES, Listing, Register};
 use crate::program::Op;
 
 #[inline(always)]
-pub(super) fn interpret<S: Simd>(simd: S, code: &Listing, registers: &mut [Block]) {
-    assert_eq!(registers.len(), code.registers);
+pub(super) fn interpret<S: Simd>(simd: S, code: &Listing, blocks: &mut [Block]) {
+    let (registers, cells) = blocks.split_at_mut(code.registers);
     let mut next = 0;
     while let Some(instruction) = code.instructions.get(next) {
         next += 1;
         match instruction {
             Instruction::Run(op, range) => {
-                run(simd, *op, &code.operands[range.start as usize..range.end as usize], registers);
+                let operands = &code.operands[range.start as usize..range.end as usize];
+                match op {
+                    Op::TableRow(_) | Op::Load(_) | Op::ArrayRow(_) | Op::Read(_) | Op::Write(_) => {
+                        access(code, *op, operands, registers, cells);
+                    }
+                    _ => run(simd, *op, operands, registers),
+                }
             }
             Instruction::Jump { mask, if_any, target } => {
                 let bits = registers[*mask as usize].0.iter().fold(0, |bits, lane| bits | lane.to_bits());
@@ -22,6 +28,25 @@ pub(super) fn interpret<S: Simd>(simd: S, code: &Listing, registers: &mut [Block
                 if (bits << 1 != 0) == *if_any {
                     next = *target as usize;
                 }
+            }
+        }
+    }
+}
+
+/// Runs an operation on tables or arrays, lane by lane. An address is the number of a row.
+fn access(code: &Listing, op: Op, operands: &[[Register; 4]], registers: &mut [Block], cells: &mut [Block]) {
+    for &[to, first, second, _] in operands {
+        let first = registers[first as usize].0;
+        let second = registers[second as usize].0;
+        let row = |lane: usize| first[lane].to_bits() as usize;
+        let cell = |array: u32, lane: usize| code.arrays[array as usize].start + row(lane);
+        for (lane, result) in registers[to as usize].0.iter_mut().enumerate() {
+            match op {
+                Op::Load(table) => *result = code.tables[table as usize][row(lane)],
+                Op::Read(array) => *result = cells[cell(array, lane)].0[lane],
+                Op::Write(array) => cells[cell(array, lane)].0[lane] = second[lane],
+                Op::TableRow(rows) | Op::ArrayRow(rows) => *result = f32::from_bits((first[lane] as u32).min(rows - 1)),
+                _ => unreachable!("other operations run on vectors"),
             }
         }
     }
@@ -71,6 +96,7 @@ fn run<S: Simd>(simd: S, op: Op, operands: &[[Register; 4]], registers: &mut [Bl
         Op::WordXor => each!(|a, b| (a.to_bits() ^ b.to_bits()).bitcast()),
         Op::RotateXor(by) => each!(|a, b| (((a.to_bits() << by) | (a.to_bits() >> (32 - by))) ^ b.to_bits()).bitcast()),
         Op::TopBits => each!(|a| (a.to_bits() >> 8).bitcast::<S::i32s>().to_float()),
+        Op::TableRow(_) | Op::Load(_) | Op::ArrayRow(_) | Op::Read(_) | Op::Write(_) => unreachable!("see `access`"),
         Op::Input(_) | Op::Constant(_) | Op::Word(_) => unreachable!("leaves live in registers and are never run"),
     }
 }

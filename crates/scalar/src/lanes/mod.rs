@@ -8,16 +8,18 @@ mod allocate;
 mod functions;
 mod interpret;
 mod schedule;
+mod uniform;
 mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use fearless_simd::Level;
 
 pub use self::vector::Vector;
-use crate::program::{Op, Program};
+use crate::program::{Constants, Op, Program};
 
 /// How many independent copies of a program run at once.
 pub const LANES: usize = 32;
@@ -55,6 +57,19 @@ struct Listing {
     inputs: usize,
     constants: Vec<(Register, u32)>,
     outputs: Vec<Register>,
+    tables: Vec<Constants>,
+    /// The rows of each array. They follow each other in a memory of their own.
+    arrays: Vec<Range<usize>>,
+    /// The positions in `operands` of the accesses whose address is the same in all lanes.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only the compiler needs it"))]
+    uniform_accesses: HashSet<usize>,
+}
+
+impl Listing {
+    /// The rows of all arrays together.
+    fn cells(&self) -> usize {
+        self.arrays.last().map_or(0, |rows| rows.end)
+    }
 }
 
 /// A way to run a program.
@@ -113,7 +128,7 @@ impl Code {
         let mut program = program.clone();
         schedule::group_by_operation(&mut program.body);
         let listing = allocate::compile(&program);
-        let mut blocks = vec![Block([0.0; LANES]); listing.registers];
+        let mut blocks = vec![Block([0.0; LANES]); listing.registers + listing.cells()];
         for &(register, bits) in &listing.constants {
             blocks[register as usize].0.fill(f32::from_bits(bits));
         }

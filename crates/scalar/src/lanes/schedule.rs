@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::program::{Id, Operation, Statement};
+use crate::program::{Id, Op, Operation, Statement};
 
 /// How far ahead an operation may be taken from. A longer reach gives longer runs but more live registers.
 const REACH: usize = 128;
@@ -11,6 +11,11 @@ pub(super) fn group_by_operation(body: &mut Vec<Statement>) {
     let mut straight = Vec::new();
     for mut statement in std::mem::take(body) {
         match statement {
+            // No read may pass a write.
+            Statement::Define(Operation { op: Op::Write(_), .. }) => {
+                reorder(std::mem::take(&mut straight), body);
+                body.push(statement);
+            }
             Statement::Define(operation) => straight.push(operation),
             Statement::Skip { body: ref mut inner, .. } | Statement::Loop { body: ref mut inner, .. } => {
                 group_by_operation(inner);

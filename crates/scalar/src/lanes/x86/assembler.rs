@@ -20,6 +20,13 @@ pub(super) enum Source {
     Slot(usize),
 }
 
+/// Where an array or a table starts.
+#[derive(Clone, Copy)]
+pub(super) enum Start {
+    Slot(usize),
+    Address(*const f32),
+}
+
 #[derive(Clone, Copy)]
 pub(super) enum Binary {
     Add,
@@ -272,6 +279,103 @@ impl Assembler {
 
     pub fn aim(&mut self, jump: usize, target: usize) {
         self.aims.push((jump, target));
+    }
+
+    /// Cuts floats to integers from 0 to `last`. One that is too large becomes 2³¹ on the way, which is past any `last`.
+    pub fn bounded_integers(&mut self, to: Vector, from: Vector, zero: Source, last: u32) {
+        let scratch = Source::Register(self.scratch());
+        // Where one operand is NaN, the result is the second.
+        self.binary(Binary::Max, to, from, zero);
+        self.unary([VEX_Vcvttps2dq_ymm_ymmm256, EVEX_Vcvttps2dq_zmm_k1z_zmmm512b32_sae], to, Source::Register(to));
+        self.emit(Instruction::with2(Mov_r32_imm32, Register::EAX, last));
+        if self.wide {
+            self.emit(Instruction::with2(EVEX_Vpbroadcastd_zmm_k1z_r32, self.vector(self.scratch()), Register::EAX));
+        } else {
+            self.emit(Instruction::with2(VEX_Vmovd_xmm_rm32, self.low_lanes(self.scratch()), Register::EAX));
+            let low_lanes = self.low_lanes(self.scratch());
+            self.emit(Instruction::with2(VEX_Vpbroadcastd_ymm_xmmm32, self.vector(self.scratch()), low_lanes));
+        }
+        self.three_operands([VEX_Vpminud_ymm_ymm_ymmm256, EVEX_Vpminud_zmm_k1z_zmm_zmmm512b32], to, to, scratch);
+    }
+
+    /// Turns rows into the positions of each lane's own float, where a row is one vector.
+    pub fn interleave(&mut self, rows: Vector, lane_numbers: Source) {
+        self.with_immediate(SHIFT_LEFT, rows, Source::Register(rows), self.width().ilog2());
+        self.binary(Binary::WordAdd, rows, rows, lane_numbers);
+    }
+
+    fn low_lanes(&self, number: Vector) -> Register {
+        Register::XMM0 + number as u32
+    }
+
+    /// The float that is `index` floats after the start.
+    fn indexed(&mut self, start: Start, index: Register) -> MemoryOperand {
+        let (base, bytes) = match start {
+            Start::Slot(slot) => (Register::RBX, slot * 4 * self.width()),
+            Start::Address(address) => {
+                self.emit(Instruction::with2(Mov_r64_imm64, Register::RCX, address as u64));
+                (Register::RCX, 0)
+            }
+        };
+        MemoryOperand::with_base_index_scale_displ_size(base, index, 4, bytes as i64, 1)
+    }
+
+    /// The float at the position that the first lane of `positions` gives.
+    fn at_first_lane(&mut self, start: Start, positions: Source) -> MemoryOperand {
+        self.emit(match positions {
+            Source::Register(register) => {
+                let code = self.pick([VEX_Vmovd_rm32_xmm, EVEX_Vmovd_rm32_xmm]);
+                Instruction::with2(code, Register::EAX, self.low_lanes(register))
+            }
+            Source::Slot(slot) => Instruction::with2(Mov_r32_rm32, Register::EAX, self.slot(slot)),
+        });
+        self.indexed(start, Register::RAX)
+    }
+
+    /// Loads the float at the first lane's position into all lanes.
+    pub fn broadcast(&mut self, to: Vector, start: Start, positions: Source) {
+        let float = self.at_first_lane(start, positions);
+        let code = self.pick([VEX_Vbroadcastss_ymm_m32, EVEX_Vbroadcastss_zmm_k1z_xmmm32]);
+        self.emit(Instruction::with2(code, self.vector(to), float));
+    }
+
+    /// Loads the vector that starts at the first lane's position.
+    pub fn load_row(&mut self, to: Vector, start: Start, positions: Source) {
+        let row = self.at_first_lane(start, positions);
+        self.emit(Instruction::with2(self.pick(LOAD), self.vector(to), row));
+    }
+
+    /// Stores a vector from the first lane's position on.
+    pub fn store_row(&mut self, start: Start, positions: Source, from: Vector) {
+        let row = self.at_first_lane(start, positions);
+        self.emit(Instruction::with2(self.pick(STORE), row, self.vector(from)));
+    }
+
+    /// Loads each lane's float from its own position. `to` must be another register than `positions`.
+    pub fn gather(&mut self, to: Vector, start: Start, positions: Vector) {
+        let floats = self.indexed(start, self.vector(positions));
+        // The instruction keeps lanes that its mask leaves out, and so would wait for the register's old value.
+        self.binary(Binary::Xor, to, to, Source::Register(to));
+        if self.wide {
+            self.emit(Instruction::with3(VEX_Kxnorw_kr_kr_kr, Register::K1, Register::K0, Register::K0));
+            self.emit_masked(Instruction::with2(EVEX_Vgatherdps_zmm_k1_vm32z, self.vector(to), floats), false);
+        } else {
+            let mask = self.vector(self.scratch());
+            self.emit(Instruction::with3(VEX_Vpcmpeqd_ymm_ymm_ymmm256, mask, mask, mask));
+            self.emit(Instruction::with3(VEX_Vgatherdps_ymm_vm32y_ymm, self.vector(to), floats, mask));
+        }
+    }
+
+    /// Stores each lane's float at its own position, one at a time. Both come from slots.
+    pub fn scatter(&mut self, start: Start, positions: usize, values: usize) {
+        let float = self.indexed(start, Register::RAX);
+        for lane in 0..self.width() {
+            let [position, value] = [positions, values]
+                .map(|slot| MemoryOperand::with_base_displ(Register::RBX, 4 * (slot * self.width() + lane) as i64));
+            self.emit(Instruction::with2(Mov_r32_rm32, Register::EAX, position));
+            self.emit(Instruction::with2(Mov_r32_rm32, Register::EDX, value));
+            self.emit(Instruction::with2(Mov_rm32_r32, float, Register::EDX));
+        }
     }
 
     /// Calls the interpreter's exponential or logarithm, from one slot to another. No vector register survives.

@@ -107,7 +107,8 @@ impl Cache {
         self.hold(register, Entry { slot, next_read, dirty: true });
     }
 
-    fn retire_arguments(&mut self) {
+    /// Ends an assignment that has no result.
+    pub fn retire_arguments(&mut self) {
         for (slot, next_read) in std::mem::take(&mut self.args) {
             match self.homes[slot] {
                 Some(register) if next_read == NEVER => self.forget(register),

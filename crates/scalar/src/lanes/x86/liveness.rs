@@ -17,6 +17,8 @@ pub(super) struct Assignment {
     pub args: [usize; 3],
     /// Where the result is next read, and then where each argument is.
     pub next_reads: [usize; 4],
+    /// Whether it reaches a table or an array at one address in all lanes.
+    pub is_uniform: bool,
 }
 
 pub(super) struct Jump {
@@ -107,14 +109,10 @@ fn cut(listing: &Listing) -> Vec<BasicBlock> {
         for instruction in &listing.instructions[start..starts.get(index + 1).copied().unwrap_or(count)] {
             match *instruction {
                 Instruction::Run(op, ref range) => {
-                    let operands = listing.operands[range.start as usize..range.end as usize]
-                        .iter()
-                        .map(|slots| slots.map(|slot| slot as usize));
-                    assignments.extend(operands.map(|[to, args @ ..]| Assignment {
-                        op,
-                        to,
-                        args,
-                        next_reads: [NEVER; 4],
+                    assignments.extend((range.start as usize..range.end as usize).map(|position| {
+                        let [to, args @ ..] = listing.operands[position].map(|slot| slot as usize);
+                        let is_uniform = listing.uniform_accesses.contains(&position);
+                        Assignment { op, to, args, next_reads: [NEVER; 4], is_uniform }
                     }));
                 }
                 Instruction::Jump { mask, if_any, target } => {

@@ -1,13 +1,16 @@
 //! Machine code for one vector of lanes.
 //!
 //! A listing's registers become slots of a frame in memory, and the CPU's own registers cache them within each basic
-//! block. A machine's [`Block`]s of lanes hold the inputs, then the outputs, then the frame.
+//! block. A machine's [`Block`]s of lanes hold the inputs, then the outputs, then the frame. The frame ends with the
+//! arrays, which take a slot for each row.
 
+mod access;
 mod assembler;
 mod cache;
 mod liveness;
 
 use std::io;
+use std::ops::Range;
 
 use memmap2::{Mmap, MmapMut};
 
@@ -15,7 +18,7 @@ use self::assembler::{Assembler, Binary, Form, Source, Vector};
 use self::cache::Cache;
 use self::liveness::{Assignment, basic_blocks};
 use super::{Block, Body, Code, Engine, LANES, Listing};
-use crate::program::Op;
+use crate::program::{Constants, Op};
 
 /// Constants that operations need, in the slots after the listing's own.
 #[derive(Clone, Copy)]
@@ -25,8 +28,13 @@ enum Helper {
     Infinity,
     SignBit,
     AllButSign,
+    /// Each lane's own number, as an integer.
+    LaneNumbers,
+    /// Room for the addresses and the values of a write whose lanes go to different rows.
+    Addresses,
+    Values,
 }
-const HELPERS: [u32; 5] = [0, 1f32.to_bits(), f32::INFINITY.to_bits(), 1 << 31, !(1 << 31)];
+const HELPERS: [u32; 8] = [0, 1f32.to_bits(), f32::INFINITY.to_bits(), 1 << 31, !(1 << 31), 0, 0, 0];
 
 #[derive(Debug)]
 pub(super) struct Function {
@@ -36,6 +44,8 @@ pub(super) struct Function {
     /// The first block of the frame, and the count of all blocks.
     frame: usize,
     blocks: usize,
+    /// The code has the addresses of these.
+    _tables: Vec<Constants>,
 }
 
 impl Function {
@@ -46,7 +56,8 @@ impl Function {
             unsafe { std::mem::transmute(self.memory.as_ptr()) };
         let start = blocks.as_mut_ptr().cast::<f32>();
         for first in (0..lanes.min(LANES)).step_by(self.width) {
-            // SAFETY: it touches the frame and one vector of each input and output, all of which are in `blocks`.
+            // SAFETY: it touches the frame and one vector of each input and output, all of which are in `blocks`, and it
+            // reads its own tables. A verified program keeps every address within its table or array.
             unsafe { function(start.add(self.frame * LANES), start.add(first)) };
         }
     }
@@ -56,19 +67,28 @@ pub(super) fn compile(listing: &Listing, engine: Engine) -> io::Result<Code> {
     let assembler = Assembler::new(engine == Engine::Avx512);
     let width = assembler.width();
     let slots = listing.registers + HELPERS.len();
-    let mut compiler = Compiler { cache: Cache::new(assembler, slots), helpers: listing.registers };
+    let mut compiler = Compiler {
+        cache: Cache::new(assembler, slots),
+        helpers: listing.registers,
+        tables: &listing.tables,
+        arrays: &listing.arrays,
+    };
     compiler.function(listing);
     let bytes = compiler.cache.assembler.finish();
     let mut memory = MmapMut::map_anon(bytes.len())?;
     memory.copy_from_slice(&bytes);
 
     let frame = listing.inputs + listing.outputs.len();
-    let mut blocks = vec![Block([0.0; LANES]); frame + (slots * width).div_ceil(LANES)];
+    let mut blocks = vec![Block([0.0; LANES]); frame + ((slots + listing.cells()) * width).div_ceil(LANES)];
     let constants = listing.constants.iter().map(|&(slot, bits)| (slot as usize, bits));
     for (slot, bits) in constants.chain((listing.registers..).zip(HELPERS)) {
         bytemuck::cast_slice_mut(&mut blocks[frame..])[slot * width..][..width].fill(bits);
     }
-    let function = Function { memory: memory.make_exec()?, width, frame, blocks: blocks.len() };
+    let words: &mut [u32] = bytemuck::cast_slice_mut(&mut blocks[frame..]);
+    let lane_numbers = &mut words[(listing.registers + Helper::LaneNumbers as usize) * width..][..width];
+    lane_numbers.iter_mut().zip(0..).for_each(|(word, lane)| *word = lane);
+    let memory = memory.make_exec()?;
+    let function = Function { memory, width, frame, blocks: blocks.len(), _tables: listing.tables.clone() };
     Ok(Code {
         inputs: listing.inputs,
         outputs: (listing.inputs..frame).collect(),
@@ -77,13 +97,16 @@ pub(super) fn compile(listing: &Listing, engine: Engine) -> io::Result<Code> {
     })
 }
 
-struct Compiler {
+struct Compiler<'a> {
     cache: Cache,
     /// The first helper's slot.
     helpers: usize,
+    tables: &'a [Constants],
+    /// The rows of each array, counted from the slot after the helpers.
+    arrays: &'a [Range<usize>],
 }
 
-impl Compiler {
+impl Compiler<'_> {
     fn function(&mut self, listing: &Listing) {
         let basic_blocks = basic_blocks(listing);
         self.cache.assembler.enter();
@@ -177,6 +200,11 @@ impl Compiler {
                 self.cache.spill_for_call();
                 self.cache.assembler.call(assignment.op, assignment.to, a);
             }
+            Op::TableRow(rows) => self.address(a, rows, false),
+            Op::ArrayRow(rows) => self.address(a, rows, true),
+            Op::Load(table) => self.load(table, assignment),
+            Op::Read(array) => self.read(array, assignment),
+            Op::Write(array) => self.write(array, assignment),
             Op::Input(_) | Op::Constant(_) | Op::Word(_) => unreachable!("leaves live in slots and are never run"),
         }
     }
