@@ -1,13 +1,17 @@
 """Exported policies, run by onnxruntime in Gymnasium's own unchanged tasks, beside what `train eval` reports.
 
 python benches/transfer.py runs/mujoco/*/fdual/seed-1
+
+A run with a robot of its own has that file in Gymnasium too, with the run's `env` keys.
 """
 
 import json
 import subprocess
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -23,10 +27,22 @@ def train(*arguments: str) -> str:
     return subprocess.check_output([program("train"), *arguments], text=True)
 
 
-def gymnasium_returns(task: str, model: Path) -> list[float]:
+def make(task: str, run: Path) -> gymnasium.Env[Any, Any]:
+    keys = tomllib.loads((run / "config.toml").read_text())["env"]
+    if not keys.get("xml_file"):
+        return gymnasium.make(task)
+    own_keys = {"name", "keyframe", "contact_slots", "mass_range", "friction_range", "gain_range"}
+    shared = {key: value for key, value in keys.items() if key not in own_keys}
+    env: Any = gymnasium.make(task, **shared | {"xml_file": str((run / keys["xml_file"]).resolve())})
+    if keys["keyframe"]:
+        env.unwrapped.init_qpos = env.unwrapped.model.key(keys["keyframe"]).qpos
+    return env
+
+
+def gymnasium_returns(env: gymnasium.Env[Any, Any], model: Path) -> list[float]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session, env, returns = onnxruntime.InferenceSession(model, options), gymnasium.make(task), []
+    session, returns = onnxruntime.InferenceSession(model, options), []
     for seed in range(EPISODES):
         observation, _ = env.reset(seed=seed)
         total, terminated, truncated = 0.0, False, False
@@ -44,7 +60,7 @@ def main() -> None:
         ours = json.loads(train("eval", run, "--episodes", str(EPISODES), "--json"))
         with tempfile.TemporaryDirectory() as folder:
             train("export", run, "--onnx", f"{folder}/policy.onnx")
-            theirs = gymnasium_returns(ours["env"], Path(folder) / "policy.onnx")
+            theirs = gymnasium_returns(make(ours["env"], Path(run)), Path(folder) / "policy.onnx")
         mean, margin = ours["mean_return"], ours["confidence_interval"][1] - ours["mean_return"]
         their_mean, their_margin = np.mean(theirs), NORMAL_95 * np.std(theirs, ddof=1) / np.sqrt(EPISODES)
         gap = their_mean - mean

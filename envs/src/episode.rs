@@ -1,7 +1,11 @@
 //! Time limits, divergence and automatic resets: the part of stepping that all tasks and devices share.
 
+use std::ops::BitOr;
+
+use fdual_physics::Model;
 use fdual_scalar::{Expr, Mask, Random, Scalar, State, sum, when};
 
+use crate::shape::TaskShape;
 use crate::task::Task;
 use crate::terms;
 
@@ -75,15 +79,25 @@ impl Episode {
 
     /// Takes a step and, where that ends the episode, starts the next. Every step on every device is this formula.
     pub fn advance(&mut self, task: &dyn Task, action: &[Expr], random: &mut Random) -> Transition {
+        self.advance_with(task, action, [random.split(), random.split()])
+    }
+
+    /// [`Episode::advance`], given the random numbers of the step and of the next episode's start.
+    pub fn advance_with(&mut self, task: &dyn Task, action: &[Expr], randoms: [Random; 2]) -> Transition {
+        let [mut of_step, mut of_start] = randoms;
         let mut named = Vec::new();
-        let outcome = terms::collect(&mut named, || task.step(&self.state, action, &mut random.split()));
+        let outcome = terms::collect(&mut named, || task.step(&self.state, action, &mut of_step));
         let observation = observations(task, &outcome.state);
         let values = outcome.state.iter().chain(&observation).chain([&outcome.reward]);
         let size = sum(values.clone().map(|value| value.abs()));
         let sound = Mask(size.finite().select(size.below(DIVERGED).0, 0.0));
         let mut blown_value = Expr::from(0.0);
         when(!sound, &mut blown_value, |number| {
-            *number = sound.select(0.0, first_blown(&values.map(|value| value.abs()).collect::<Vec<_>>()));
+            let sizes: Vec<Expr> = values.map(|value| value.abs()).collect();
+            let is_marked = |size: &Expr| (*size - Model::OUT_OF_SLOTS).abs().below(1.0);
+            let is_out_of_slots =
+                sizes[..task.settable_size()].iter().map(is_marked).fold(Mask::from(false), BitOr::bitor);
+            *number = sound.select(0.0, is_out_of_slots.select(sizes.len() as f64 + 1.0, first_blown(&sizes)));
         });
         let elapsed = self.elapsed + 1.0;
         let transition = Transition {
@@ -98,8 +112,7 @@ impl Episode {
         };
         *self = Self { state: outcome.state, elapsed };
         let ended = transition.ended();
-        let mut random = random.split();
-        when(ended, self, |episode| *episode = ended.choose(&Self::start(task, &mut random), episode));
+        when(ended, self, |episode| *episode = ended.choose(&Self::start(task, &mut of_start), episode));
         transition
     }
 
@@ -127,7 +140,30 @@ impl Episode {
     }
 }
 
+impl State<Expr> for Transition {
+    fn visit(&mut self, action: &mut impl FnMut(&mut Expr)) {
+        let Self { final_state, final_observation, reward, terminated, truncated, diverged, blown_value, terms } = self;
+        let single = [reward, &mut terminated.0, &mut truncated.0, &mut diverged.0, blown_value];
+        final_state.iter_mut().chain(final_observation).chain(single).chain(terms).for_each(action);
+    }
+}
+
 impl Transition {
+    /// One of a task's sizes with no `final_state`, in which every value is 0.
+    pub fn blank(shape: &TaskShape) -> Self {
+        let zero = Expr::from(0.0);
+        Self {
+            final_state: Vec::new(),
+            final_observation: vec![zero; shape.observation + shape.critic_observation.unwrap_or(0)],
+            reward: zero,
+            terminated: Mask(zero),
+            truncated: Mask(zero),
+            diverged: Mask(zero),
+            blown_value: zero,
+            terms: vec![zero; shape.terms.len()],
+        }
+    }
+
     pub fn ended(&self) -> Mask<Expr> {
         self.terminated | self.truncated
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use fdual_physics::{Data, Description, Drive, JointRanges, Mjcf, Model, State, Variation};
-use fdual_scalar::{Expr, Scalar, State as _};
+use fdual_scalar::{Expr, Indexing, State as _};
 use toml::Table;
 
 use crate::error::EnvError;
@@ -36,7 +36,7 @@ impl Robot {
     }
 
     /// The robot of the option `xml_file`, under the options that the built-in robots share: `keyframe`, `frame_skip`,
-    /// `max_episode_steps`, `mass_range`, `friction_range` and `gain_range`. Those that are missing are added.
+    /// `max_episode_steps`, `contact_slots`, `mass_range`, `friction_range` and `gain_range`. Those that are missing are added.
     pub fn from_options(table: &mut Table) -> Result<Self, EnvError> {
         let mut options = Options::new(table, false);
         options.text("xml_file")?.ok_or_else(|| EnvError::Robot("a file, which the option `xml_file` names".into()))?;
@@ -51,18 +51,24 @@ impl Robot {
         frame_skip: u32,
         time_limit: u32,
     ) -> Result<Self, EnvError> {
-        let description = match options.text("xml_file")? {
+        let mut description = match options.text("xml_file")? {
             Some(path) if options.are_stored => Mjcf::read(Path::new(&path))?.stored_description()?,
             Some(path) => Mjcf::read(Path::new(&path))?.description()?,
             None => built_in(),
         };
+        let slots = options.count("contact_slots", 0, 0..=Model::MAX_CONTACT_SLOTS as u32)?;
+        description.options.contact_slots = (slots > 0).then_some(slots as usize);
         let model = Model::new(&description)?;
         let mut rest = model.rest_state();
         if let Some(name) = options.text("keyframe")? {
             let found = description.keyframes.iter().find(|keyframe| keyframe.name == name);
             let keyframe = found.ok_or_else(|| EnvError::Robot(format!("a keyframe named `{name}`")))?;
-            rest.qpos.iter_mut().zip(&keyframe.qpos).for_each(|(value, given)| *value = *given);
-            rest.qvel.iter_mut().zip(&keyframe.qvel).for_each(|(value, given)| *value = *given);
+            let set = |values: &mut [f64], given: &[f64]| values[..given.len()].copy_from_slice(given);
+            set(&mut rest.qpos, &keyframe.qpos);
+            set(&mut rest.qvel, &keyframe.qvel);
+            set(&mut rest.act, &keyframe.act);
+            set(rest.mocap_pos.as_flattened_mut(), &keyframe.mocap_pos);
+            set(rest.mocap_quat.as_flattened_mut(), &keyframe.mocap_quat);
         }
         let mut range = |name| options.range_within(name, [1.0; 2], [0.01, 100.0]);
         let ranges = [
@@ -126,12 +132,12 @@ impl Robot {
     }
 
     /// Takes one step of the task, which is `frame_skip` of the physics. See [`Model::simulate`].
-    pub fn step<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Data<S> {
+    pub fn step<S: Indexing>(&self, state: &State<S>, drive: &Drive<S>) -> Data<S> {
         self.model.simulate(state, drive, self.frame_skip)
     }
 
     /// All that follows from exactly this state. See [`Model::forward`].
-    pub fn forward<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Data<S> {
+    pub fn forward<S: Indexing>(&self, state: &State<S>, drive: &Drive<S>) -> Data<S> {
         self.model.forward(state, drive)
     }
 

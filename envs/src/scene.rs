@@ -23,13 +23,22 @@ pub struct Solid {
 }
 
 impl Solid {
-    /// A geom that is placed in the world itself.
+    /// A geom that is placed in the world itself. It has the [drawn shape](Solid::drawn_shape).
     pub fn new(geom: &Geom, part: usize) -> Self {
         Self {
-            shape: geom.shape,
+            shape: Self::drawn_shape(geom.shape),
             position: Vec3(geom.position),
             rotation: Mat3::from_quaternion(geom.orientation),
             part,
+        }
+    }
+
+    /// A mesh is drawn as the box that has its inertia, and a height field as a plane.
+    pub fn drawn_shape(shape: Shape) -> Shape {
+        match shape {
+            Shape::Mesh { moments, .. } => Shape::with_moments(moments),
+            Shape::HeightField(_) => Shape::Plane,
+            primitive => primitive,
         }
     }
 

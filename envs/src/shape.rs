@@ -32,6 +32,10 @@ impl TaskShape {
     /// The most reward terms and metrics that a task may have together. A GPU sums them all in one workgroup.
     pub const MAX_TERMS: usize = 64;
 
+    /// What [`TaskShape::value_name`] gives for a step that ended because its contacts did not fit.
+    pub const OUT_OF_SLOTS: &str =
+        "a step had more contacts than slots; the robot's option `contact_slots` gives it more";
+
     /// Records each of the task's formulas once. The error says where they do not agree.
     pub fn of(task: &dyn Task) -> Result<Self, EnvError> {
         let mut shape = None;
@@ -83,7 +87,7 @@ impl TaskShape {
     }
 
     /// Puts a [`Transition::blown_value`](crate::Transition::blown_value) in words. The values of a step are numbered
-    /// from 1: its state, its observations, and its reward. There is no name for 0.
+    /// from 1: its state, its observations, its reward, and last its contacts. There is no name for 0.
     pub fn value_name(&self, number: usize) -> Option<String> {
         let positions = self.positions.unwrap_or(0);
         let motion = if positions > 0 { self.settable } else { 0 };
@@ -97,7 +101,8 @@ impl TaskShape {
             index if index < observed + self.critic_observation.unwrap_or(0) => {
                 format!("the critic's observation[{}]", index - observed)
             }
-            _ => "the reward".into(),
+            index if index == observed + self.critic_observation.unwrap_or(0) => "the reward".into(),
+            _ => Self::OUT_OF_SLOTS.into(),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! A robot and its rules as a task.
 //!
-//! A state is `qpos`, `qvel`, the factors that are randomised, and the rules' readings.
+//! A state is `qpos`, `qvel`, the activations, the poses of mocap bodies, the factors that are randomised, and the rules' readings.
 
 use fdual_physics::State;
 use fdual_scalar::{Expr, Key, Random, Scalar, State as _, sum, try_trace};
@@ -46,10 +46,11 @@ struct Parts<'a> {
 
 impl<R: Rules> Simulated<R> {
     fn split<'a>(&self, state: &'a [Expr]) -> Parts<'a> {
-        let (physical, rest) = state.split_at(self.settable_size());
-        let (qpos, qvel) = physical.split_at(self.robot.rest.qpos.len());
+        let mut physical: State<Expr> = self.robot.rest.lift();
+        let (values, rest) = state.split_at(physical.scalars().len());
+        physical.set_scalars(values);
         let (drawn, readings) = rest.split_at(self.robot.randomised().count());
-        Parts { physical: State { qpos: qpos.into(), qvel: qvel.into() }, drawn, readings }
+        Parts { physical, drawn, readings }
     }
 
     /// The state as a step starts from it, and how far that has moved the robot back.
@@ -79,9 +80,7 @@ impl<R: Rules> Task for Simulated<R> {
     }
 
     fn reset(&self, random: &mut Random) -> Vec<Expr> {
-        let lifted = |values: &[f64]| values.iter().map(|&value| value.into()).collect();
-        let rest = State { qpos: lifted(&self.robot.rest.qpos), qvel: lifted(&self.robot.rest.qvel) };
-        let physical = self.rules.start(rest, random);
+        let physical = self.rules.start(self.robot.rest.lift(), random);
         let drawn: Vec<Expr> = self.robot.randomised().map(|[low, high]| random.uniform(low, high)).collect();
         self.placed(&physical, &drawn)
     }
@@ -140,7 +139,9 @@ impl<R: Rules> Task for Simulated<R> {
 
     fn scene(&self, state: &[f64]) -> Option<Scene> {
         let Robot { description, model, rest, .. } = &self.robot;
-        let poses = model.poses(&state[..rest.qpos.len()]);
+        let mut physical = rest.clone();
+        physical.set_scalars(&state[..rest.scalars().len()]);
+        let poses = model.poses(&physical);
         let mut solids = Vec::new();
         let bodies = description.bodies.iter().zip(poses).zip(self.robot.parts());
         for ((body, (position, rotation)), part) in bodies {

@@ -14,6 +14,11 @@ from . import _native
 from ._config import task_options
 from ._recording import TaskError, array_of, elements, from_natives, to_native
 
+STATE = ("qpos", "qvel", "act", "mocap_pos", "mocap_quat")
+ROW_LENGTHS = {"jnt_range": 2, "actuator_ctrlrange": 2, "mocap_pos0": 3, "mocap_quat0": 4}
+OUT_OF_SLOTS = 2.0**100
+"""What the engine gives for every velocity after a step with more contacts than slots."""
+
 VARIED = ("mass_scale", "com_shift", "friction_scale", "damping", "armature", "gain_scale")
 
 VIEWS = {
@@ -106,13 +111,18 @@ class Robot:
     """A robot of an MJCF file. It computes in float64 on plain values, and is recorded on recorded ones.
 
     Args:
-        keyframe: The name of the file's keyframe that gives `qpos0` and `qvel0`. By default they are the pose as
-            described, at rest.
+        keyframe: The name of the file's keyframe that gives `qpos0`, `qvel0`, `act0`, `mocap_pos0` and `mocap_quat0`.
+            By default they are the pose as described, at rest.
         frame_skip: How many time steps of the physics one `step` takes.
+        contact_slots: The most contacts with what stands still, and the most between moving geoms. With 0, the geoms
+            decide.
     """
 
     qpos0: NDArray[np.float64]
     qvel0: NDArray[np.float64]
+    act0: NDArray[np.float64]
+    mocap_pos0: NDArray[np.float64]
+    mocap_quat0: NDArray[np.float64]
     body_mass: NDArray[np.float64]
     dof_damping: NDArray[np.float64]
     dof_armature: NDArray[np.float64]
@@ -120,14 +130,18 @@ class Robot:
     """Each joint's two limits, which are infinite where it has none."""
     actuator_ctrlrange: NDArray[np.float64]
 
-    def __init__(self, xml_file: str | os.PathLike[str], keyframe: str | None = None, frame_skip: int = 1) -> None:
-        self._options = task_options({"xml_file": xml_file, "keyframe": keyframe, "frame_skip": frame_skip})
+    def __init__(
+        self, xml_file: str | os.PathLike[str], keyframe: str | None = None, frame_skip: int = 1, contact_slots: int = 0
+    ) -> None:
+        self._options = task_options(
+            {"xml_file": xml_file, "keyframe": keyframe, "frame_skip": frame_skip, "contact_slots": contact_slots}
+        )
         self._adopt(_native.Robot(self._options))
 
     def _adopt(self, engine: _native.Robot) -> None:
         self._engine = engine
         for name, values in engine.constants():
-            array = np.array(values).reshape((-1, 2) if name.endswith("range") else -1)
+            array = np.array(values).reshape((-1, ROW_LENGTHS[name]) if name in ROW_LENGTHS else -1)
             array.flags.writeable = False
             setattr(self, name, array)
         self.dt = engine.seconds()
@@ -184,16 +198,27 @@ class Robot:
             "armature": self._rows("armature", armature, "joint", self.dof_armature),
             "gain_scale": self._rows("gain_scale", gain_scale, "actuator", np.ones(self.nu)),
         }
-        start = {"qpos": self.qpos0, "qvel": self.qvel0, "ctrl": np.zeros(self.nu)}
+        start = {name: getattr(self, f"{name}0") for name in STATE} | {"ctrl": np.zeros(self.nu)}
         given = {name: value for name, value in changes.items() if value is not None}
         return self.forward(Data(self, start | given), qpos=qpos, qvel=qvel)
 
-    def forward(self, data: Data, qpos: Any = None, qvel: Any = None, ctrl: Any = None) -> Data:
+    def forward(
+        self,
+        data: Data,
+        qpos: Any = None,
+        qvel: Any = None,
+        ctrl: Any = None,
+        *,
+        act: Any = None,
+        mocap_pos: Any = None,
+        mocap_quat: Any = None,
+    ) -> Data:
         """The data with all that follows from its state, or from another, brought up to date as by `mj_forward`."""
-        return self._simulate(data, {"qpos": qpos, "qvel": qvel, "ctrl": ctrl}, {}, steps=False)
+        state = dict(zip(STATE, (qpos, qvel, act, mocap_pos, mocap_quat), strict=True))
+        return self._simulate(data, state | {"ctrl": ctrl}, {}, steps=False)
 
     def step(self, data: Data, ctrl: Any = None, xfrc_applied: Any = None, qfrc_applied: Any = None) -> Data:
-        """The data after `frame_skip` calls of `mj_step`. As there, all but `qpos` and `qvel` lags by one time step.
+        """The data after `frame_skip` calls of `mj_step`. As there, all but the state lags by one time step.
 
         Args:
             ctrl: Each actuator's control. By default it stays as it was.
@@ -223,7 +248,7 @@ class Robot:
     def _simulate(self, data: Data, changed: dict[str, Any], applied: dict[str, Any], steps: bool) -> Data:
         if not isinstance(data, Data) or data.robot is not self:
             raise TaskError("this takes the data that this same robot has given, in `reset`, `step` or `forward`")
-        given: dict[str, Any] = {name: data._fields.get(name) for name in ("qpos", "qvel", "ctrl", *VARIED)}
+        given: dict[str, Any] = {name: data._fields.get(name) for name in (*STATE, "ctrl", *VARIED)}
         for name, value in changed.items():
             if value is not None and np.shape(array_of(value)) != given[name].shape:
                 raise TaskError(
@@ -235,6 +260,8 @@ class Robot:
 
         arrays, sensors = self._engine.simulate(flat, steps)
         fields = {name: from_natives(values, shape, name == "geom_touching") for name, shape, values in arrays}
+        if fields["qvel"].dtype == np.float64 and OUT_OF_SLOTS in fields["qvel"]:
+            raise TaskError("the robot has more contacts than slots; `fdual.Robot(contact_slots=...)` gives it more")
         kept = [name for name in ("ctrl", *VARIED) if given[name] is not None]
         fields |= {name: from_natives(flat[name], np.shape(array_of(given[name]))) for name in kept}
         fields |= {f"sensor({index})": from_natives(values, [len(values)]) for index, values in enumerate(sensors)}

@@ -254,3 +254,41 @@ def test_what_cannot_be_read_is_refused_by_name(file_of):
     ]:
         with pytest.raises(ValueError, match=message):
             read()
+
+
+CRANE = """<mujoco><worldbody><geom type="box" size="1 1 0.1"/><body name="hook" mocap="true" pos="0 0 0.3"/>
+    <body name="load" pos="0 0 0.199"><freejoint/><geom type="box" size="0.1 0.1 0.1"/>
+    <site name="fan"/></body></worldbody>
+    <equality><connect body1="load" body2="hook" anchor="0 0 0.1"/></equality>
+    <actuator><general site="fan" gear="0 0 0 0 0 1" dyntype="filter" dynprm="0.1" ctrlrange="-1 1"/></actuator>
+    <keyframe><key name="spun" act="0.5" mpos="0 0 0.295"/></keyframe></mujoco>"""
+
+
+def test_a_task_moves_mocap_bodies_and_keeps_activations(tmp_path):
+    (tmp_path / "crane.xml").write_text(CRANE)
+    robot = fdual.Robot(tmp_path / "crane.xml", keyframe="spun", frame_skip=20)
+    model = mujoco.MjModel.from_xml_string(CRANE)
+    theirs = mujoco.MjData(model)
+    mujoco.mj_resetDataKeyframe(model, theirs, 0)
+    theirs.mocap_pos += [0.01, 0, 0.05]
+    theirs.ctrl = 1
+    mujoco.mj_step(model, theirs, nstep=20)
+
+    class Lift(fdual.Task):
+        action_space = robot.action_space
+
+        def reset(self, random):
+            return robot.reset()
+
+        def observe(self, data):
+            return [data.qpos, data.act]
+
+        def step(self, data, action, random):
+            lifted = robot.forward(data, mocap_pos=data.mocap_pos + np.array([0.01, 0, 0.05]))
+            return robot.step(lifted, action), 0.0, False
+
+    env = fdual.make(Lift())
+    env.reset()
+    assert env.step(np.ones(1))[0] == pytest.approx([*theirs.qpos, *theirs.act], abs=1e-5)
+    with pytest.raises(ValueError, match="more contacts than slots"):
+        fdual.Robot(tmp_path / "crane.xml", contact_slots=3).reset()

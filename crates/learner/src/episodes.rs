@@ -25,9 +25,12 @@ impl Episodes {
 
 /// Advances an episode by an action in a policy's units, for which ±1 are the task's bounds.
 pub(crate) fn act(task: &dyn Task, episode: &mut Episode, action: &[Expr], random: &mut Random) -> Transition {
-    let bounded = |(&action, bounds)| bounded_action(action, bounds);
-    let action: Vec<Expr> = action.iter().zip(task.action_space().bounds).map(bounded).collect();
-    episode.advance(task, &action, random)
+    episode.advance(task, &bounded(task, action), random)
+}
+
+/// An action in a task's units, from one in a policy's.
+pub(crate) fn bounded(task: &dyn Task, action: &[Expr]) -> Vec<Expr> {
+    action.iter().zip(task.action_space().bounds).map(|(&action, bounds)| bounded_action(action, bounds)).collect()
 }
 
 /// Names a sweep's random numbers. Training's streams are its iterations, counted from 0.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use fdual_envs::TaskShape;
 use serde::{Deserialize, Serialize};
 
 /// Where more than one episode in so many blows up, the others say nothing of the task.
@@ -32,12 +33,11 @@ impl BlowUps {
 
 impl fmt::Display for BlowUps {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let value = self.value.as_deref().unwrap_or("a value");
-        write!(
-            formatter,
-            "{} of {} episodes blew up: {value} was not a number or passed 1e10",
-            self.blown, self.episodes
-        )
+        write!(formatter, "{} of {} episodes blew up: ", self.blown, self.episodes)?;
+        match self.value.as_deref().unwrap_or("a value") {
+            TaskShape::OUT_OF_SLOTS => write!(formatter, "{}", TaskShape::OUT_OF_SLOTS),
+            value => write!(formatter, "{value} was not a number or passed 1e10"),
+        }
     }
 }
 

@@ -72,7 +72,7 @@ impl Learner {
 
         let mut memory = Memory::default();
         let layout = Layout::new(&mut memory, shape, settings);
-        let (plan, fit) = Plan::new(&mut memory, source, settings, &layout)?;
+        let (plan, fit) = Plan::new(&mut memory, source, settings, &layout, device)?;
         let executor = Executor::new(device, memory, agents.len(), Some(fit))?;
         let mut learner = Self { settings: settings.clone(), layout, plan, executor, iterations: 0 };
         for (agent, (settings, seed)) in agents.iter().enumerate() {

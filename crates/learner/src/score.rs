@@ -1,6 +1,6 @@
 //! An episode's return and length as it goes on, and how it ended.
 
-use fdual_envs::{Episode, Task, TaskShape};
+use fdual_envs::{Episode, Task, TaskShape, Transition};
 use fdual_runtime::{Contents, Executor, Io, Lifetime, Memory, Place, Shape};
 use fdual_scalar::{Expr, Mask, Random, Scalar, State, state, when};
 
@@ -70,20 +70,23 @@ impl Score<Expr> {
         Self { earned: LongSum::zero(), length: 0.0.into(), running: 1.0.into(), blown_value: 0.0.into() }
     }
 
+    /// The accounts after a step, unless the episode had already ended.
+    pub fn after(&self, transition: &Transition) -> Self {
+        let length = self.length + 1.0;
+        let advanced = Self {
+            earned: self.earned.plus(transition.reward, length),
+            length,
+            running: (!transition.ended()).0,
+            blown_value: transition.blown_value,
+        };
+        Mask(self.running).choose(&advanced, self)
+    }
+
     /// Steps the episode if it is still running. The action is in a policy's units.
     pub fn play_step(&mut self, task: &dyn Task, episode: &mut Episode, action: &[Expr], random: &mut Random) {
-        let running = Mask(self.running);
         let mut both = (episode.clone(), *self);
-        when(running, &mut both, |(episode, score)| {
-            let transition = act(task, episode, action, random);
-            let length = score.length + 1.0;
-            let advanced = Self {
-                earned: score.earned.plus(transition.reward, length),
-                length,
-                running: (!transition.ended()).0,
-                blown_value: transition.blown_value,
-            };
-            *score = running.choose(&advanced, score);
+        when(Mask(self.running), &mut both, |(episode, score)| {
+            *score = score.after(&act(task, episode, action, random))
         });
         (*episode, *self) = both;
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use fdual_envs::{Drive, EnvError, RobotState, Variation};
-use fdual_scalar::Scalar;
+use fdual_scalar::Indexing;
 use pyo3::prelude::*;
 
 use crate::errors::invalid;
@@ -18,6 +18,9 @@ pub struct Robot(pub fdual_envs::Robot);
 struct Given {
     qpos: Vec<Operand>,
     qvel: Vec<Operand>,
+    act: Vec<Operand>,
+    mocap_pos: Vec<Operand>,
+    mocap_quat: Vec<Operand>,
     ctrl: Vec<Operand>,
     /// Each of the rest is empty where it is not given.
     xfrc_applied: Vec<Operand>,
@@ -38,7 +41,7 @@ type Solid = (&'static str, [f64; 3], usize);
 
 impl Robot {
     /// Simulates on the scalars that `convert` makes of what is given.
-    fn simulate_as<S: Scalar + Into<Operand>, E>(
+    fn simulate_as<S: Indexing + Into<Operand>, E>(
         &self,
         given: &Given,
         steps: bool,
@@ -54,7 +57,13 @@ impl Robot {
             damping: optional(&given.damping)?,
             armature: optional(&given.armature)?,
         };
-        let state = RobotState { qpos: convert(&given.qpos)?, qvel: convert(&given.qvel)? };
+        let state = RobotState {
+            qpos: convert(&given.qpos)?,
+            qvel: convert(&given.qvel)?,
+            act: convert(&given.act)?,
+            mocap_pos: convert(&given.mocap_pos)?.as_chunks().0.into(),
+            mocap_quat: convert(&given.mocap_quat)?.as_chunks().0.into(),
+        };
         let xfrc_applied = convert(&given.xfrc_applied)?;
         let drive = Drive {
             controls: &convert(&given.ctrl)?,
@@ -114,6 +123,9 @@ impl Robot {
         vec![
             ("qpos0", rest.qpos.clone()),
             ("qvel0", rest.qvel.clone()),
+            ("act0", rest.act.clone()),
+            ("mocap_pos0", rest.mocap_pos.concat()),
+            ("mocap_quat0", rest.mocap_quat.concat()),
             ("body_mass", model.masses()),
             ("dof_damping", dofs().map(|joint| joint.damping).collect()),
             ("dof_armature", dofs().map(|joint| joint.armature).collect()),
@@ -133,6 +145,7 @@ impl Robot {
 
     fn solids(&self) -> Vec<Solid> {
         let parts = self.0.parts();
-        self.0.description.geoms().map(|(body, geom)| (geom.shape.name(), geom.shape.sizes(), parts[body])).collect()
+        let drawn = self.0.description.geoms().map(|(body, geom)| (fdual_envs::Solid::drawn_shape(geom.shape), body));
+        drawn.map(|(shape, body)| (shape.name(), shape.sizes(), parts[body])).collect()
     }
 }

@@ -9,12 +9,14 @@ pub(crate) type Point = Vec3<f64>;
 pub(crate) fn reach(solid: &Solid, direction: Point) -> f64 {
     let local = solid.rotation.transpose() * direction;
     match solid.shape {
-        Shape::Plane => 0.0,
+        Shape::Plane | Shape::HeightField(_) => 0.0,
         Shape::Sphere { radius } => radius,
         Shape::Capsule { radius, half_length } => radius + half_length * local[2].abs(),
         Shape::Cylinder { radius, half_length } => radius * local[0].hypot(local[1]) + half_length * local[2].abs(),
         Shape::Ellipsoid { radii } => stretch(local, radii).length(),
-        Shape::Box { half_sizes } => stretch(local, half_sizes).0.iter().map(|part| part.abs()).sum(),
+        Shape::Box { half_sizes } | Shape::Mesh { half_sizes, .. } => {
+            stretch(local, half_sizes).0.iter().map(|part| part.abs()).sum()
+        }
     }
 }
 
@@ -66,11 +68,13 @@ pub(crate) fn hit(solid: &Solid, origin: Point, direction: Point) -> Option<Hit>
     let tube = |radius: f64| inside([radius.recip(), radius.recip(), 0.0]);
     let slab = |axis: usize, half: f64| inside((Vec3::unit(axis) * half.recip()).0);
     let span = match solid.shape {
-        Shape::Plane => None,
+        Shape::Plane | Shape::HeightField(_) => None,
         Shape::Sphere { radius } => inside([radius.recip(); 3]),
         Shape::Ellipsoid { radii } => inside(radii.map(f64::recip)),
         Shape::Cylinder { radius, half_length } => tube(radius)?.and(slab(2, half_length)?),
-        Shape::Box { half_sizes: [x, y, z] } => slab(0, x)?.and(slab(1, y)?)?.and(slab(2, z)?),
+        Shape::Box { half_sizes: [x, y, z] } | Shape::Mesh { half_sizes: [x, y, z], .. } => {
+            slab(0, x)?.and(slab(1, y)?)?.and(slab(2, z)?)
+        }
         Shape::Capsule { radius, half_length } => {
             let side = tube(radius)?;
             let height = origin[2] + direction[2] * side.entry;

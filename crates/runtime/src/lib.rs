@@ -51,6 +51,7 @@ mod product;
 mod routine;
 mod shape;
 mod shuffle;
+mod tables;
 mod work;
 
 pub use access::Span;

@@ -8,6 +8,7 @@ use fdual_scalar::lanes::LANES;
 
 use crate::place::{Buffer, Place};
 use crate::shape::Shape;
+use crate::tables::Tables;
 
 /// How long a buffer's values matter, and to whom. Every buffer starts as zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,12 +38,18 @@ pub struct Memory {
     identity: u64,
     entries: Vec<Entry>,
     floats: usize,
+    pub(crate) tables: Tables,
 }
 
 impl Default for Memory {
     fn default() -> Self {
         static MEMORIES: AtomicU64 = AtomicU64::new(0);
-        Self { identity: MEMORIES.fetch_add(1, Ordering::Relaxed), entries: Vec::new(), floats: 0 }
+        Self {
+            identity: MEMORIES.fetch_add(1, Ordering::Relaxed),
+            entries: Vec::new(),
+            floats: 0,
+            tables: Tables::default(),
+        }
     }
 }
 

@@ -21,6 +21,8 @@ pub struct Routine {
     pub(crate) given: usize,
     pub(crate) loads: Vec<Strides>,
     pub(crate) stores: Vec<Strides>,
+    /// The [distance](crate::tables::Tables::distance) of each of the program's tables.
+    pub(crate) tables: Vec<usize>,
     /// [`Program::expected_operations`], and one for each load and store.
     pub(crate) expected_operations: usize,
     /// The loads and stores as they were asked for, to be checked once their lanes and steps are known.
@@ -128,6 +130,7 @@ impl Routine {
         }
         Ok(Keyed::new(Self {
             expected_operations: program.expected_operations().saturating_add(io.loads.len() + io.stores.len()),
+            tables: program.tables.iter().map(|table| memory.tables.distance(table)).collect(),
             program: Keyed::new(program),
             given,
             loads: io.loads.iter().map(|place| place.strides()).collect(),
@@ -155,6 +158,6 @@ impl Routine {
 
 impl Hash for Routine {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.program, self.given, &self.loads, &self.stores).hash(state);
+        (&self.program, self.given, &self.loads, &self.stores, &self.tables).hash(state);
     }
 }

@@ -50,6 +50,8 @@ pub struct Sweep {
     pub(crate) lanes: usize,
     pub(crate) steps: usize,
     pub(crate) stages: Vec<Stage>,
+    /// The stages again, as each of a GPU's kernels has them.
+    pub(crate) parts: Vec<Keyed<Vec<Stage>>>,
 }
 
 /// A part of a sweep's step.
@@ -83,6 +85,15 @@ impl Stage {
         routine.map(Self::Routine)
     }
 
+    /// Its program, if it is a routine.
+    pub fn program(&self) -> Option<&Program> {
+        if let Self::Routine(routine) = self { Some(&routine.program) } else { None }
+    }
+
+    pub(crate) fn network(&self) -> Option<&Keyed<Network>> {
+        if let Self::Forward(forward) = self { Some(&forward.network) } else { None }
+    }
+
     /// An estimate of what one lane performs at one step.
     pub(crate) fn expected_operations(&self) -> usize {
         match self {
@@ -106,6 +117,14 @@ impl Stage {
 
 impl Sweep {
     pub fn new(memory: &Memory, span: Span, stages: Vec<Stage>) -> Result<Keyed<Self>, PlanError> {
+        Self::in_parts(memory, span, vec![stages])
+    }
+
+    /// A sweep whose stages are cut into parts. On a GPU each part is a kernel, which is compiled once for all sweeps that have
+    /// it. Where there are several parts, each step of each is a launch.
+    pub fn in_parts(memory: &Memory, span: Span, parts: Vec<Vec<Stage>>) -> Result<Keyed<Self>, PlanError> {
+        let stages = parts.concat();
+        let parts = parts.into_iter().map(Keyed::new).collect();
         let mut all = Accesses::default();
         for stage in &stages {
             let Accesses { loads, stores } = stage.accesses(memory)?;
@@ -113,7 +132,7 @@ impl Sweep {
             all.stores.extend(stores);
         }
         all.check(memory, span, Steps::InOrder)?;
-        Ok(Keyed::new(Self { memory: memory.identity(), lanes: span.lanes, steps: span.steps, stages }))
+        Ok(Keyed::new(Self { memory: memory.identity(), lanes: span.lanes, steps: span.steps, stages, parts }))
     }
 
     /// A sweep whose one stage is a routine.
@@ -127,23 +146,13 @@ impl Sweep {
 
     /// The programs of its routines.
     pub fn programs(&self) -> impl Iterator<Item = &Program> {
-        self.stages.iter().filter_map(|stage| match stage {
-            Stage::Routine(routine) => Some(&*routine.program),
-            Stage::Forward(_) => None,
-        })
-    }
-
-    pub(crate) fn networks(&self) -> impl Iterator<Item = &Keyed<Network>> {
-        self.stages.iter().filter_map(|stage| match stage {
-            Stage::Routine(_) => None,
-            Stage::Forward(forward) => Some(&forward.network),
-        })
+        self.stages.iter().filter_map(Stage::program)
     }
 }
 
 impl Hash for Sweep {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.span(), &self.stages).hash(state);
+        (self.span(), &self.parts).hash(state);
     }
 }
 

@@ -4,7 +4,7 @@ use fdual_runtime::{
     AdamSchedule, Device, Executor, Fit, FitOptions, Fold, Forward, Gpu, Io, LayerFunction, Lifetime, Loss, Memory,
     Minibatch, Network, Objective, Place, PlanError, Precision, Shape, Span, Stage, Sweep,
 };
-use fdual_scalar::{Elementwise, Expr, Scalar, gradient, sum};
+use fdual_scalar::{Array, Elementwise, Expr, Scalar, Table, gradient, sum};
 
 /// The error of a sweep over a scratch buffer of 4 lanes, 3 steps and 2 fields.
 fn refusal(span: Span, body: impl FnOnce(&mut Io, Place)) -> Option<PlanError> {
@@ -131,5 +131,36 @@ fn a_fit_takes_three_networks_of_unlike_sizes() {
                 }
             }
         }
+    }
+}
+
+#[test]
+fn the_parts_of_a_sweep_take_turns_and_share_tables_on_every_device() {
+    const LANES: usize = 70;
+    let squares = Table::new(&(0..9).map(|row| [f64::from(row * row)]).collect::<Vec<_>>());
+    let primes = Table::new(&[[2.0], [3.0], [5.0]]);
+    for device in [Device::Cpu].into_iter().chain(Gpu::all().into_iter().map(Device::Gpu)) {
+        let mut memory = Memory::default();
+        let values = memory.declare("values", Shape::ONE.for_lanes(LANES), Lifetime::Saved);
+        let change = |formula: &dyn Fn(Expr) -> Expr| {
+            let stage = Stage::routine(&memory, |io, _| {
+                let changed = formula(io.load(values));
+                io.store(values, changed);
+            });
+            vec![stage.unwrap()]
+        };
+        let add_prime = |value: Expr| {
+            let array = Array::new(2, 1);
+            (0..2).for_each(|row| array.write(Expr::from(f64::from(row)), 0, &primes.row(value + f64::from(row))));
+            value + array.read(value, 0..1)[0]
+        };
+        let parts = vec![change(&add_prime), change(&|value| squares.row(value)[0] - 8.0)];
+        let sweep = Sweep::in_parts(&memory, Span { lanes: LANES, steps: 2 }, parts).unwrap();
+        let mut executor = Executor::new(&device, memory, 2, None).unwrap();
+        executor.write(1, values, &[1.0; LANES]);
+        executor.sweep(&sweep, [0; 3]);
+        let found = executor.read(&[values]).wait().unwrap();
+        // 0 → 2 → −4 → −2 → −8, and 1 → 6 → 28 → 33 → 56.
+        assert_eq!([0, 1].map(|instance| found[instance].values(values)), [[-8.0; LANES], [56.0; LANES]], "{device}");
     }
 }

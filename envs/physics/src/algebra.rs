@@ -49,6 +49,11 @@ impl<S: Scalar> Vec3<S> {
         Self(from_fn(|i| self[(i + 1) % 3] * other[(i + 2) % 3] - self[(i + 2) % 3] * other[(i + 1) % 3]))
     }
 
+    /// The product of each component with the other's.
+    pub fn scaled_by(self, other: Self) -> Self {
+        Self(from_fn(|i| self[i] * other[i]))
+    }
+
     pub fn length(self) -> S {
         self.dot(self).sqrt()
     }

@@ -3,11 +3,15 @@
 use std::collections::HashSet;
 
 use crate::algebra::{Mat3, Vec3};
-use crate::description::{Actuator, Body, Description, Joint, JointKind, Shape, UPRIGHT};
+use crate::description::{
+    Actuator, Body, Coordinate, Description, EqualityKind, Joint, JointKind, Shape, Transmission, UPRIGHT,
+};
 use crate::dynamics::Factor;
 use crate::mass::Mass;
-use crate::model::{Link, LinkKind, Model, Placement};
+use crate::model::{InverseWeights, Link, LinkKind, Model, Placement};
 use crate::pairs::collision_pairs;
+use crate::spatial::Wrench;
+use crate::tendon::Path;
 
 /// Why a description cannot be simulated, or its file cannot be read.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -29,10 +33,22 @@ impl Model {
     pub const MAX_DEGREES_OF_FREEDOM: usize = 64;
     pub const MAX_BODIES: usize = 256;
     pub const MAX_GEOMS: usize = 2000;
-    pub const MAX_COLLIDING_PAIRS: usize = 1000;
+    pub const MAX_COLLIDING_PAIRS: usize = 10_000;
+    pub const MAX_TENDONS: usize = 256;
+    pub const MAX_EQUALITIES: usize = 64;
+    /// The most that [`Options::contact_slots`](crate::Options::contact_slots) may be.
+    pub const MAX_CONTACT_SLOTS: usize = 512;
 
     pub fn new(description: &Description) -> Result<Self, ModelError> {
+        let mut model = Self::without_contacts(description)?;
+        collision_pairs(&mut model, description)?;
+        Ok(model)
+    }
+
+    /// The model's tree, masses and inverse weights. It cannot be simulated yet.
+    pub(crate) fn without_contacts(description: &Description) -> Result<Self, ModelError> {
         description.check_size()?;
+        description.check_references()?;
         let mut model = Self {
             description: description.clone(),
             options: description.options.clone(),
@@ -40,43 +56,46 @@ impl Model {
             bodies: Vec::new(),
             colliders: Vec::new(),
             floor_pairs: Vec::new(),
-            groups: Vec::new(),
-            actuators: Vec::new(),
+            listed: None,
+            searches_lines: false,
+            tendons: Vec::new(),
             rest_qpos: Vec::new(),
         };
-        let mut joint_links = Vec::new();
         for body in &description.bodies {
-            model
-                .add_body(description, body, &mut joint_links)
-                .map_err(|reason| ModelError::new(&body.source, reason))?;
+            model.add_body(description, body).map_err(|reason| ModelError::new(&body.source, reason))?;
         }
         if let Some(target) = description.total_mass {
             let total: f64 = model.bodies.iter().map(|body| body.mass.total).sum();
             model.bodies.iter_mut().for_each(|body| body.mass = body.mass.scaled(target / total));
         }
-        for (index, actuator) in description.actuators.iter().enumerate() {
-            let unknown = || ModelError::new(format!("actuator {index}"), "its joint does not exist");
-            let &(first, count) = joint_links.get(actuator.joint).ok_or_else(unknown)?;
-            model.actuators.push((actuator.clone(), first, count));
+        model.set_inverse_weights(description)?;
+        let factor = model.rest_inertia();
+        for tendon in &description.tendons {
+            let terms =
+                tendon.joints.iter().map(|&(joint, coefficient)| (model.joint_ranges(joint).qvel.start, coefficient));
+            let mut path = Path::new(terms);
+            path.inverse_weight = model.response_along(&factor, path.moment());
+            model.tendons.push(path);
         }
-        let body_weights = model.set_inverse_weights(description)?;
-        collision_pairs(&mut model, description, &body_weights)?;
         Ok(model)
     }
 
-    fn add_body(
-        &mut self,
-        description: &Description,
-        body: &Body,
-        joint_links: &mut Vec<(usize, usize)>,
-    ) -> Result<(), String> {
+    fn add_body(&mut self, description: &Description, body: &Body) -> Result<(), String> {
         let index = self.bodies.len();
         let mut mass = Mass::of_body(body);
         if index == Description::WORLD {
             let position = Vec3::zero();
             let rotation = Mat3::identity();
             let mass = mass.scaled(0.0);
-            self.bodies.push(Placement { link: None, position, rotation, mass, root: index });
+            self.bodies.push(Placement {
+                link: None,
+                mocap: None,
+                position,
+                rotation,
+                mass,
+                inverse_weights: InverseWeights::default(),
+                root: index,
+            });
             return if body.joints.is_empty() { Ok(()) } else { Err("the world cannot have joints".into()) };
         }
         let parent = *self.bodies.get(body.parent).ok_or("it must come after its parent")?;
@@ -87,9 +106,12 @@ impl Model {
             ..parent
         };
         check_joints(body)?;
+        if body.is_mocap {
+            let earlier = description.bodies[..index].iter().filter(|body| body.is_mocap).count();
+            here = Placement { mocap: Some(earlier), position: Vec3::zero(), rotation: Mat3::identity(), ..here };
+        }
         let first_link = self.links.len();
         for joint in &body.joints {
-            joint_links.push((self.links.len(), joint.kind.sizes().1));
             self.add_joint(body, joint, &mut here);
         }
         let is_simple = is_simple(description, index);
@@ -104,8 +126,10 @@ impl Model {
             return Err("no real body has its inertia: one principal moment exceeds the sum of the others".into());
         }
         self.bodies.push(Placement { mass: mass.moved(here.position, here.rotation), ..here });
-        if here.link.is_some() && body.geoms.iter().any(|geom| geom.shape == Shape::Plane) {
-            Err("it moves, and only a fixed body may have a plane".into())
+        if here.link.is_some()
+            && body.geoms.iter().any(|geom| matches!(geom.shape, Shape::Plane | Shape::HeightField(_)))
+        {
+            Err("it moves, and only a fixed body may have a plane or a height field".into())
         } else if self.links.len() > Self::MAX_DEGREES_OF_FREEDOM {
             Err(format!("it takes the model past the limit of {} degrees of freedom", Self::MAX_DEGREES_OF_FREEDOM))
         } else {
@@ -126,6 +150,7 @@ impl Model {
             let coordinate = model.rest_qpos.len();
             model.links.push(Link {
                 parent: here.link,
+                mocap: here.mocap,
                 kind,
                 offset,
                 turn,
@@ -171,17 +196,24 @@ impl Model {
     /// The inertia that each actuator meets at the pose as described, or 0 if it moves nothing.
     pub(crate) fn actuator_inertias(&self) -> Vec<f64> {
         let factor = self.rest_inertia();
-        let inertia = |(actuator, first, count): &(Actuator, usize, usize)| {
-            let mut force = vec![0.0; self.links.len()];
-            force[*first..first + count].copy_from_slice(&actuator.gear[..*count]);
-            let response = response(&factor, force);
+        let rest = self.rest_state();
+        let frames = self.kinematics(&rest);
+        let inertia = |actuator: &Actuator| {
+            let response = self.response_along(&factor, self.transmission(actuator, &frames, &rest).1);
             if response > 0.0 { response.recip() } else { 0.0 }
         };
-        self.actuators.iter().map(inertia).collect()
+        self.description.actuators.iter().map(inertia).collect()
     }
 
-    /// Sets each link's inverse weight and returns each body's.
-    fn set_inverse_weights(&mut self, description: &Description) -> Result<Vec<f64>, ModelError> {
+    /// The [`response`] to a force on some of the joints.
+    fn response_along(&self, inertia: &Factor<f64>, moment: Vec<(usize, f64)>) -> f64 {
+        let mut force = vec![0.0; self.links.len()];
+        moment.into_iter().for_each(|(link, effect)| force[link] = effect);
+        response(inertia, force)
+    }
+
+    /// Sets those of each link and of each body.
+    fn set_inverse_weights(&mut self, description: &Description) -> Result<(), ModelError> {
         let frames = self.kinematics(&self.rest_state::<f64>());
         let factor = self.rest_inertia();
         if let Some(link) = factor.singular_row() {
@@ -203,26 +235,26 @@ impl Model {
             link.inverse_weight =
                 first_of_three.map_or(responses[index], |first| responses[first..first + 3].iter().sum::<f64>() / 3.0);
         }
-        let mut weights = Vec::new();
-        for (index, body) in self.bodies.iter().enumerate() {
-            let frame = frames.of(body.link);
-            let signs: Vec<f64> = (0..count).map(|link| f64::from(self.carries(link, body.link))).collect();
-            let columns = frames.motions_at(frame.origin + frame.rotation * body.mass.centre, &signs);
-            let along = |axis: usize| response(&factor, columns.iter().map(|motion| motion.linear[axis]).collect());
-            weights.push(if only_slides(description, index) {
-                body.mass.total.recip()
-            } else {
+        for index in 0..self.bodies.len() {
+            let body = self.bodies[index];
+            let frame = frames.of_mount(body.mount());
+            let centre = frame.origin + frame.rotation * body.mass.centre;
+            let mean_response = |unit: fn(Vec3<f64>) -> Wrench<f64>| {
+                let along = |axis| {
+                    self.response_along(&factor, self.moment_of(&frames, body.link, centre, unit(Vec3::unit(axis))))
+                };
                 (0..3).map(along).sum::<f64>() / 3.0
-            });
+            };
+            let angular = mean_response(|torque| Wrench { torque, force: Vec3::zero() });
+            let mut linear = mean_response(Wrench::pure);
+            if let Some(last) = body.link.filter(|_| only_slides(description, index)) {
+                linear = body.mass.total.recip();
+                let own_links = last + 1 - description.bodies[index].joints.len()..=last;
+                self.links[own_links].iter_mut().for_each(|link| link.inverse_weight = linear);
+            }
+            self.bodies[index].inverse_weights = InverseWeights { linear, angular };
         }
-        for (index, (body, &weight)) in self.bodies.iter().zip(&weights).enumerate() {
-            let links = body
-                .link
-                .filter(|_| only_slides(description, index))
-                .map_or(0..0, |last| last + 1 - description.bodies[index].joints.len()..last + 1);
-            self.links[links].iter_mut().for_each(|link| link.inverse_weight = weight);
-        }
-        Ok(weights)
+        Ok(())
     }
 }
 
@@ -239,11 +271,64 @@ impl Description {
         };
         let body = self.bodies.get(Model::MAX_BODIES).map(|body| past(&body.source, Model::MAX_BODIES, "bodies"));
         let geom = self.bodies.iter().flat_map(|body| &body.geoms).nth(Model::MAX_GEOMS);
-        body.or(geom.map(|geom| past(&geom.source, Model::MAX_GEOMS, "geoms"))).map_or(Ok(()), Err)
+        let geom = geom.map(|geom| past(&geom.source, Model::MAX_GEOMS, "geoms"));
+        let counts = [
+            (self.tendons.len(), Model::MAX_TENDONS, "tendons"),
+            (self.equalities.len(), Model::MAX_EQUALITIES, "equalities"),
+            (self.pairs.len(), Model::MAX_COLLIDING_PAIRS, "pairs of geoms that can collide"),
+        ];
+        let other = counts.into_iter().find(|(count, limit, _)| count > limit);
+        body.or(geom)
+            .or(other.map(|(_, limit, what)| past(&format!("one of the {what}"), limit, what)))
+            .map_or(Ok(()), Err)
+    }
+
+    /// Refuses a part that names another which does not exist, or which is of the wrong kind.
+    fn check_references(&self) -> Result<(), ModelError> {
+        let is_scalar = |joint: usize| self.joints().nth(joint).is_some_and(|joint| joint.kind.sizes().1 == 1);
+        let is_site = |site: usize| site < self.sites().count();
+        let exists = |coordinate| match coordinate {
+            Coordinate::Joint(joint) => is_scalar(joint),
+            Coordinate::Tendon(tendon) => tendon < self.tendons.len(),
+        };
+        let actuators = self.actuators.iter().map(|actuator| match actuator.transmission {
+            Transmission::Joint(joint) => joint < self.joints().count(),
+            Transmission::Tendon(tendon) => exists(Coordinate::Tendon(tendon)),
+            Transmission::Site { site, reference } => is_site(site) && reference.is_none_or(is_site),
+        });
+        let tendons = self.tendons.iter().map(|tendon| tendon.joints.iter().all(|&(joint, _)| is_scalar(joint)));
+        let equalities = self.equalities.iter().map(|equality| match equality.kind {
+            EqualityKind::Polynomial { first, second, .. } => exists(first) && second.is_none_or(exists),
+            EqualityKind::Connect(anchors) | EqualityKind::Weld { anchors, .. } => {
+                anchors.iter().all(|anchor| anchor.body < self.bodies.len())
+            }
+        });
+        let geom_count = self.geoms().count();
+        let pairs = self.pairs.iter().map(|pair| pair.geoms.iter().all(|&geom| geom < geom_count));
+        let geoms = self.geoms().map(|(_, geom)| match geom.shape {
+            Shape::Mesh { hull, .. } => hull.is_none_or(|hull| hull < self.hulls.len()),
+            Shape::HeightField(field) => self.height_fields.get(field).is_some_and(|field| field.is_grid()),
+            _ => true,
+        });
+        let check =
+            |kind: &str, are_sound: &mut dyn Iterator<Item = bool>| match are_sound.enumerate().find(|own| !own.1) {
+                Some((index, _)) => {
+                    Err(ModelError::new(format!("{kind} {index}"), "what it refers to does not exist or does not fit"))
+                }
+                None => Ok(()),
+            };
+        check("actuator", &mut { actuators })?;
+        check("tendon", &mut { tendons })?;
+        check("equality", &mut { equalities })?;
+        check("pair", &mut { pairs })?;
+        check("geom", &mut { geoms })
     }
 }
 
 fn check_joints(body: &Body) -> Result<(), String> {
+    if body.is_mocap && (body.parent != Description::WORLD || !body.joints.is_empty()) {
+        return Err("a mocap body must be a child of the world, with no joints".into());
+    }
     let mut after_ball = false;
     for joint in &body.joints {
         let fault = match joint.kind {

@@ -1,6 +1,6 @@
 //! A state with all that follows from it, under the names of MuJoCo's `mjData`.
 
-use fdual_scalar::{Mask, Scalar};
+use fdual_scalar::{Indexing, Mask, Scalar};
 
 use crate::forces::Drive;
 use crate::integrator::Memory;
@@ -67,6 +67,9 @@ impl<S: Scalar> Data<S> {
         vec![
             list("qpos", &self.state.qpos),
             list("qvel", &self.state.qvel),
+            list("act", &self.state.act),
+            rows("mocap_pos", &self.state.mocap_pos),
+            rows("mocap_quat", &self.state.mocap_quat),
             list("qacc", &self.qacc),
             list("qfrc_actuator", &self.qfrc_actuator),
             list("qfrc_constraint", &self.qfrc_constraint),
@@ -109,7 +112,7 @@ impl Model {
     ///
     /// # Panics
     /// If the drive does not have one control for each actuator, or its variation is of another model.
-    pub fn simulate<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>, substeps: usize) -> Data<S> {
+    pub fn simulate<S: Indexing>(&self, state: &State<S>, drive: &Drive<S>, substeps: usize) -> Data<S> {
         let (after, memory) = self.integrate(state, drive, substeps);
         self.data(after, drive, &memory)
     }
@@ -118,11 +121,12 @@ impl Model {
     ///
     /// # Panics
     /// As [`Model::simulate`] does.
-    pub fn forward<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Data<S> {
-        self.data(state.clone(), drive, &self.solve(state, drive))
+    pub fn forward<S: Indexing>(&self, state: &State<S>, drive: &Drive<S>) -> Data<S> {
+        let memory = self.solve(state, drive);
+        self.data(State { qvel: memory.unless_overflowed(&state.qvel), ..state.clone() }, drive, &memory)
     }
 
-    fn data<S: Scalar>(&self, state: State<S>, drive: &Drive<S>, memory: &Memory<S>) -> Data<S> {
+    fn data<S: Indexing>(&self, state: State<S>, drive: &Drive<S>, memory: &Memory<S>) -> Data<S> {
         let latest = memory.latest();
         let derived = self.derive(&latest.state, drive, &memory.reactions);
         let frames = self.kinematics(&latest.state);
@@ -138,7 +142,7 @@ impl Model {
         };
         Data {
             state,
-            qacc: memory.mean_qacc.as_ref().unwrap_or(&latest.qacc).clone(),
+            qacc: memory.unless_overflowed(memory.mean_qacc.as_ref().unwrap_or(&latest.qacc)),
             qfrc_actuator: derived.qfrc_actuator,
             qfrc_constraint: derived.qfrc_constraint,
             actuator_length: instant.actuations.iter().map(|actuation| actuation.length).collect(),

@@ -6,7 +6,7 @@ use crate::algebra::{Mat3, Vec3};
 use crate::description::Description;
 use crate::forces::Drive;
 use crate::mass::Rigid;
-use crate::model::{LinkKind, Model, State};
+use crate::model::{Model, State};
 use crate::solver::Reactions;
 
 /// The first four have an entry for each body. Those that start with `c` are in the world's axes, about the centre of
@@ -30,7 +30,7 @@ impl Model {
     pub(crate) fn derive<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>, reactions: &Reactions<S>) -> Derived<S> {
         let frames = self.kinematics(state);
         let locate = |body: usize, point: Vec3<S>| {
-            let frame = frames.of(self.bodies[body].link);
+            let frame = frames.of_mount(self.bodies[body].mount());
             frame.origin + frame.rotation * point
         };
         let centre_of = |included: &dyn Fn(usize) -> bool| {
@@ -57,11 +57,11 @@ impl Model {
                 })
                 .map(|(body, position)| locate(body, position.lift()).0)
                 .collect(),
-            qfrc_actuator: self.actuation(state, drive),
+            qfrc_actuator: self.actuation(&frames, state, drive),
             qfrc_constraint: reactions.joints.clone(),
         };
         for (index, body) in self.bodies.iter().enumerate() {
-            let frame = frames.of(body.link);
+            let frame = frames.of_mount(body.mount());
             let arm = frame.origin - centre_of(&|other| self.bodies[other].root == body.root);
             let own = self.plus_body(Rigid::zero(), index, drive.variation);
             let inertia = own.rotated(frame.rotation).shifted(arm);
@@ -95,56 +95,13 @@ impl Model {
         derived
     }
 
-    /// Each body's position and rotation at exactly this `qpos`.
-    pub fn poses(&self, qpos: &[f64]) -> Vec<(Vec3<f64>, Mat3<f64>)> {
-        let frames = self.kinematics(&State { qpos: qpos.into(), ..self.rest_state() });
+    /// Each body's position and rotation at exactly this state.
+    pub fn poses(&self, state: &State<f64>) -> Vec<(Vec3<f64>, Mat3<f64>)> {
+        let frames = self.kinematics(state);
         let pose = |body: &crate::model::Placement| {
-            let frame = frames.of(body.link);
+            let frame = frames.of_mount(body.mount());
             (frame.origin + frame.rotation * body.position, frame.rotation * body.rotation)
         };
         self.bodies.iter().map(pose).collect()
-    }
-
-    /// The slides, with their directions, along which the whole robot can move and meet the same world everywhere.
-    fn endless_slides(&self) -> Vec<(usize, Vec3<f64>)> {
-        let frames = self.kinematics(&self.rest_state::<f64>());
-        let endless = |&(index, direction): &(usize, Vec3<f64>)| {
-            let joint = &self.links[index].joint;
-            let sliding = self.chain(Some(index)).all(|link| self.links[link].kind == LinkKind::Slide);
-            let servoed = self.actuators.iter().any(|(actuator, first, _)| *first == index && actuator.bias[1] != 0.0);
-            let whole = self
-                .bodies
-                .iter()
-                .all(|body| if body.link.is_some() { self.carries(index, body.link) } else { body.mass.total == 0.0 });
-            let level = self
-                .floor_pairs
-                .iter()
-                .all(|([plane, _], _)| self.colliders[*plane].rotation.column(2).dot(direction).abs() < 1e-14);
-            let obstacles = self
-                .groups
-                .iter()
-                .flat_map(|group| group.pairs.concat())
-                .any(|geom| self.colliders[geom].link.is_none());
-            let free = joint.range.is_none() && joint.stiffness == 0.0 && !servoed;
-            sliding && free && whole && level && !obstacles && direction[2].abs() < 1e-14
-        };
-        frames.links.iter().map(|frame| frame.subspace.linear).enumerate().filter(endless).collect()
-    }
-
-    /// Whether the whole robot can move away over an endless floor.
-    pub fn travels(&self) -> bool {
-        !self.endless_slides().is_empty()
-    }
-
-    /// A state moved back to the origin, where that changes nothing else, and the vector that it was moved by
-    /// the opposite of. Far from the origin, float32 would lose the distance covered in a step.
-    pub fn recentre<S: Scalar>(&self, state: &State<S>) -> (State<S>, [S; 3]) {
-        let mut moved = state.clone();
-        let mut drift = Vec3::zero();
-        for (link, direction) in self.endless_slides() {
-            drift = drift
-                + direction.lift() * std::mem::replace(&mut moved.qpos[self.links[link].coordinate], S::from(0.0));
-        }
-        (moved, drift.0)
     }
 }

@@ -1,11 +1,10 @@
-//! Forces that need no solver: springs, dampers, actuators and the fluid.
+//! Forces that need no solver: springs, dampers, gravity compensation, the fluid and what is applied.
 
 use std::f64::consts::PI;
 
-use fdual_scalar::{Mask, Scalar, sum};
+use fdual_scalar::{Scalar, sum};
 
 use crate::algebra::{Mat3, Vec3};
-use crate::description::JointKind;
 use crate::dynamics::{LinkDynamics, Symmetric};
 use crate::kinematics::Frames;
 use crate::model::{LinkKind, Model, State, Variation};
@@ -31,15 +30,6 @@ impl<'a, S> Drive<'a, S> {
     }
 }
 
-/// What one actuator does.
-pub(crate) struct Actuation<S> {
-    pub length: S,
-    pub velocity: S,
-    pub force: S,
-    /// Whether the force is inside its range.
-    is_free: Mask<S>,
-}
-
 /// The fluid's effect on one body.
 pub(crate) struct Drag<S> {
     pub link: usize,
@@ -50,7 +40,7 @@ pub(crate) struct Drag<S> {
 
 impl Model {
     /// How far a joint is from the pose as described. For a ball that is a component of the rotation vector.
-    fn displacement<S: Scalar>(&self, index: usize, qpos: &[S], from: f64) -> S {
+    pub(crate) fn displacement<S: Scalar>(&self, index: usize, qpos: &[S], from: f64) -> S {
         let link = &self.links[index];
         let LinkKind::Ball(part) = link.kind else { return qpos[link.coordinate] - from };
         let [w, x, y, z] = link.quaternion(&self.rest_qpos);
@@ -58,73 +48,57 @@ impl Model {
         axis[part] * angle
     }
 
-    /// The force of the spring and the damper on each degree of freedom. They are part of MuJoCo's `qfrc_passive`.
-    pub(crate) fn springs_and_dampers<S: Scalar>(&self, state: &State<S>, variation: &Variation<S>) -> Vec<S> {
-        let force = |(index, link): (usize, &crate::model::Link)| {
+    /// The forces of springs, dampers and gravity compensation on each degree of freedom. They are part of MuJoCo's
+    /// `qfrc_passive`.
+    pub(crate) fn passive_forces<S: Scalar>(
+        &self,
+        frames: &Frames<S>,
+        state: &State<S>,
+        variation: &Variation<S>,
+    ) -> Vec<S> {
+        let mut forces = self.gravity_compensation(frames, variation, false);
+        for (index, link) in self.links.iter().enumerate() {
             let stretch = self.displacement(index, &state.qpos, link.joint.spring_reference);
-            -stretch * link.joint.stiffness - state.qvel[index] * self.damping(index, variation)
-        };
-        self.links.iter().enumerate().map(force).collect()
-    }
-
-    pub(crate) fn actuations<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Vec<Actuation<S>> {
-        assert_eq!(drive.controls.len(), self.actuators.len(), "each actuator takes one control");
-        let mut forces = Vec::new();
-        for (((actuator, first, count), &control), &factor) in
-            self.actuators.iter().zip(drive.controls).zip(&drive.variation.gain)
-        {
-            let geared =
-                |value: &dyn Fn(usize) -> S| sum((0..*count).map(|part| value(first + part) * actuator.gear[part]));
-            let has_length = self.links[*first].joint.kind != JointKind::Free;
-            let length = geared(&|link| self.displacement(link, &state.qpos, 0.0)) * f64::from(has_length);
-            let [low, high] = actuator.control_range;
-            let [constant, by_length, by_speed] = actuator.bias;
-            let control = if actuator.clamps_control { control.clip(low, high) } else { control };
-            let at_rest = control * actuator.gain + constant + length * by_length;
-            let velocity = geared(&|link| state.qvel[link]);
-            let force = (at_rest + velocity * by_speed) * factor;
-            let [low, high] = actuator.force_range;
-            forces.push(Actuation {
-                length,
-                velocity,
-                force: force.clip(low, high),
-                is_free: force.between(low, high),
-            });
+            forces[index] += -stretch * link.joint.stiffness - state.qvel[index] * self.damping(index, variation);
+        }
+        for (tendon, path) in self.description.tendons.iter().zip(&self.tendons) {
+            let [shortest, longest] = tendon.spring_lengths.unwrap_or([path.slack_length(self); 2]);
+            let length = path.length(self, &state.qpos);
+            let moment = path.moment::<S>();
+            let speed = sum(moment.iter().map(|&(link, effect)| state.qvel[link] * effect));
+            let force = (length.clip(shortest, longest) - length) * tendon.stiffness - speed * tendon.damping;
+            moment.into_iter().for_each(|(link, effect)| forces[link] += force * effect);
         }
         forces
     }
 
-    /// The actuators' force on each joint, and whether that is inside the joint's range for it.
-    fn joint_totals<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Vec<(S, Mask<S>)> {
-        let mut totals = vec![S::from(0.0); self.links.len()];
-        for ((actuator, first, count), Actuation { force, .. }) in
-            self.actuators.iter().zip(self.actuations(state, drive))
-        {
-            (0..*count).for_each(|part| totals[first + part] += force * actuator.gear[part]);
+    /// The force of gravity compensation on the joints where it counts among the actuators', or else on the others.
+    pub(crate) fn gravity_compensation<S: Scalar>(
+        &self,
+        frames: &Frames<S>,
+        variation: &Variation<S>,
+        by_actuators: bool,
+    ) -> Vec<S> {
+        let mut lifts = vec![LinkDynamics { inertia: Inertia::zero(), wrench: Wrench::zero() }; self.links.len()];
+        for (index, (body, placement)) in self.description.bodies.iter().zip(&self.bodies).enumerate() {
+            let Some(link) = placement.link.filter(|_| body.gravity_compensation != 0.0) else { continue };
+            let mass = variation.mass[index] * (placement.mass.total * body.gravity_compensation);
+            let lift = Wrench::pure(-Vec3(self.options.gravity).lift() * mass);
+            lifts[link].wrench =
+                lifts[link].wrench + lift.shifted(frames.links[link].rotation * self.centre(index, variation));
         }
-        let ranges = self.links.iter().map(|link| link.joint.actuator_force_range);
-        totals
-            .into_iter()
-            .zip(ranges)
-            .map(|(total, [low, high])| (total.clip(low, high), total.between(low, high)))
-            .collect()
+        let forces = self.assemble(frames, lifts).force.into_iter().zip(&self.links);
+        forces.map(|(force, link)| force * f64::from(link.joint.actuators_compensate == by_actuators)).collect()
     }
 
-    pub(crate) fn actuation<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Vec<S> {
-        self.joint_totals(state, drive).into_iter().map(|(total, _)| total).collect()
-    }
-
-    /// Adds minus the actuation's derivative by the velocity.
-    pub(crate) fn add_actuator_slopes<S: Scalar>(&self, matrix: &mut Symmetric<S>, state: &State<S>, drive: &Drive<S>) {
-        let forces = self.actuations(state, drive);
-        let totals = self.joint_totals(state, drive);
-        for (((actuator, first, count), Actuation { is_free, .. }), &factor) in
-            self.actuators.iter().zip(forces).zip(&drive.variation.gain)
-        {
-            let slope = (is_free & totals[*first].1).0 * factor * actuator.bias[2];
-            for (row, column) in (0..*count).flat_map(|row| (0..=row).map(move |column| (row, column))) {
-                matrix.0[first + row][first + column] -= slope * (actuator.gear[row] * actuator.gear[column]);
-            }
+    /// Adds the slope of a damper along some moment. As in MuJoCo, one that spans several branches of the tree has none.
+    pub(crate) fn add_damper<S: Scalar>(&self, matrix: &mut Symmetric<S>, moment: &[(usize, S)], damping: S) {
+        let last = moment.last().map(|&(link, _)| link);
+        if !moment.iter().all(|&(link, _)| self.carries(link, last)) {
+            return;
+        }
+        for (count, &(row, effect)) in moment.iter().enumerate() {
+            moment[..=count].iter().for_each(|&(column, other)| matrix.0[row][column] += damping * (effect * other));
         }
     }
 
@@ -168,7 +142,7 @@ impl Model {
     /// The wrench that is applied to a body, about the origin of its link.
     pub(crate) fn applied_wrench<S: Scalar>(&self, body: usize, frames: &Frames<S>, drive: &Drive<S>) -> Wrench<S> {
         let Some(&[x, y, z, about_x, about_y, about_z]) = drive.xfrc_applied.get(body) else { return Wrench::zero() };
-        let arm = frames.of(self.bodies[body].link).rotation * self.centre(body, drive.variation);
+        let arm = frames.of_mount(self.bodies[body].mount()).rotation * self.centre(body, drive.variation);
         Wrench { torque: Vec3([about_x, about_y, about_z]), force: Vec3([x, y, z]) }.shifted(arm)
     }
 

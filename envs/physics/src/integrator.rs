@@ -1,6 +1,6 @@
 //! Advances a state in time.
 
-use fdual_scalar::{Mask, Scalar, repeat, state, sum, when};
+use fdual_scalar::{Indexing, Mask, Scalar, repeat, state, sum, when};
 
 use crate::algebra::Vec3;
 use crate::derived::Derived;
@@ -10,7 +10,7 @@ use crate::forces::Drive;
 use crate::kinematics::Frames;
 use crate::model::{LinkKind, Model, State, Variation};
 use crate::rotation::turned;
-use crate::solver::{Problem, Reactions, Solution};
+use crate::solver::{Histories, Problem, Reactions, Solution};
 
 /// A state whose dynamics have been solved.
 #[derive(Clone)]
@@ -29,15 +29,30 @@ pub(crate) struct Memory<S> {
     pub first_stage: Option<Solved<S>>,
     /// The weighted mean of that step's accelerations, which MuJoCo leaves as its `qacc`.
     pub mean_qacc: Option<Vec<S>>,
+    /// Whether any evaluation has had more contacts than slots.
+    has_overflowed: Mask<S>,
+}
+
+/// What an evaluation of the dynamics is given besides its state.
+struct Pass<'a, S: Indexing> {
+    drive: &'a Drive<'a, S>,
+    histories: &'a Histories<S>,
+    /// Whether it is the step's last, whose reactions are kept.
+    is_last: Mask<S>,
 }
 
 state!(Solved { state, qacc });
-state!(Memory { solution, evaluated, reactions, first_stage, mean_qacc });
+state!(Memory { solution, evaluated, reactions, first_stage, mean_qacc, has_overflowed });
 
 impl<S: Scalar> Memory<S> {
     /// The last state whose dynamics were evaluated.
     pub fn latest(&self) -> Solved<S> {
         Solved { state: self.evaluated.clone(), qacc: self.solution.qacc.clone() }
+    }
+
+    /// These values, or [`Model::OUT_OF_SLOTS`] for each where contacts were lost.
+    pub fn unless_overflowed(&self, values: &[S]) -> Vec<S> {
+        values.iter().map(|&value| self.has_overflowed.select(Model::OUT_OF_SLOTS, value)).collect()
     }
 }
 
@@ -49,7 +64,7 @@ impl Model {
     ///
     /// # Panics
     /// If there is not one control for each actuator.
-    pub fn step<S: Scalar>(
+    pub fn step<S: Indexing>(
         &self,
         state: &State<S>,
         controls: &[S],
@@ -61,7 +76,7 @@ impl Model {
         (after, self.derive(&memory.evaluated, &drive, &memory.reactions))
     }
 
-    pub(crate) fn integrate<S: Scalar>(
+    pub(crate) fn integrate<S: Indexing>(
         &self,
         state: &State<S>,
         drive: &Drive<S>,
@@ -72,33 +87,36 @@ impl Model {
             memory.first_stage = Some(memory.latest());
             memory.mean_qacc = Some(memory.solution.qacc.clone());
         }
+        let histories = &self.histories();
         let mut carried = (state.clone(), memory);
         repeat(substeps, &mut carried, |index: S, (state, memory)| {
-            let last = index.above(substeps as f64 - 1.5);
+            let pass = Pass { drive, histories, is_last: index.above(substeps as f64 - 1.5) };
             *state = match self.options.integrator {
-                Integrator::Rk4 => self.runge_kutta(state, drive, memory, last),
-                _ => self.euler(state, drive, memory, last),
+                Integrator::Rk4 => self.runge_kutta(state, &pass, memory),
+                _ => self.euler(state, &pass, memory),
             };
         });
-        carried
+        let (after, memory) = carried;
+        (State { qvel: memory.unless_overflowed(&after.qvel), ..after }, memory)
     }
 
     /// The derived quantities of a state that has just been set: no controls, and as in MuJoCo no `cfrc_ext` yet.
-    pub fn inspect<S: Scalar>(&self, state: &State<S>, variation: &Variation<S>) -> Derived<S> {
-        let controls = vec![S::from(0.0); self.actuators.len()];
+    pub fn inspect<S: Indexing>(&self, state: &State<S>, variation: &Variation<S>) -> Derived<S> {
+        let controls = vec![S::from(0.0); self.description.actuators.len()];
         let drive = Drive::new(&controls, variation);
         let derived = self.derive(state, &drive, &self.solve(state, &drive).reactions);
         Derived { cfrc_ext: vec![[S::from(0.0); 6]; self.bodies.len()], ..derived }
     }
 
     /// Evaluates the dynamics at one state.
-    pub(crate) fn solve<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>) -> Memory<S> {
+    pub(crate) fn solve<S: Indexing>(&self, state: &State<S>, drive: &Drive<S>) -> Memory<S> {
         // A contact takes a velocity that folds to zero for a direction in which the robot cannot move. Passing through
         // a loop, as they do in a step, keeps velocities from folding.
         let mut state = state.clone();
-        repeat(1, &mut state.qvel, |_: S, _| {});
+        repeat(1, &mut state.qvel, |zero: S, qvel| qvel.iter_mut().for_each(|velocity| *velocity += zero));
         let mut memory = self.fresh_memory(&state);
-        self.evaluate(&self.kinematics(&state), &state, drive, &mut memory, Mask::from(true));
+        let pass = Pass { drive, histories: &self.histories(), is_last: true.into() };
+        self.evaluate(&self.kinematics(&state), &state, &pass, &mut memory);
         memory
     }
 
@@ -109,22 +127,25 @@ impl Model {
             reactions: self.no_reactions(),
             first_stage: None,
             mean_qacc: None,
+            has_overflowed: false.into(),
         }
     }
 
     /// Leaves the accelerations in `memory`.
-    fn evaluate<'a, S: Scalar>(
+    fn evaluate<'a, S: Indexing>(
         &'a self,
         frames: &'a Frames<S>,
         state: &'a State<S>,
-        drive: &Drive<S>,
+        pass: &Pass<S>,
         memory: &mut Memory<S>,
-        last: Mask<S>,
     ) -> Problem<'a, S> {
-        let problem = Problem::new(self, frames, state, drive);
-        problem.solve(&mut memory.solution);
+        let problem = Problem::new(self, frames, state, pass.drive);
+        problem.solve(&mut memory.solution, pass.histories);
         memory.evaluated = state.clone();
-        when(last, &mut memory.reactions, |reactions| *reactions = problem.reactions(&memory.solution.qacc));
+        if !problem.has_overflowed.0.always_zero() {
+            memory.has_overflowed = memory.has_overflowed | problem.has_overflowed;
+        }
+        when(pass.is_last, &mut memory.reactions, |reactions| *reactions = problem.reactions(&memory.solution.qacc));
         problem
     }
 
@@ -141,10 +162,11 @@ impl Model {
         moved
     }
 
-    fn euler<S: Scalar>(&self, state: &State<S>, drive: &Drive<S>, memory: &mut Memory<S>, last: Mask<S>) -> State<S> {
+    fn euler<S: Indexing>(&self, state: &State<S>, pass: &Pass<S>, memory: &mut Memory<S>) -> State<S> {
+        let drive = pass.drive;
         let frames = self.kinematics(state);
         let step = S::from(self.options.timestep);
-        let problem = self.evaluate(&frames, state, drive, memory, last);
+        let problem = self.evaluate(&frames, state, pass, memory);
         let mut qacc = memory.solution.qacc.clone();
         let is_implicit = match self.options.integrator {
             // As in MuJoCo, negative damping is implicit only beside some that is positive.
@@ -157,11 +179,12 @@ impl Model {
             qacc = self.implicit_acceleration(&problem, &frames, state, drive, &qacc);
         }
         let qvel = plus_scaled(&state.qvel, &qacc, step);
-        State { qpos: self.displaced(&state.qpos, &scaled(&qvel, step)), qvel }
+        let act = self.advanced_activations(&state.act, &self.activation_rates(&state.act, drive.controls));
+        State { qpos: self.displaced(&state.qpos, &scaled(&qvel, step)), qvel, act, ..state.clone() }
     }
 
     /// Solves `(M + h·B)·a = M·qacc`, as a correction to `qacc`. `B` is minus the forces' derivative by the velocity.
-    fn implicit_acceleration<S: Scalar>(
+    fn implicit_acceleration<S: Indexing>(
         &self,
         problem: &Problem<S>,
         frames: &Frames<S>,
@@ -179,7 +202,10 @@ impl Model {
         let mut slopes = self.assemble(frames, drags).matrix;
         (0..self.links.len()).for_each(|link| slopes.0[link][link] += self.damping(link, drive.variation));
         if fast {
-            self.add_actuator_slopes(&mut slopes, state, drive);
+            self.add_actuator_slopes(&mut slopes, frames, state, drive);
+            for (tendon, path) in self.description.tendons.iter().zip(&self.tendons) {
+                self.add_damper(&mut slopes, &path.moment(), S::from(tendon.damping));
+            }
             // MuJoCo has no room for these, unless the body is free and so is solved by itself.
             for (index, link) in self.links.iter().enumerate() {
                 if link.is_simple && link.joint.kind != JointKind::Free {
@@ -243,27 +269,30 @@ impl Model {
     }
 
     /// The four stages are a loop, so that a traced program holds the dynamics once. Its unknowns are the displacement
-    /// from `start` and the change of velocity. A ball's displacement is a rotation vector (Munthe-Kaas 1998).
-    fn runge_kutta<S: Scalar>(
-        &self,
-        start: &State<S>,
-        drive: &Drive<S>,
-        memory: &mut Memory<S>,
-        last: Mask<S>,
-    ) -> State<S> {
+    /// from `start` and the changes of velocity and of activation. A ball's displacement is a rotation vector (Munthe-Kaas 1998).
+    fn runge_kutta<S: Indexing>(&self, start: &State<S>, pass: &Pass<S>, memory: &mut Memory<S>) -> State<S> {
         let count = self.links.len();
         let step = self.options.timestep;
         let at = |change: &[S]| State {
             qpos: self.displaced(&start.qpos, &change[..count]),
             qvel: plus_scaled(&start.qvel, &change[count..], S::from(1.0)),
+            act: plus_scaled(&start.act, &change[2 * count..], S::from(1.0)),
+            ..start.clone()
         };
-        let zeros = vec![S::from(0.0); 2 * count];
+        let zeros = vec![S::from(0.0); 2 * count + start.act.len()];
         let mut carried = ([zeros.clone(), zeros], memory.clone());
         repeat(4, &mut carried, |stage: S, ([change, total], memory)| {
             let state = at(change);
-            self.evaluate(&self.kinematics(&state), &state, drive, memory, last & stage.above(2.5));
+            self.evaluate(
+                &self.kinematics(&state),
+                &state,
+                &Pass { is_last: pass.is_last & stage.above(2.5), ..*pass },
+                memory,
+            );
             memory.first_stage = stage.below(0.5).choose(&Some(memory.latest()), &memory.first_stage);
-            let mut rate = [state.qvel, memory.solution.qacc.clone()].concat();
+            let mut rate =
+                [state.qvel, memory.solution.qacc.clone(), self.activation_rates(&state.act, pass.drive.controls)]
+                    .concat();
             for index in (0..count).filter(|&index| self.links[index].kind == LinkKind::Ball(0)) {
                 let angle = triple(change, index);
                 let spin = triple(&rate, index);
@@ -275,9 +304,9 @@ impl Model {
             *change = scaled(&rate, stage.below(1.5).select(step / 2.0, step));
         });
         let ([_, total], evaluated) = carried;
-        let after = at(&total);
-        *memory = Memory { mean_qacc: Some(scaled(&total[count..], S::from(step.recip()))), ..evaluated };
-        after
+        let mean_rates = scaled(&total, S::from(step.recip()));
+        *memory = Memory { mean_qacc: Some(mean_rates[count..2 * count].into()), ..evaluated };
+        State { act: self.advanced_activations(&start.act, &mean_rates[2 * count..]), ..at(&total) }
     }
 }
 

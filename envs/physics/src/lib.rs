@@ -1,7 +1,7 @@
-//! Articulated-body dynamics with MuJoCo's equations: its integrators, soft constraints and pyramidal friction cones.
+//! Articulated-body dynamics with MuJoCo's equations: its integrators, soft constraints and friction cones.
 //!
 //! A [`Description`] says what a robot is, in Rust or from an [`Mjcf`] file, and compiles to a [`Model`]. [`Model::step`] is generic over
-//! [`Scalar`](fdual_scalar::Scalar): on `f64` it simulates, and when traced it leaves a program with that robot's
+//! a [scalar](fdual_scalar::Indexing): on `f64` it simulates, and when traced it leaves a program with that robot's
 //! constants folded in. A planar robot, say, folds to planar arithmetic.
 //!
 //! ```
@@ -17,6 +17,7 @@
 //! # Ok::<(), fdual_physics::ModelError>(())
 //! ```
 
+mod actuation;
 mod algebra;
 mod collision;
 mod compile;
@@ -28,24 +29,31 @@ mod dynamics;
 mod forces;
 mod integrator;
 mod kinematics;
+mod line_search;
 mod mass;
+mod mesh;
 mod mjcf;
 mod model;
 mod pairs;
+mod records;
 mod rotation;
 mod sensing;
 mod solver;
 mod spatial;
+mod tendon;
+mod travel;
 
 pub use algebra::{Mat3, Vec3};
 pub use compile::ModelError;
 pub use data::{Data, DataArray};
 pub use derived::Derived;
 pub use description::{
-    Actuator, Body, ContactField, ContactSensor, ContactSide, Description, FrameQuantity, Geom, Inertial, Integrator,
-    Joint, JointKind, Keyframe, Measurement, Object, Options, Reduction, Sensor, Shape, Site, Softness, Surface,
+    Activation, Actuator, Anchor, Body, Cone, ContactField, ContactSensor, ContactSide, Coordinate, Description,
+    Dynamics, Equality, EqualityKind, FrameQuantity, Geom, Inertial, Integrator, Joint, JointKind, Keyframe,
+    Measurement, Object, Options, Pair, Reduction, Sensor, Shape, Site, Softness, Surface, Tendon, Transmission,
     quaternion,
 };
 pub use forces::Drive;
+pub use mesh::{HeightField, Hull};
 pub use mjcf::{Asset, Bundle, Mjcf};
 pub use model::{JointRanges, Model, State, Variation};

@@ -21,13 +21,20 @@ pub(crate) struct Mass {
 }
 
 impl Shape {
+    /// The box that has these principal moments for a unit mass.
+    pub fn with_moments(moments: [f64; 3]) -> Self {
+        let total: f64 = moments.iter().sum();
+        Self::Box { half_sizes: moments.map(|own| (1.5 * (total - 2.0 * own)).max(1e-12).sqrt()) }
+    }
+
     /// The volume, and the principal moments of a unit mass.
     pub(crate) fn volume_and_moments(self) -> (f64, [f64; 3]) {
         let from_sizes = |sizes: [f64; 3], factor: f64| {
             [0, 1, 2].map(|i| (sizes[(i + 1) % 3].powi(2) + sizes[(i + 2) % 3].powi(2)) * factor)
         };
         match self {
-            Self::Plane => (0.0, [0.0; 3]),
+            Self::Plane | Self::HeightField(_) => (0.0, [0.0; 3]),
+            Self::Mesh { volume, moments, .. } => (volume, moments),
             Self::Sphere { radius } => Self::Ellipsoid { radii: [radius; 3] }.volume_and_moments(),
             Self::Ellipsoid { radii } => (radii.iter().product::<f64>() * PI * 4.0 / 3.0, from_sizes(radii, 0.2)),
             Self::Box { half_sizes } => (half_sizes.iter().product::<f64>() * 8.0, from_sizes(half_sizes, 1.0 / 3.0)),
@@ -60,7 +67,7 @@ impl Principal {
 
     /// Where two moments are equal, any axes in their plane would do, but a fluid's drag tells them apart. So this finds
     /// the ones that MuJoCo does: by Jacobi's rotations, the largest first, and then with the moments in falling order.
-    fn of(tensor: Mat3<f64>) -> Self {
+    pub fn of(tensor: Mat3<f64>) -> Self {
         const MAX_ROTATIONS: usize = 50;
         let negligible = 1e-13 * (0..3).map(|axis| tensor[axis][axis].abs()).sum::<f64>();
         let in_axes = |orientation| Mat3::from_quaternion(orientation).transpose().congruence(tensor);

@@ -5,18 +5,27 @@
 //! at the joint.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use fdual_scalar::{Scalar, state};
 
 use crate::algebra::{Mat3, Vec3};
-use crate::description::{Actuator, Description, Joint, Options, Shape, Surface};
+use crate::collision::SearchPlan;
+use crate::constraint::ContactClass;
+use crate::description::{Description, Joint, Options, Shape, Softness};
 use crate::mass::{Mass, Rigid};
+use crate::tendon::Path;
 
-/// Positions and velocities, in MuJoCo's order.
+/// All that the next step depends on besides the controls, in MuJoCo's order.
 #[derive(Clone, Debug, PartialEq)]
 pub struct State<S> {
     pub qpos: Vec<S>,
     pub qvel: Vec<S>,
+    /// The activation of each actuator that has one.
+    pub act: Vec<S>,
+    /// The position of each mocap body, and its quaternion. A step leaves them as they are.
+    pub mocap_pos: Vec<[S; 3]>,
+    pub mocap_quat: Vec<[S; 4]>,
 }
 
 /// The indices of one joint's values in a [`State`].
@@ -43,7 +52,7 @@ pub struct Variation<S> {
     pub armature: Option<Vec<S>>,
 }
 
-state!(State { qpos, qvel });
+state!(State { qpos, qvel, act, mocap_pos, mocap_quat });
 state!(Variation { mass, friction, gain, centre_shift, damping, armature });
 
 #[derive(Clone, Debug)]
@@ -53,11 +62,13 @@ pub struct Model {
     pub(crate) links: Vec<Link>,
     pub(crate) bodies: Vec<Placement>,
     pub(crate) colliders: Vec<Collider>,
-    /// Pairs whose first geom is a plane.
-    pub(crate) floor_pairs: Vec<([usize; 2], ContactParameters)>,
-    pub(crate) groups: Vec<Group>,
-    /// Each with the first link that it drives, and how many.
-    pub(crate) actuators: Vec<(Actuator, usize, usize)>,
+    /// The pairs with a plane whose contacts are written out one by one.
+    pub(crate) floor_pairs: Vec<GeomPair>,
+    /// All other pairs. It is there once the model is whole.
+    pub(crate) listed: Option<Arc<ListedPairs>>,
+    /// Whether the solver searches along its steps. It then has no floor pairs.
+    pub(crate) searches_lines: bool,
+    pub(crate) tendons: Vec<Path>,
     pub(crate) rest_qpos: Vec<f64>,
 }
 
@@ -73,6 +84,8 @@ pub(crate) enum LinkKind {
 pub(crate) struct Link {
     /// The link that this one hangs from. A child of the world has none.
     pub parent: Option<usize>,
+    /// The mocap body that its tree stands on, if any.
+    pub mocap: Option<usize>,
     pub kind: LinkKind,
     /// This frame in the parent's, with the joint at its reference.
     pub offset: Vec3<f64>,
@@ -87,13 +100,30 @@ pub(crate) struct Link {
     pub is_simple: bool,
 }
 
+/// The frame that a body is fixed in: a link's, or else a mocap body's, or else the world's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Mount {
+    pub link: Option<usize>,
+    pub mocap: Option<usize>,
+}
+
+/// A body's mean acceleration under a unit force and under a unit torque, in the pose as described: `body_invweight0`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct InverseWeights {
+    pub linear: f64,
+    pub angular: f64,
+}
+
 /// A body in its link's frame.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Placement {
     pub link: Option<usize>,
+    /// The mocap body that it is or descends from, by its number among those.
+    pub mocap: Option<usize>,
     pub position: Vec3<f64>,
     pub rotation: Mat3<f64>,
     pub mass: Mass,
+    pub inverse_weights: InverseWeights,
     /// The child of the world that it descends from.
     pub root: usize,
 }
@@ -105,47 +135,84 @@ pub(crate) struct Collider {
     pub geom: usize,
     pub body: usize,
     pub link: Option<usize>,
+    pub mocap: Option<usize>,
     pub shape: Shape,
     pub position: Vec3<f64>,
     pub rotation: Mat3<f64>,
-    /// Its body's translational `body_invweight0`.
-    pub inverse_weight: f64,
 }
 
 /// How a pair of geoms pushes: the fields of MuJoCo's `mjContact` that do not change.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct ContactParameters {
-    pub surface: Surface,
+    pub condim: usize,
+    /// See [`Pair::friction`](crate::Pair::friction).
+    pub friction: [f64; 5],
+    pub softness: Softness,
+    pub friction_solref: Option<[f64; 2]>,
     pub margin: f64,
     /// The distance below which the pair pushes. It is at most the margin.
     pub reach: f64,
 }
 
-/// Pairs with no plane that share their contact parameters, and so the code of their contacts.
-#[derive(Clone, Debug)]
-pub(crate) struct Group {
+/// Two colliders that can touch. The simpler shape comes first, and a contact's normal points away from that one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct GeomPair {
+    pub colliders: [usize; 2],
     pub parameters: ContactParameters,
-    /// The first geoms are spheres or capsules. The second are too, unless this says that they are cylinders.
-    pub cylinders: bool,
-    pub pairs: Vec<[usize; 2]>,
+}
+
+/// The pairs whose contacts go into slots.
+#[derive(Debug)]
+pub(crate) struct ListedPairs {
+    pub search: SearchPlan,
+    pub grounded: ContactClass,
+    pub mutual: ContactClass,
+}
+
+impl Placement {
+    pub fn mount(&self) -> Mount {
+        Mount { link: self.link, mocap: self.mocap }
+    }
+}
+
+impl Collider {
+    pub fn mount(&self) -> Mount {
+        Mount { link: self.link, mocap: self.mocap }
+    }
 }
 
 impl Model {
+    /// A step that has more contacts than slots has no result. It gives this for every velocity and acceleration.
+    pub const OUT_OF_SLOTS: f64 = (1u128 << 100) as f64;
+
     pub fn timestep(&self) -> f64 {
         self.options.timestep
     }
 
     /// The range of each actuator's control.
     pub fn control_ranges(&self) -> Vec<[f64; 2]> {
-        self.actuators.iter().map(|(actuator, ..)| actuator.control_range).collect()
+        self.description.actuators.iter().map(|actuator| actuator.control_range).collect()
     }
 
     /// The pose as described, not moving.
     pub fn rest_state<S: Scalar>(&self) -> State<S> {
+        let activations = self.description.actuators.iter().filter(|actuator| actuator.activation.is_some());
+        let mocap = || self.description.bodies.iter().filter(|body| body.is_mocap);
         State {
             qpos: self.rest_qpos.iter().map(|&value| value.into()).collect(),
             qvel: vec![S::from(0.0); self.links.len()],
+            act: activations.map(|_| S::from(0.0)).collect(),
+            mocap_pos: mocap().map(|body| body.position.map(S::from)).collect(),
+            mocap_quat: mocap().map(|body| crate::rotation::normalised(body.orientation).map(S::from)).collect(),
         }
+    }
+
+    pub(crate) fn listed(&self) -> &ListedPairs {
+        self.listed.as_ref().expect("the model is whole")
+    }
+
+    pub(crate) fn has_listed_pairs(&self) -> bool {
+        self.listed().grounded.colliders().chain(self.listed().mutual.colliders()).next().is_some()
     }
 
     /// The model as described.
@@ -154,7 +221,7 @@ impl Model {
         Variation {
             mass: vec![one; self.bodies.len()],
             friction: one,
-            gain: vec![one; self.actuators.len()],
+            gain: vec![one; self.description.actuators.len()],
             centre_shift: None,
             damping: None,
             armature: None,
@@ -212,6 +279,20 @@ impl Model {
 
     pub(crate) fn carries(&self, ancestor: usize, link: Option<usize>) -> bool {
         self.chain(link).any(|link| link == ancestor)
+    }
+}
+
+impl State<f64> {
+    /// This state as constants of another scalar.
+    pub fn lift<S: Scalar>(&self) -> State<S> {
+        let lifted = |values: &[f64]| values.iter().map(|&value| S::from(value)).collect();
+        State {
+            qpos: lifted(&self.qpos),
+            qvel: lifted(&self.qvel),
+            act: lifted(&self.act),
+            mocap_pos: self.mocap_pos.iter().map(|position| position.map(S::from)).collect(),
+            mocap_quat: self.mocap_quat.iter().map(|quaternion| quaternion.map(S::from)).collect(),
+        }
     }
 }
 

@@ -2,13 +2,20 @@
 
 use std::array::from_fn;
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use crate::algebra::{Mat3, Vec3};
+use crate::collision::{Method, SearchPlan};
 use crate::compile::ModelError;
-use crate::description::{Description, Geom, Shape, Softness, Surface};
-use crate::model::{Collider, ContactParameters, Group, Model};
+use crate::constraint::ContactClass;
+use crate::description::{Cone, Description, Geom, Pair, Shape, Softness, Surface};
+use crate::model::{Collider, ContactParameters, GeomPair, ListedPairs, Model};
 
 const MIN_FRICTION: f64 = 1e-5;
+/// A robot with more pairs with a plane than this has them listed. Written out, they would make too long a program.
+const MOST_FLOOR_PAIRS: usize = 24;
+/// A robot with more pairs than this that are not of round shapes may have many contacts at once.
+const MOST_ANGULAR_PAIRS: usize = 8;
 
 /// The bits that say which geoms a geom can touch. See [`Geom::contype`].
 #[derive(Clone, Copy, Default)]
@@ -34,7 +41,8 @@ impl Masks {
 /// Tells which bodies can touch each other.
 pub(crate) struct BodyFilter<'a> {
     description: &'a Description,
-    /// Each body's `body_weldid`: the nearest body with a joint among itself and its ancestors, or else the world.
+    /// Each body's `body_weldid`: the nearest among itself and its ancestors that has a joint or is a mocap body, or else
+    /// the world.
     welds: Vec<usize>,
     excluded: HashSet<[usize; 2]>,
 }
@@ -44,7 +52,7 @@ impl<'a> BodyFilter<'a> {
     pub fn new(description: &'a Description) -> Self {
         let mut welds = Vec::new();
         for (index, body) in description.bodies.iter().enumerate() {
-            let is_welded = index != Description::WORLD && body.joints.is_empty();
+            let is_welded = index != Description::WORLD && body.joints.is_empty() && !body.is_mocap;
             welds.push(if is_welded { welds[body.parent] } else { index });
         }
         let excluded = description.exclusions.iter().flat_map(|&[a, b]| [[a, b], [b, a]]).collect();
@@ -58,118 +66,162 @@ impl<'a> BodyFilter<'a> {
             parent != Description::WORLD && self.welds[self.description.bodies[child].parent] == parent
         };
         let is_filtered = options.filter_parent && (holds(a, b) || holds(b, a));
-        options.contacts && a != b && !is_filtered && !self.excluded.contains(&bodies)
+        let can_move = [a, b].into_iter().any(|weld| !self.description.bodies[weld].joints.is_empty());
+        options.contacts && a != b && can_move && !is_filtered && !self.excluded.contains(&bodies)
     }
 }
 
-/// The geoms that take part in collisions, each with its body.
-fn colliding_geoms(description: &Description) -> Vec<(usize, &Geom)> {
-    description.geoms().filter(|(_, geom)| description.options.contacts && collides(geom)).collect()
-}
-
-fn collides(geom: &Geom) -> bool {
-    geom.contype | geom.conaffinity != 0
-}
-
-/// The pairs that can touch, as indices into `geoms`. The simpler shape comes first, and a contact's normal points away
-/// from that one.
-fn pairs_of<'a>(description: &'a Description, geoms: &'a [(usize, &Geom)]) -> impl Iterator<Item = [usize; 2]> + 'a {
-    let filter = BodyFilter::new(description);
-    let rank = |index: usize| match geoms[index].1.shape {
+/// A shape's place in MuJoCo's order of shapes.
+fn rank(shape: Shape) -> usize {
+    match shape {
         Shape::Plane => 0,
-        Shape::Sphere { .. } => 1,
-        Shape::Capsule { .. } => 2,
-        _ => 3,
-    };
-    let can_touch = move |pair: &[usize; 2]| {
-        let [first, second] = pair.map(|index| Masks::of(geoms[index].1));
-        first.meets(second) && filter.passes(pair.map(|index| geoms[index].0))
-    };
-    let all = (0..geoms.len()).flat_map(|earlier| (earlier + 1..geoms.len()).map(move |later| [earlier, later]));
-    all.filter(can_touch).map(move |[a, b]| if rank(b) < rank(a) { [b, a] } else { [a, b] })
-}
-
-/// The error for a pair whose contacts are not simulated.
-fn check_shapes(first: &Geom, second: &Geom) -> Result<(), ModelError> {
-    let is_round = |geom: &Geom| matches!(geom.shape, Shape::Sphere { .. } | Shape::Capsule { .. });
-    let meets_round = is_round(second) || matches!(second.shape, Shape::Cylinder { .. });
-    if first.shape == Shape::Plane || (is_round(first) && meets_round) {
-        return Ok(());
+        Shape::HeightField(_) => 1,
+        Shape::Sphere { .. } => 2,
+        Shape::Capsule { .. } => 3,
+        Shape::Ellipsoid { .. } => 4,
+        Shape::Cylinder { .. } => 5,
+        Shape::Box { .. } => 6,
+        Shape::Mesh { .. } => 7,
     }
-    let shapes = format!("{}-{}", first.shape.name(), second.shape.name());
-    let remedy = "part them with contype, conaffinity or an exclusion";
-    let reason = format!("it can touch {}, but {shapes} contacts are not simulated; {remedy}", first.source);
-    Err(ModelError::new(&second.source, reason))
 }
 
-/// An error for each pair of shapes that can touch and whose contacts are not simulated.
-pub(crate) fn unsimulated_pairs(description: &Description) -> Vec<ModelError> {
-    let geoms = colliding_geoms(description);
-    let mut seen = HashSet::new();
-    pairs_of(description, &geoms)
-        .map(|pair| pair.map(|index| geoms[index].1))
-        .filter(|pair| seen.insert(pair.map(|geom| geom.shape.name())))
-        .filter_map(|[first, second]| check_shapes(first, second).err())
-        .collect()
+/// The pairs that can touch, whose `colliders` are numbers among all geoms.
+pub(crate) fn geom_pairs(description: &Description) -> Result<Vec<GeomPair>, ModelError> {
+    let geoms: Vec<(usize, &Geom)> = description.geoms().collect();
+    let filter = BodyFilter::new(description);
+    let in_order =
+        |[a, b]: [usize; 2]| if (rank(geoms[b].1.shape), b) < (rank(geoms[a].1.shape), a) { [b, a] } else { [a, b] };
+    let explicit = description.pairs.iter().filter(|_| description.options.contacts);
+    let mut pairs: Vec<GeomPair> = explicit
+        .map(|pair| GeomPair { colliders: in_order(pair.geoms), parameters: ContactParameters::of_pair(pair) })
+        .collect();
+    let listed: HashSet<[usize; 2]> = pairs.iter().map(|pair| pair.colliders).collect();
+
+    for both in (0..geoms.len()).flat_map(|earlier| (earlier + 1..geoms.len()).map(move |later| [earlier, later])) {
+        let colliders = in_order(both);
+        let [first, second] = colliders.map(|index| geoms[index].1);
+        if !Masks::of(first).meets(Masks::of(second)) || !filter.passes(both.map(|index| geoms[index].0)) {
+            continue;
+        } else if pairs.len() == Model::MAX_COLLIDING_PAIRS {
+            let reason =
+                format!("it takes the model past the limit of {} pairs of geoms that can collide", pairs.len());
+            return Err(ModelError::new(&second.source, reason));
+        } else if !listed.contains(&colliders) {
+            pairs.push(GeomPair { colliders, parameters: ContactParameters::of_geoms(first, second) });
+        }
+    }
+    Ok(pairs)
 }
 
-/// Fills in the model's colliders, floor pairs and groups.
-pub(crate) fn collision_pairs(
-    model: &mut Model,
-    description: &Description,
-    body_weights: &[f64],
-) -> Result<(), ModelError> {
-    let geoms = colliding_geoms(description);
-    let numbers = description.geoms().enumerate().filter(|(_, (_, geom))| collides(geom)).map(|(number, _)| number);
-    for (&(body, geom), number) in geoms.iter().zip(numbers) {
-        if !matches!(geom.surface.condim, 1 | 3 | 4 | 6) {
-            return Err(ModelError::new(&geom.source, "condim must be 1, 3, 4 or 6"));
+/// Whether any pair's contacts come from the search for general convex shapes.
+pub(crate) fn has_convex_pairs(description: &Description) -> Result<bool, ModelError> {
+    let shapes: Vec<Shape> = description.geoms().map(|(_, geom)| geom.shape).collect();
+    let method = |pair: &GeomPair| Method::of(shapes[pair.colliders[0]], shapes[pair.colliders[1]]);
+    Ok(geom_pairs(description)?.iter().any(|pair| matches!(method(pair), Method::Convex | Method::Terrain { .. })))
+}
+
+/// Fills in the model's colliders and its pairs.
+pub(crate) fn collision_pairs(model: &mut Model, description: &Description) -> Result<(), ModelError> {
+    let geoms: Vec<(usize, &Geom)> = description.geoms().collect();
+    let has_condim = |condim: usize| matches!(condim, 1 | 3 | 4 | 6);
+    let collides = |geom: &Geom| description.options.contacts && geom.contype | geom.conaffinity != 0;
+    if let Some((_, geom)) = geoms.iter().find(|(_, geom)| collides(geom) && !has_condim(geom.surface.condim)) {
+        return Err(ModelError::new(&geom.source, "condim must be 1, 3, 4 or 6"));
+    } else if let Some(index) = description.pairs.iter().position(|pair| !has_condim(pair.condim)) {
+        return Err(ModelError::new(format!("pair {index}"), "condim must be 1, 3, 4 or 6"));
+    } else if description.options.contact_slots.is_some_and(|slots| !(1..=Model::MAX_CONTACT_SLOTS).contains(&slots)) {
+        return Err(ModelError::new("`contact_slots`", format!("it must be from 1 to {}", Model::MAX_CONTACT_SLOTS)));
+    }
+    let mut pairs = geom_pairs(description)?;
+    // No force can act between geoms that are fixed to each other.
+    pairs.retain(|pair| {
+        let [first, second] = pair.colliders.map(|geom| model.bodies[geoms[geom].0].link);
+        first != second
+    });
+
+    let mut touching: Vec<usize> = pairs.iter().flat_map(|pair| pair.colliders).collect();
+    touching.sort_unstable();
+    touching.dedup();
+    for &number in &touching {
+        let (body, geom) = geoms[number];
+        if let Shape::Mesh { hull: None, .. } = geom.shape {
+            return Err(ModelError::new(&geom.source, "it can touch another geom, but its mesh has no hull"));
         }
         let placement = &model.bodies[body];
         model.colliders.push(Collider {
             geom: number,
             body,
             link: placement.link,
+            mocap: placement.mocap,
             shape: geom.shape,
             position: placement.position + placement.rotation * Vec3(geom.position),
             rotation: placement.rotation * Mat3::from_quaternion(geom.orientation),
-            inverse_weight: body_weights[body],
         });
     }
-    for (count, pair) in pairs_of(description, &geoms).enumerate() {
-        let [first, second] = pair.map(|index| geoms[index].1);
-        if count == Model::MAX_COLLIDING_PAIRS {
-            let reason = format!("it takes the model past the limit of {count} pairs of geoms that can collide");
-            return Err(ModelError::new(&second.source, reason));
-        }
-        check_shapes(first, second)?;
-        add_pair(model, pair, first, second);
+    for pair in &mut pairs {
+        pair.colliders = pair.colliders.map(|geom| touching.partition_point(|&earlier| earlier < geom));
     }
+    sort_pairs(model, pairs);
     Ok(())
 }
 
-fn add_pair(model: &mut Model, pair: [usize; 2], first: &Geom, second: &Geom) {
-    let margin = first.margin + second.margin;
-    let parameters = ContactParameters {
-        surface: mixed_surface(first, second),
-        margin,
-        reach: margin + (first.gap + second.gap).min(0.0),
+/// Decides which pairs are written out and which are listed, and how the solver is to meet their contacts.
+fn sort_pairs(model: &mut Model, pairs: Vec<GeomPair>) {
+    let colliders = &model.colliders;
+    let method = |pair: &GeomPair| Method::of(colliders[pair.colliders[0]].shape, colliders[pair.colliders[1]].shape);
+    let is_floor = |pair: &GeomPair| {
+        let [plane, geom] = pair.colliders.map(|collider| &colliders[collider]);
+        plane.shape == Shape::Plane && plane.mocap.is_none() && !matches!(geom.shape, Shape::Mesh { .. })
     };
-    if first.shape == Shape::Plane {
-        return model.floor_pairs.push((pair, parameters));
+    let (floor, others): (Vec<GeomPair>, Vec<GeomPair>) = pairs.iter().partition(|pair| is_floor(pair));
+    let is_round = |pair: &&GeomPair| matches!(method(pair), Method::Rods | Method::RodCylinder | Method::SphereBox);
+    let has_friction = pairs.iter().any(|pair| pair.parameters.condim > 1);
+    let searches_lines = (model.options.cone == Cone::Elliptic && has_friction)
+        || floor.len() > MOST_FLOOR_PAIRS
+        || others.iter().filter(|pair| !is_round(pair)).count() > MOST_ANGULAR_PAIRS
+        || others.iter().any(|pair| matches!(method(pair), Method::Plane(_) | Method::Terrain { .. }));
+    let (floor, listed) = if searches_lines { (Vec::new(), pairs) } else { (floor, others) };
+
+    let is_grounded = |pair: &GeomPair| pair.colliders.iter().any(|&collider| colliders[collider].link.is_none());
+    let (grounded, mutual): (Vec<GeomPair>, Vec<GeomPair>) = listed.into_iter().partition(is_grounded);
+    let search = SearchPlan::new(&model.description, colliders, &grounded, &mutual);
+    let grounded = ContactClass::new(model, &grounded, true, search.grounded.slots);
+    let mutual = ContactClass::new(model, &mutual, false, search.mutual.slots);
+    model.listed = Some(Arc::new(ListedPairs { search, grounded, mutual }));
+    model.floor_pairs = floor;
+    model.searches_lines = searches_lines;
+}
+
+impl ContactParameters {
+    fn of_pair(pair: &Pair) -> Self {
+        Self {
+            condim: pair.condim,
+            friction: pair.friction.map(|friction| friction.max(MIN_FRICTION)),
+            softness: pair.softness,
+            friction_solref: pair.friction_solref,
+            margin: pair.margin,
+            reach: pair.margin + pair.gap.min(0.0),
+        }
     }
-    let cylinders = matches!(second.shape, Shape::Cylinder { .. });
-    match model.groups.iter_mut().find(|group| group.parameters == parameters && group.cylinders == cylinders) {
-        Some(group) => group.pairs.push(pair),
-        None => model.groups.push(Group { parameters, cylinders, pairs: vec![pair] }),
+
+    fn of_geoms(first: &Geom, second: &Geom) -> Self {
+        let Surface { condim, friction: [sliding, torsional, rolling], softness } = mixed_surface(first, second);
+        Self::of_pair(&Pair {
+            geoms: [0; 2],
+            condim,
+            friction: [sliding, sliding, torsional, rolling, rolling],
+            softness,
+            friction_solref: None,
+            margin: first.margin + second.margin,
+            gap: first.gap + second.gap,
+        })
     }
 }
 
-/// Coefficients that the contact does not use are left out, so that they do not tell groups apart.
 fn mixed_surface(first: &Geom, second: &Geom) -> Surface {
     let a = first.surface;
     let b = second.surface;
-    let surface = match first.priority.cmp(&second.priority) {
+    match first.priority.cmp(&second.priority) {
         std::cmp::Ordering::Greater => a,
         std::cmp::Ordering::Less => b,
         std::cmp::Ordering::Equal => {
@@ -185,7 +237,5 @@ fn mixed_surface(first: &Geom, second: &Geom) -> Surface {
                 softness,
             }
         }
-    };
-    let used = |i: usize| surface.condim >= [3, 4, 6][i];
-    Surface { friction: from_fn(|i| if used(i) { surface.friction[i].max(MIN_FRICTION) } else { 0.0 }), ..surface }
+    }
 }

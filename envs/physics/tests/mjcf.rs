@@ -31,10 +31,10 @@ fn without_sources(mut description: Description) -> Description {
 #[test]
 fn what_would_change_the_dynamics_is_refused_by_element_and_line() {
     let in_world = [
-        (r#"<geom type="mesh" mesh="hull"/>"#, "<geom>", "mesh"),
-        (r#"<geom type="box" size="1 1 1"/>"#, "<geom>", "sphere-box contacts"),
-        (r#"<body gravcomp="1"/>"#, "<body>", "gravcomp"),
-        (r#"<geom type="hfield" hfield="hills"/>"#, "<geom>", "a height field"),
+        (r#"<geom type="mesh" mesh="hull"/>"#, "<geom>", "no mesh `hull`"),
+        (r#"<geom type="sdf"/>"#, "<geom>", "signed distance field"),
+        (r#"<body mocap="true"><joint/><geom size="1"/></body>"#, "<body>", "mocap"),
+        (r#"<geom type="hfield" hfield="hills"/>"#, "<geom>", "no hfield `hills`"),
         (r#"<body><joint springyield="1"/><geom size="1"/></body>"#, "<joint>", "springyield"),
         (r#"<body><joint damping="1 2"/><geom size="1"/></body>"#, "<joint>", "quadratic"),
         (r#"<body name="air"><joint/></body>"#, "<body name=\"air\">", "no mass"),
@@ -45,15 +45,15 @@ fn what_would_change_the_dynamics_is_refused_by_element_and_line() {
         ("<composite/>", "<composite>", "not simulated"),
     ];
     let after_world = [
-        (r#"<equality><joint joint1="hinge"/></equality>"#, "<joint>", "an equality"),
-        (r#"<default><tendon range="0 1"/></default><tendon><fixed/></tendon>"#, "<fixed>", "limits"),
+        (r#"<equality><joint joint1="knee"/></equality>"#, "<joint>", "names no joint"),
+        (r#"<default><tendon range="0 1"/></default><tendon><spatial/></tendon>"#, "<spatial>", "limits"),
         (r#"<default><damper/></default><actuator><motor joint="hinge"/></actuator>"#, "<motor>", "<damper>"),
-        (r#"<option cone="elliptic"/>"#, "<option>", "elliptic"),
+        (r#"<option noslip_iterations="2"/>"#, "<option>", "noslip"),
         (r#"<option integrator="implicit"/>"#, "<option>", "may be Euler, RK4, implicitfast"),
         (r#"<option><flag override="enable"/></option>"#, "<flag>", "override"),
-        (r#"<tendon><fixed stiffness="5"/></tendon>"#, "<fixed>", "stiffness"),
-        (r#"<contact><pair geom1="a" geom2="b"/></contact>"#, "<pair>", "not simulated"),
-        (r#"<actuator><general joint="hinge" dyntype="filter"/></actuator>"#, "<general>", "dyntype"),
+        (r#"<tendon><spatial stiffness="5"/></tendon>"#, "<spatial>", "stiffness"),
+        (r#"<contact><pair geom1="a" geom2="b"/></contact>"#, "<pair>", "names no geom"),
+        (r#"<actuator><general joint="hinge" dyntype="muscle"/></actuator>"#, "<general>", "dyntype"),
         (r#"<actuator><motor joint="knee"/></actuator>"#, "<motor>", "no joint `knee`"),
         (r#"<default><geom shellinertia="true"/></default>"#, "<geom>", "shellinertia"),
         (r#"<keyframe><key qpos="1 2"/></keyframe>"#, "<key>", "at most 1 numbers"),
@@ -97,12 +97,11 @@ fn what_mujoco_refuses_is_refused_except_in_a_stored_run() {
 
 #[test]
 fn all_faults_are_listed_at_once_and_each_only_once() {
-    let inside =
-        r#"<geom type="box" size="1 1 1"/><body gravcomp="1"><geom class="shell"/><geom class="shell"/></body>"#;
-    let after = r#"<option cone="elliptic"/><default><default class="shell"><geom size="1" shellinertia="true"/>
+    let inside = r#"<geom type="sdf"/><body gravcomp="much"><geom class="shell"/><geom class="shell"/></body>"#;
+    let after = r#"<option noslip_iterations="2"/><default><default class="shell"><geom size="1" shellinertia="true"/>
         </default></default><actuator><muscle joint="hinge"/></actuator>"#;
     let message = load(inside, after).unwrap_err().to_string();
-    let faults = ["<muscle>", "elliptic", "gravcomp", "shellinertia", "sphere-box"];
+    let faults = ["<muscle>", "noslip", "gravcomp", "shellinertia", "distance field"];
     assert_eq!(message.lines().count(), faults.len(), "{message}");
     assert!(message.lines().zip(faults).all(|(line, fault)| line.contains(fault)), "{message}");
 }
@@ -118,7 +117,7 @@ fn a_file_in_another_encoding_is_refused_with_the_line() {
 fn what_cannot_change_the_dynamics_is_skipped() {
     let looks = r#"<light/><camera name="side"/><geom type="mesh" mesh="logo" contype="2" conaffinity="0"/>"#;
     let sections = r#"<asset><mesh name="logo" file="absent.stl"/></asset>
-        <visual/><tendon><fixed damping="0.0"><joint joint="hinge" coef="1"/></fixed></tendon><option solver="PGS"/>
+        <visual/><tendon><spatial damping="0.0"><site site="tip"/></spatial></tendon><option solver="PGS"/>
         <equality><joint joint1="hinge" active="false"/></equality><compiler fusestatic="true"/>
         <default><default class="unused"><adhesion gain="1"/><tendon stiffness="2"/></default></default>"#;
     assert_eq!(load(looks, sections).map(without_sources), load("", "").map(without_sources));
@@ -160,12 +159,14 @@ fn input_past_a_limit_is_refused() {
         (load_files(&[("a.xml", &including("absent.xml"))]), "cannot read it"),
         (load_files(&[("a.xml", &" ".repeat(17 << 20))]), "limit of 16 MB"),
         (load_files(&[("a.xml", "<mujoco><worldbody>")]), "ends too soon"),
-        (load_files(&[("a.xml", "<robot/>")]), "starts with <mujoco>"),
+        (load_files(&[("a.xml", "<scene/>")]), "starts with <mujoco>"),
+        (load_files(&[("a.urdf", "<robot/>")]), "MuJoCo converts it"),
         (load(&"<body>".repeat(100_000), ""), "100 levels of nesting"),
         (limbs(11, r#"<body><freejoint/><geom size="1"/></body>"#), "64 degrees of freedom"),
         (load("", &"<default/>".repeat(3000)), "2000 classes"),
         (limbs(100_000, "<body/>"), "256 bodies"),
-        (limbs(1001, r#"<geom size="1"/>"#), "1000 pairs"),
+        (limbs(1, &format!(r#"{0}<body><joint/>{0}</body>"#, r#"<geom size="1"/>"#.repeat(100))), "10000 pairs"),
+        (load("", &format!("<equality>{}</equality>", r#"<joint joint1="hinge"/>"#.repeat(100_000))), "64 equalities"),
         (limbs(100_000, r#"<geom size="1"/>"#), "2000 geoms"),
     ] {
         let error = result.expect_err(reason);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use fdual_physics::{Body, Description, Geom, Joint, Mjcf, Model, State, Surface, Variation};
 use fdual_scalar::lanes::{Code, LANES};
-use fdual_scalar::{Expr, Scalar, State as _, trace};
+use fdual_scalar::{Expr, Indexing, State as _, trace};
 use safetensors::SafeTensors;
 
 const SUBSTEPS: usize = 3;
@@ -46,7 +46,7 @@ fn fixtures() -> impl Iterator<Item = Fixture> {
 
 impl Fixture {
     /// The state with what follows from it, and then the constraints' forces.
-    fn step<S: Scalar>(&self, inputs: &[S]) -> [Vec<S>; 2] {
+    fn step<S: Indexing>(&self, inputs: &[S]) -> [Vec<S>; 2] {
         let mut state: State<S> = self.model.rest_state();
         let mut variation: Variation<S> = self.model.no_variation();
         let (physical, controls) = inputs.split_at(state.scalars().len());

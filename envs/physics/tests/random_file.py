@@ -9,6 +9,7 @@ import random
 Attributes = dict[str, str]
 CLASSES = {"main": ["upper", "other"], "upper": ["lower"], "lower": [], "other": []}
 FLAGS = "constraint frictionloss limit contact spring damper gravity clampctrl filterparent actuation refsafe eulerdamp"
+FLAGS += " equality"
 SHORTCUTS = ["motor", "position", "position", "velocity", "general", "general"]
 
 
@@ -23,6 +24,7 @@ class RandomFile:
         self.per_radian = self.rng.choice([1.0, 57.3])
         self.bodies: list[str] = []
         self.joints: list[str] = []
+        self.scalar_joints: list[str] = []
 
     def chance(self, share: float) -> bool:
         return self.rng.random() < share
@@ -104,6 +106,8 @@ class RandomFile:
 
     def joint(self, kind: str) -> str:
         self.joints.append(f"joint{len(self.joints)}")
+        if kind in ("hinge", "slide"):
+            self.scalar_joints.append(self.joints[-1])
         if kind == "free" and self.chance(0.5):
             return element("freejoint", {"name": self.joints[-1]})
         attributes = self.joint_attributes() | self.in_class() | {"name": self.joints[-1], "type": kind}
@@ -130,7 +134,7 @@ class RandomFile:
     def body(self, kinds: str, position: str, depth: int) -> str:
         self.bodies.append(f"body{len(self.bodies)}")
         attributes = {"name": self.bodies[-1], "pos": position} | self.orientation() | self.in_class("childclass")
-        attributes |= self.some(0.1, simple="false", sleep="auto", gravcomp="0")
+        attributes |= self.some(0.1, simple="false", sleep="auto", gravcomp=self.pick("0", "0.7"))
         parts = [self.joint(kind) for kind in kinds.split()]
         parts += [self.geom() for _ in range(self.rng.choice([1, 1, 2, 3] if kinds else [0, 1, 2]))]
         parts.append(self.inertial() if self.chance(0.3) else "")
@@ -149,16 +153,49 @@ class RandomFile:
         }
         if kind == "position":
             attributes |= self.some(0.5, kp=self.pick("7", "12")) | self.one_of(0.5, kv="0.4", dampratio="0.8")
+            attributes |= self.some(0.15, timeconst=self.pick("0", "0.03"))
         if kind == "velocity":
             attributes |= self.some(0.5, kv=self.numbers(0.2, 1))
         if kind == "general":
             bias = self.leading(self.pick("0", "0.5"), self.pick("-7", "-3"), self.pick("-0.2", "-0.6", "0.5"))
             attributes |= self.some(0.5, gainprm=self.pick("7", "2 0 0"), biasprm=bias)
             attributes |= self.some(0.4, biastype=self.pick("affine", "affine", "none"))
-            attributes |= self.some(0.1, input="pos", dynprm="1 0 0", dyntype="none", gaintype="fixed")
+            attributes |= self.some(0.1, input="pos", gaintype="fixed", actearly="true", actrange="-0.02 0.03")
+            dynamics = self.pick("none", "filter", "filterexact", "integrator")
+            attributes |= self.some(0.25, dynprm=self.pick("1 0 0", "0.02"), dyntype=dynamics)
         if kind in ("position", "general"):
             attributes |= self.some(0.1, inheritrange=self.pick("0", "0.8"))
         return element(kind, attributes | own)
+
+    def tendon_attributes(self) -> Attributes:
+        return {
+            **self.softness("solreflimit", "solimplimit"),
+            **self.some(0.3, stiffness="4", damping="0.3", range=self.around_zero(0.2)),
+            **self.some(
+                0.2, springlength=self.pick("0.1", "-1", "0 0.05", "-0.1 0.1"), frictionloss="0.2", margin="0.01"
+            ),
+        }
+
+    def tendon(self) -> str:
+        joints = self.rng.sample(self.scalar_joints, min(2, len(self.scalar_joints)))
+        terms = [element("joint", {"joint": joint, "coef": self.numbers(0.3, 1)}) for joint in joints]
+        return element("fixed", self.tendon_attributes() | self.in_class() | {"name": "tendon"}, *terms)
+
+    def equality_attributes(self) -> Attributes:
+        return self.softness("solref", "solimp") | self.some(0.1, active=self.pick("true", "false"))
+
+    def equality(self) -> str:
+        given = self.equality_attributes() | self.in_class()
+        if self.scalar_joints and self.chance(0.5):
+            given |= self.some(0.6, joint2=self.scalar_joints[0], polycoef=self.leading("0.01", "0.5", "0.3"))
+            return element("joint", given | {"joint1": self.scalar_joints[-1]})
+        given |= {"body1": self.bodies[-1]} | self.some(0.5, body2=self.bodies[0])
+        if self.chance(0.5):
+            return element("connect", given | {"anchor": self.numbers(-0.1, 0.1, 3)})
+        pose = f"{self.numbers(-0.1, 0.1, 3)} {self.pick('0 0 0 0', '2 0 0.2 0')}"
+        return element(
+            "weld", given | self.some(0.4, anchor=self.numbers(-0.1, 0.1, 3), relpose=pose, torquescale="0.3")
+        )
 
     def default(self, name: str) -> str:
         geom, joint = self.geom_attributes(), self.joint_attributes()
@@ -167,6 +204,7 @@ class RandomFile:
             geom |= {"size": "0.05 0.08 0.06", "contype": "0"}
             joint |= {"armature": "0.02"}
         settings = [element("geom", geom), element("joint", joint), element("site", self.site_attributes())]
+        settings += [element("tendon", self.tendon_attributes()), element("equality", self.equality_attributes())]
         settings = [setting for setting in settings if is_main or self.chance(0.6)]
         actuators = {text.split(maxsplit=1)[0].rstrip(">"): text for text in (self.actuator({}), self.actuator({}))}
         settings += [text for text in actuators.values() if self.chance(0.45)]
@@ -198,14 +236,18 @@ class RandomFile:
         world = [element("geom", floor | {"zaxis": self.pick("0 0 1", "0.1 0 1")})]
         kinds = self.pick("free", "free", "slide slide hinge", "ball", "slide", "slide slide")
         world.append(self.framed(self.body(kinds, f"0 0 {self.numbers(0.03, 0.3)}", self.rng.choice([0, 0, 1, 2]))))
-        driven = self.rng.sample(self.joints, min(2, len(self.joints)))
+        has_tendon = bool(self.scalar_joints) and self.chance(0.4)
+        driven = [{"joint": joint} for joint in self.rng.sample(self.joints, min(2, len(self.joints)))]
+        driven += [{"tendon": "tendon"}] * has_tendon
         exclusion = element("exclude", {"body1": self.bodies[0], "body2": self.bodies[-1]})
         sections = [
             self.compiler(),
             self.option(),
             self.default("main"),
             element("worldbody", {}, *world),
-            element("actuator", {}, *(self.actuator({"joint": joint} | self.in_class()) for joint in driven)),
+            element("actuator", {}, *(self.actuator(target | self.in_class()) for target in driven)),
+            element("tendon", {}, self.tendon() if has_tendon else ""),
+            element("equality", {}, self.equality() if self.chance(0.25) else ""),
             element("contact", {}, exclusion if len(self.bodies) > 1 and self.chance(0.3) else ""),
         ]
         self.rng.shuffle(sections)

@@ -1,15 +1,14 @@
 """Seeded random files mean what they mean in MuJoCo, or are refused.
 
-INSPECT names the built `inspect` example. FILES sets how many files are tried, and FIRST_SEED where they start.
+FILES sets how many files are tried, and FIRST_SEED where they start.
 """
 
-import json
 import os
-import subprocess
 from collections import Counter
 
 import mujoco
 import numpy as np
+from engine import Engine, case_of, converge, errors, mujoco_steps, set_case
 from random_file import RandomFile
 
 # MuJoCo finds principal axes to about 1e-6 radians.
@@ -49,30 +48,21 @@ def fields_of(model):
     }
 
 
-def steps_of(model):
-    """States of a short fall, and the state that follows each."""
-    model.opt.solver, model.opt.tolerance = mujoco.mjtSolver.mjSOL_NEWTON, 0
-    rng, data = np.random.default_rng(0), mujoco.MjData(model)
+def cases_of(model):
+    """States of a short fall."""
+    rng, data, probe = np.random.default_rng(0), mujoco.MjData(model), mujoco.MjData(model)
     data.qvel = 2 * rng.normal(size=model.nv)
-    cases, results = [], []
+    cases = []
     for _ in range(12):
-        mujoco.mj_step(model, data, nstep=15)
+        mujoco.mj_step(model, data, nstep=16)
         data.ctrl = rng.uniform(-2, 2, model.nu)
-        case = {name: getattr(data, name).tolist() for name in ("qpos", "qvel", "ctrl")}
-        mujoco.mj_step(model, data)
-        # A contact of a body whose centre cannot move has no compliance, and MuJoCo's own step is then rounding noise.
-        if (data.efc_R < 1e-12).any():
+        set_case(model, probe, case_of(data))
+        mujoco.mj_step(model, probe)
+        # A constraint on a body whose centre cannot move has no compliance, and MuJoCo's step is then rounding noise.
+        if (probe.efc_R < 1e-12).any():
             break
-        cases.append(case)
-        results.append(np.concatenate([data.qpos, data.qvel]))
-    return cases, np.array(results)
-
-
-def errors(ours, theirs):
-    """Infinite values come from JSON as NaN."""
-    theirs = np.nan_to_num(np.asarray(theirs, float), posinf=1e9, neginf=1e9)
-    ours = np.nan_to_num(np.array(ours, float), nan=1e9).reshape(theirs.shape)
-    return np.abs(ours - theirs) / (1 + np.abs(theirs))
+        cases.append(case_of(data))
+    return cases
 
 
 def verdict(path, ask):
@@ -84,7 +74,7 @@ def verdict(path, ask):
         # MuJoCo lets a `general` have both, with `inheritrange` winning, but no `position` inherit both.
         is_inherited_pair = "ctrlrange and inheritrange" in str(error)
         return "read as a general" if is_inherited_pair else "only MuJoCo refuses", str(error)
-    cases, results = steps_of(model)
+    cases = cases_of(converge(model))
     answer = ask(path, cases)
     if "error" in answer:
         return "refused", answer["error"]
@@ -93,26 +83,20 @@ def verdict(path, ask):
             return "different", f"{name} is {answer['fields'][name]}, and in MuJoCo {values.tolist()}"
     if not cases:
         return "same fields", ""
-    worst = errors(answer["steps"], results).max(axis=1)
+    worst = errors(answer["steps"], mujoco_steps(model, cases)).max(axis=1)
     if worst.max() > STEP_TOLERANCE or np.median(worst) > MEDIAN_STEP_TOLERANCE:
         return "different", f"a step is off by {np.median(worst):.1e} at the median, and {worst.max():.1e} at worst"
     return "same", ""
 
 
 def test_no_file_differs_silently(tmp_path):
-    mujoco.set_mju_user_warning(lambda text: None)
     first, count = int(os.environ.get("FIRST_SEED", 0)), int(os.environ.get("FILES", 300))
     counts, faults = Counter(), []
-    with subprocess.Popen(os.environ["INSPECT"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as engine:
-
-        def ask(path, cases):
-            print(json.dumps({"path": str(path), "cases": cases}), file=engine.stdin, flush=True)
-            return json.loads(engine.stdout.readline())
-
+    with Engine() as engine:
         for seed in range(first, first + count):
             path = tmp_path / f"{seed}.xml"
             path.write_text(RandomFile(seed).xml())
-            word, detail = verdict(path, ask)
+            word, detail = verdict(path, engine.ask)
             counts[word] += 1
             if word in ("different", "only MuJoCo refuses"):
                 faults.append(f"{path}: {word}: {' '.join(detail.split())}")

@@ -89,7 +89,7 @@ impl Rules for Runner {
 }
 
 impl Balance {
-    fn holds(&self, State { qpos, qvel }: &State<Expr>) -> Mask<Expr> {
+    fn holds(&self, State { qpos, qvel, .. }: &State<Expr>) -> Mask<Expr> {
         let within = |value: Expr, [low, high]: [f64; 2]| value.between(low, high);
         let upright = self.health.allows(qpos[1]) & within(qpos[2], self.angle_range);
         qpos[2..].iter().chain(qvel).fold(upright, |healthy, &value| healthy & within(value, self.state_range))

@@ -1,10 +1,11 @@
 //! One episode in each lane, under the mean action.
 
-use fdual_envs::{Episode, Task, TaskShape};
+use fdual_envs::{Episode, TaskShape};
 use fdual_runtime::{Executor, Forward, Io, Keyed, Lifetime, Memory, Place, PlanError, Shape, Span, Stage, Sweep};
-use fdual_scalar::Expr;
+use fdual_scalar::{Expr, Mask};
 
 use super::layout::{Layout, declare_inputs};
+use super::stepping::{Order, Stepped, Stepper};
 use crate::episodes::{Episodes, Stream};
 use crate::error::LearnerError;
 use crate::evaluation::Evaluation;
@@ -25,7 +26,13 @@ pub(crate) struct EvaluationPlan {
 }
 
 impl EvaluationPlan {
-    pub fn new(memory: &mut Memory, task: &dyn Task, settings: &Settings, layout: &Layout) -> Result<Self, PlanError> {
+    pub(super) fn new(
+        memory: &mut Memory,
+        stepper: &Stepper,
+        settings: &Settings,
+        layout: &Layout,
+    ) -> Result<Self, PlanError> {
+        let task = stepper.task;
         let shape = layout.source.task.clone().expect("the layout is a task's");
         let lanes = settings.evaluation_episodes;
         let episodes = Episodes::new(memory, "evaluation.state", &shape, lanes, Lifetime::Scratch);
@@ -44,15 +51,18 @@ impl EvaluationPlan {
             store(io, &episode, Score::at_start());
         })?;
         let policy = Forward { network: layout.actor.clone(), inputs, outputs: actions, only_if: Some(score.running) };
-        let step = Stage::routine(memory, |io, position| {
-            let mut episode = episodes.load(io);
-            let mut earned = score.load(io);
-            earned.play_step(task, &mut episode, &io.load_all(actions), &mut layout.seed.random(io, position));
+        let order = |io: &mut Io, position| {
+            let is_running = Mask(io.load(score.running));
+            Order::new(episodes.load(io), io.load_all(actions), &mut layout.seed.random(io, position), is_running)
+        };
+        let mut parts = stepper.parts(memory, order, |io, _, Stepped { episode, transition }| {
+            let earned = score.load(io).after(&transition);
             store(io, &episode, earned);
         })?;
+        parts[0].insert(0, Stage::Forward(policy));
         let time_limit = task.max_episode_steps();
         let span = Span { lanes, steps: MAX_LEG_STEPS.min(time_limit as usize) };
-        let leg = Sweep::new(memory, span, vec![Stage::Forward(policy), step])?;
+        let leg = Sweep::in_parts(memory, span, parts)?;
         Ok(Self { shape, start, leg, time_limit, score })
     }
 

@@ -9,16 +9,18 @@ mod layout;
 mod normaliser;
 mod report;
 mod rollout;
+mod stepping;
 
 use std::sync::Arc;
 
-use fdual_runtime::{Fit, Keyed, Memory, Objective, PlanError, Sweep, Work};
+use fdual_runtime::{Device, Fit, Keyed, Memory, Objective, PlanError, Sweep, Work};
 
 use self::algorithm::objectives_of;
 pub(crate) use self::evaluation::EvaluationPlan;
 pub(crate) use self::layout::{Feed, Layout, layer_function};
 pub(crate) use self::report::Report;
 use self::report::ReportBuilder;
+use self::stepping::Stepper;
 use crate::settings::Settings;
 use crate::source::Source;
 
@@ -48,9 +50,14 @@ impl Plan {
         source: Source,
         settings: &Settings,
         layout: &Layout,
+        device: &Device,
     ) -> Result<(Self, Fit), PlanError> {
         let algorithm = objectives_of(memory, settings, layout);
-        let evaluation = source.task().map(|task| EvaluationPlan::new(memory, task, settings, layout)).transpose()?;
+        let shared_lanes = matches!(device, Device::Gpu(_)).then(|| settings.envs.max(settings.evaluation_episodes));
+        let task = source.task().zip(layout.source.task.as_ref());
+        let stepper = task.map(|(task, shape)| Stepper::new(memory, task, shape, shared_lanes)).transpose()?;
+        let evaluation =
+            stepper.as_ref().map(|stepper| EvaluationPlan::new(memory, stepper, settings, layout)).transpose()?;
         let fit = fit::FitPlan::new(memory, settings, layout, algorithm.as_ref())?;
 
         let mut report = ReportBuilder::new(memory, settings);
@@ -63,7 +70,7 @@ impl Plan {
         let plan = Self {
             start_episodes: source.task().map(|task| rollout::start_episodes(memory, task, layout)).transpose()?,
             before_rollout: vec![rollout::begin(memory, source, layout)?.into()],
-            rollout: rollout::rollout(memory, source, settings, layout)?,
+            rollout: rollout::rollout(memory, stepper.as_ref(), settings, layout)?,
             after_rollout: vec![layout.normaliser.update(memory, settings)?.into()],
             estimate_advantages: advantages::estimate(memory, settings, layout)?,
             weigh: advantages::weigh(memory, settings, layout, algorithm.as_ref())?,

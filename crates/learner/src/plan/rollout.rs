@@ -2,11 +2,11 @@
 
 use fdual_envs::{Episode, Task, Transition};
 use fdual_model::log_prob;
-use fdual_runtime::{Forward, Io, Keyed, Memory, PlanError, Position, Span, Stage, Sweep};
+use fdual_runtime::{Forward, Io, Keyed, Memory, PlanError, Span, Stage, Sweep};
 use fdual_scalar::{Expr, Mask, Scalar};
 
 use super::layout::{Feed, Layout};
-use crate::episodes::act;
+use super::stepping::{Order, Stepped, Stepper};
 use crate::settings::{Criterion, Settings};
 use crate::source::Source;
 
@@ -39,7 +39,7 @@ pub(super) fn begin(memory: &Memory, source: Source, layout: &Layout) -> Result<
 
 pub(super) fn rollout(
     memory: &Memory,
-    source: Source,
+    stepper: Option<&Stepper>,
     settings: &Settings,
     layout: &Layout,
 ) -> Result<Keyed<Sweep>, PlanError> {
@@ -50,17 +50,16 @@ pub(super) fn rollout(
         outputs: layout.mean_actions,
         only_if: None,
     });
-    let step = Stage::routine(memory, |io, position| {
-        let taken = take_step(io, source, layout, position);
-        record(io, settings.criterion, layout, &taken);
-    })?;
+    let mut parts = step(memory, stepper, layout, |io, taken| record(io, settings.criterion, layout, &taken))?;
     let bootstrap = Stage::Forward(Forward {
         network: layout.critic.clone(),
         inputs: batch.final_inputs,
         outputs: batch.final_value,
         only_if: Some(batch.truncated),
     });
-    Sweep::new(memory, Span { lanes: settings.envs, steps: settings.steps }, vec![policy, step, bootstrap])
+    parts[0].insert(0, policy);
+    parts.last_mut().expect("a step has a part").push(bootstrap);
+    Sweep::in_parts(memory, Span { lanes: settings.envs, steps: settings.steps }, parts)
 }
 
 /// One environment's step.
@@ -72,28 +71,38 @@ struct TakenStep {
     observations: Vec<Expr>,
 }
 
-/// Samples an action and takes it, or reads that from the recording.
-fn take_step(io: &mut Io, source: Source, layout: &Layout, position: Position) -> TakenStep {
+/// The stages that sample an action and take it, or read that from the recording, and then `record` it.
+fn step(
+    memory: &Memory,
+    stepper: Option<&Stepper>,
+    layout: &Layout,
+    record: impl FnOnce(&mut Io, TakenStep),
+) -> Result<Vec<Vec<Stage>>, PlanError> {
     let episodes = match layout.feed {
         Feed::Simulated(episodes) => episodes,
         Feed::Recorded(recording) => {
-            return TakenStep {
-                action: io.load_all(recording.action),
-                transition: recording.load_transition(io),
-                observations: io.load_all(recording.observation.later(1)),
-            };
+            let stage = Stage::routine(memory, |io, _| {
+                let action = io.load_all(recording.action);
+                let transition = recording.load_transition(io);
+                let observations = io.load_all(recording.observation.later(1));
+                record(io, TakenStep { action, transition, observations });
+            })?;
+            return Ok(vec![vec![stage]]);
         }
     };
-    let task = source.task().expect("episodes have a task");
-    let mut random = layout.seed.random(io, position);
-    let means = io.load_all(layout.mean_actions);
-    let log_stds = layout.load_log_std(io);
-    let sample = |(mean, log_std): (Expr, Expr)| mean + log_std.exp() * random.normal();
-    let action: Vec<Expr> = means.into_iter().zip(log_stds).map(sample).collect();
-    let mut episode = episodes.load(io);
-    let transition = act(task, &mut episode, &action, &mut random);
-    episodes.store(io, &episode);
-    TakenStep { action, transition, observations: episode.observations(task) }
+    let stepper = stepper.expect("episodes have a task");
+    let order = |io: &mut Io, position| {
+        let mut random = layout.seed.random(io, position);
+        let means = io.load_all(layout.mean_actions);
+        let log_stds = layout.load_log_std(io);
+        let sample = |(mean, log_std): (Expr, Expr)| mean + log_std.exp() * random.normal();
+        let action: Vec<Expr> = means.into_iter().zip(log_stds).map(sample).collect();
+        Order::new(episodes.load(io), action, &mut random, true.into())
+    };
+    stepper.parts(memory, order, |io, action, Stepped { episode, transition }| {
+        episodes.store(io, &episode);
+        record(io, TakenStep { action, transition, observations: episode.observations(stepper.task) });
+    })
 }
 
 /// Enters a step into the batch, the accounts and the normaliser's sums.

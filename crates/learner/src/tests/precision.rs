@@ -44,8 +44,11 @@ fn gradients_match_those_in_float32() {
         (0..3).for_each(|_| exact.iterate(0.01));
         let mut rounded = Learner::single(&task, &mixed(settings.clone()), &gpu);
         for lifetime in [Lifetime::Saved, Lifetime::Scratch] {
-            let [sources, copies] = [&exact, &rounded].map(|learner| learner.executor.memory().buffers(lifetime));
-            for (source, copy) in sources.into_iter().zip(copies) {
+            let [from, to] = [&exact, &rounded].map(|learner| learner.executor.memory());
+            // Only a GPU has the buffers of a shared step.
+            let copies: Vec<_> =
+                to.buffers(lifetime).into_iter().filter(|&copy| !to.name(copy).starts_with("step.")).collect();
+            for (source, copy) in from.buffers(lifetime).into_iter().zip(copies) {
                 rounded.executor.write(0, copy, &exact.peek(source));
             }
         }

@@ -114,6 +114,24 @@ fn the_gpu_trains_as_the_cpu_does() {
     }
 }
 
+/// The step is so long that a GPU has it as a kernel of its own. It loads from tables, and has arrays.
+#[test]
+fn a_mesh_on_terrain_trains_on_the_gpu_as_on_the_cpu() {
+    let Some(gpu) = gpu() else { return };
+    let options = "xml_file = 'src/tests/rover.xml'\nmax_episode_steps = 6\nreset_noise_scale = 0.01";
+    let task = fdual_envs::make_with("HalfCheetah-v5", &mut options.parse().unwrap()).unwrap();
+    let settings = Settings { evaluation_episodes: 11, ..small() };
+    let [mut on_cpu, mut on_gpu] = [&Device::Cpu, &gpu].map(|device| Learner::single(task.as_ref(), &settings, device));
+    assert_eq!([&on_cpu, &on_gpu].map(|learner| learner.plan.rollout.programs().count()), [1, 3]);
+    let start = on_cpu.snapshot();
+    on_gpu.restore(&[&start], 0).unwrap();
+    on_cpu.iterate(1e-3);
+    on_gpu.iterate(1e-3);
+    assert_changed_alike(&start, &on_cpu.snapshot(), &on_gpu.snapshot(), 1e-2, "the rover");
+    let [found, expected] = [&mut on_gpu, &mut on_cpu].map(|learner| learner.evaluate().unwrap().remove(0).returns);
+    assert_close(&found, &expected, 1e-2, "the returns");
+}
+
 /// The low limit leaves one step of part of the lanes to each launch, and fits with no replay.
 #[test]
 fn the_limit_on_a_submission_changes_no_bit() {

@@ -48,7 +48,7 @@ impl Graph {
     /// Spells out a formula of one number, for each element of `input`.
     ///
     /// # Panics
-    /// If the formula has a loop, a branch or random numbers.
+    /// If the formula has a loop, a branch, indexed memory or random numbers.
     pub fn formula(&mut self, program: &Program, input: &str) -> String {
         let mut names = vec![String::new(); program.values];
         for statement in &program.body {
@@ -89,6 +89,9 @@ impl Graph {
             }
             Op::Input(_) | Op::Word(_) | Op::WordAdd | Op::WordXor | Op::RotateXor(_) | Op::TopBits => {
                 panic!("a graph cannot draw a program's random numbers")
+            }
+            Op::TableRow(_) | Op::Load(_) | Op::ArrayRow(_) | Op::Read(_) | Op::Write(_) => {
+                panic!("a graph has no indexed memory")
             }
         }
     }

@@ -13,16 +13,35 @@ enum Value {
     Truth(NativeExpand<bool>),
 }
 
+/// Emits the load of a row from the table with some number.
+type Load<'a> = &'a dyn Fn(&Scope, usize, NativeExpand<u32>) -> Float;
+
 /// Emits `program` and returns its outputs. `even` is any even number that the driver's compiler cannot know.
-pub(super) fn emit(scope: &Scope, program: &Program, inputs: &[Float], even: NativeExpand<u32>) -> Vec<Float> {
-    let mut emitter = Emitter { inputs, even, values: vec![None; program.values] };
+pub(super) fn emit(
+    scope: &Scope,
+    program: &Program,
+    inputs: SequenceExpand<f32>,
+    even: NativeExpand<u32>,
+    load: Load,
+) -> SequenceExpand<f32> {
+    let mut emitter = Emitter {
+        inputs: inputs.into_iter().collect(),
+        even,
+        load,
+        arrays: program.arrays.iter().map(|&rows| Array::<f32>::__expand_new(scope, rows)).collect(),
+        values: vec![None; program.values],
+    };
     emitter.block(scope, &program.body);
-    program.outputs.iter().map(|&id| emitter.float(scope, id)).collect()
+    let mut outputs = Sequence::<f32>::__expand_new(scope);
+    program.outputs.iter().for_each(|&id| outputs.__expand_push_method(scope, emitter.float(scope, id)));
+    outputs
 }
 
 struct Emitter<'a> {
-    inputs: &'a [Float],
+    inputs: Vec<Float>,
     even: NativeExpand<u32>,
+    load: Load<'a>,
+    arrays: Vec<NativeExpand<Array<f32>>>,
     values: Vec<Option<Value>>,
 }
 
@@ -74,6 +93,11 @@ impl Emitter<'_> {
     fn block(&mut self, scope: &Scope, body: &[Statement]) {
         for statement in body {
             match statement {
+                Statement::Define(Operation { op: Op::Write(array), args, .. }) => {
+                    let [row, value] = [args[0], args[1]];
+                    let (row, value) = (self.word(scope, row), self.float(scope, value));
+                    write::expand(scope, &mut self.arrays[*array as usize], row, value);
+                }
                 Statement::Define(operation) => self.values[operation.id] = Some(self.operation(scope, operation)),
                 Statement::Skip { needed, body, merges } => {
                     let variables: Vec<_> = merges.iter().map(|merge| self.variable(scope, merge.otherwise)).collect();
@@ -121,6 +145,10 @@ impl Emitter<'_> {
             Op::WordXor => return Value::Word(word(0).__expand_bitxor_method(scope, word(1))),
             Op::RotateXor(by) => return Value::Word(rotate_xor::expand(scope, word(0), word(1), by)),
             Op::TopBits => f32::__expand_cast_from(scope, word(0).__expand_shr_method(scope, 8u32.into())),
+            Op::TableRow(rows) | Op::ArrayRow(rows) => return Value::Word(bounded_row::expand(scope, float(0), rows)),
+            Op::Load(table) => (self.load)(scope, table as usize, word(0)),
+            Op::Read(array) => read::expand(scope, &self.arrays[array as usize], word(0)),
+            Op::Write(_) => unreachable!("a write is a statement, and has no value"),
             Op::Input(number) => self.inputs[number],
             // WGSL has no way to write these, and refuses a constant expression that gives one.
             Op::Constant(bits) if !f32::from_bits(bits).is_finite() => hidden::expand(scope, bits.into(), self.even),
@@ -143,6 +171,22 @@ impl Emitter<'_> {
             Op::Select => select::expand(scope, self.truth(scope, args[0]), float(1), float(2)),
         })
     }
+}
+
+/// The bound comes last, so that it holds whatever a driver makes of NaN.
+#[cube]
+fn bounded_row(index: f32, #[comptime] rows: u32) -> u32 {
+    min(u32::cast_from(max(index, 0.0)), comptime![rows - 1])
+}
+
+#[cube]
+fn read(array: &Array<f32>, row: u32) -> f32 {
+    array[row as usize]
+}
+
+#[cube]
+fn write(array: &mut Array<f32>, row: u32, value: f32) {
+    array[row as usize] = value;
 }
 
 #[cube]

@@ -64,7 +64,7 @@ impl GpuBackend {
         let device = Device::Gpu(gpu.clone());
         let available_bytes = client.properties().memory.max_page_size.min(MAX_BYTES);
         let check_size = |memory: &Memory| {
-            let floats = memory.floats() as u128 * instances as u128;
+            let floats = memory.floats() as u128 * instances as u128 + memory.tables.floats().len() as u128;
             RuntimeError::check_memory(floats, available_bytes, || device.to_string())
         };
         check_size(memory)?;
@@ -77,7 +77,7 @@ impl GpuBackend {
 
         let mixed = fitter.as_ref().and_then(Fitter::mixed).cloned();
         let half = ElemType::Float(if mixed.is_some() { FloatKind::F16 } else { FloatKind::F32 });
-        let launcher = Launcher::new(gpu, client, instances, memory.floats(), half);
+        let launcher = Launcher::new(gpu, client, instances, memory.floats(), memory.tables.floats(), half);
         let mut backend = Self { device, launcher, fitter, waiting: Chain::default(), stale: false, failure: None };
         if let Some(mixed) = mixed {
             (0..instances).for_each(|instance| backend.write(instance, 2 * mixed.ones, &mixed.block_of_ones()));

@@ -45,7 +45,7 @@ pub(super) fn run(
     for index in 0..comptime![routine.loads.len()] {
         inputs.push(memory[address(at, comptime![routine.loads[index]])]);
     }
-    let outputs = evaluate(inputs, at.base as u32, comptime![routine.program.clone()]);
+    let outputs = evaluate_routine(inputs, at.base as u32, &*memory, memory.len(), comptime![routine.clone()]);
     let mut returned = Sequence::new();
     #[unroll]
     for index in 0..outputs.len() {
@@ -58,16 +58,33 @@ pub(super) fn run(
     returned
 }
 
-/// A program's outputs. `even` is any even number that the compiler cannot know, such as where the memory starts.
+/// The outputs of a program that has no tables. `even` is any even number that the compiler cannot know, such as where the
+/// memory starts.
 #[cube]
 pub(super) fn evaluate(inputs: Sequence<f32>, even: u32, #[comptime] program: Keyed<Program>) -> Sequence<f32> {
+    intrinsic!(|scope| emit(scope, &program, inputs, even, &|_, _, _| unreachable!("the program has no tables")))
+}
+
+/// [`evaluate`] for a routine, whose tables lie before the `end` of the memory.
+#[cube]
+fn evaluate_routine(
+    inputs: Sequence<f32>,
+    even: u32,
+    memory: &[f32],
+    end: usize,
+    #[comptime] routine: Keyed<Routine>,
+) -> Sequence<f32> {
     intrinsic!(|scope| {
-        let mut outputs = Sequence::<f32>::__expand_new(scope);
-        for output in emit(scope, &program, &inputs.into_iter().collect::<Vec<_>>(), even) {
-            outputs.__expand_push_method(scope, output);
-        }
-        outputs
+        let load =
+            |scope: &Scope, table: usize, row| load_constant::expand(scope, memory, end, row, routine.tables[table]);
+        emit(scope, &routine.program, inputs, even, &load)
     })
+}
+
+/// The tables of one row share all but the last subtraction.
+#[cube]
+fn load_constant(memory: &[f32], end: usize, row: u32, #[comptime] distance: usize) -> f32 {
+    memory[end + row as usize - distance]
 }
 
 /// What a routine of a sweep is given: its lane, its step and the sweep's three arguments.

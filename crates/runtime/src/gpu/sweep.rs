@@ -1,6 +1,8 @@
-//! A sweep as one kernel. A unit owns a lane, and the units of a cube share the work of their networks.
+//! Each part of a sweep as one kernel. A unit owns a lane, and the units of a cube share the work of their networks.
 
 #![expect(clippy::needless_range_loop, reason = "a kernel has no iterators")]
+
+use std::ops::Range;
 
 use cubecl::ir::FloatKind;
 use cubecl::prelude::*;
@@ -35,23 +37,27 @@ fn find(blocked: &[Keyed<Blocked>], network: &Keyed<Network>) -> Option<Keyed<Bl
 }
 
 impl Tile {
-    /// The matrix units take a sweep whose networks all have float16 copies in `rounded`.
-    fn new(sweep: &Sweep, rounded: Option<&Networks>, client: &Client) -> Result<Self, TooWide> {
+    /// The matrix units take stages whose networks all have float16 copies in `rounded`.
+    fn new(stages: &[Stage], all_lanes: usize, rounded: Option<&Networks>, client: &Client) -> Result<Self, TooWide> {
         let hardware = &client.properties().hardware;
         let lanes = (hardware.plane_size_max as usize).clamp(MIN_LANES, MAX_LANES);
-        if let Some(mixed) = rounded.and_then(|rounded| Self::mixed(sweep, rounded, lanes)) {
+        if let Some(mixed) = rounded.and_then(|rounded| Self::mixed(stages, all_lanes, rounded, lanes)) {
             return Ok(mixed);
         }
-        let quads = sweep.networks().map(|network| plain::row_end(network)).max().unwrap_or(0);
+        let quads = stages.iter().filter_map(Stage::network).map(|network| plain::row_end(network)).max().unwrap_or(0);
         TileShape::new(quads, lanes, lanes, hardware.max_shared_memory_size).map(Self::Plain)
     }
 
-    fn mixed(sweep: &Sweep, rounded: &Networks, lanes: usize) -> Option<Self> {
-        let blocked: Vec<_> = sweep.networks().map(|network| find(&rounded.blocked, network)).collect::<Option<_>>()?;
+    fn mixed(stages: &[Stage], all_lanes: usize, rounded: &Networks, lanes: usize) -> Option<Self> {
+        let blocked: Vec<_> = stages
+            .iter()
+            .filter_map(Stage::network)
+            .map(|network| find(&rounded.blocked, network))
+            .collect::<Option<_>>()?;
         let widths: Vec<&[usize]> = blocked.iter().map(|own| &own.widths[..]).collect();
-        let tiling = match sweep.stages.len() {
+        let tiling = match stages.len() {
             _ if blocked.is_empty() => None,
-            1 => Tiling::spread(rounded.hardware, &widths, sweep.lanes),
+            1 => Tiling::spread(rounded.hardware, &widths, all_lanes),
             _ => Tiling::new(rounded.hardware, &widths, lanes, lanes),
         };
         Some(Self::Mixed(tiling?, blocked))
@@ -94,45 +100,61 @@ pub(super) fn launch(
     rounded: Option<&Networks>,
     arguments: Arguments,
 ) -> Result<(), TooWide> {
-    let tile = Tile::new(sweep, rounded, &launcher.client)?;
+    let tile = |stages: &Keyed<Vec<Stage>>| Tile::new(stages, sweep.lanes, rounded, &launcher.client);
+    let tiles = sweep.parts.iter().map(tile).collect::<Result<Vec<_>, _>>()?;
     let step_operations = sweep.stages.iter().map(Stage::expected_operations).sum();
-    let cube_lanes = tile.lanes();
     let portion = launcher.submission.portion(sweep.lanes, launcher.instances, step_operations);
-    let lanes_per_launch = portion.lanes.div_ceil(cube_lanes).clamp(1, MAX_CUBES) * cube_lanes;
-    let [first, second, third] = arguments;
-    // A sweep with no networks is then the same kernel in both precisions.
-    let half = if tile.tiling().is_some() { launcher.half } else { ElemType::Float(FloatKind::F32) };
-    for first_step in (0..sweep.steps).step_by(portion.steps) {
-        let steps = portion.steps.min(sweep.steps - first_step);
-        for first_lane in (0..sweep.lanes).step_by(lanes_per_launch) {
-            let lanes = lanes_per_launch.min(sweep.lanes - first_lane);
-            let work = launcher.submission.work(lanes * launcher.instances, steps * step_operations);
-            launcher.submission.make_room(&launcher.client, work);
-            // SAFETY: the kernel keeps to the sweep's lanes and steps, whose places lie in the memory.
-            unsafe {
-                sweep_kernel::launch_unchecked(
-                    &launcher.client,
-                    launcher.grid(lanes.div_ceil(cube_lanes), 1),
-                    CubeDim::new_1d(tile.units() as u32),
-                    launcher.floats(),
-                    launcher.quads(),
-                    launcher.halves(QUAD),
-                    launcher.size,
-                    PartLaunch::new(first_lane, first_step, first_step + steps, first, second, third),
-                    sweep.clone(),
-                    tile.clone(),
-                    half,
-                );
+    let steps_per_launch = if tiles.len() == 1 { portion.steps } else { 1 };
+    for first_step in (0..sweep.steps).step_by(steps_per_launch) {
+        let steps = first_step..sweep.steps.min(first_step + steps_per_launch);
+        for (stages, tile) in sweep.parts.iter().zip(&tiles) {
+            let lanes_per_launch = portion.lanes.div_ceil(tile.lanes()).clamp(1, MAX_CUBES) * tile.lanes();
+            for first_lane in (0..sweep.lanes).step_by(lanes_per_launch) {
+                let lanes = first_lane..sweep.lanes.min(first_lane + lanes_per_launch);
+                launch_once(launcher, stages, tile, Extent { lanes, steps: steps.clone(), arguments });
             }
         }
     }
     Ok(())
 }
 
+/// The lanes and steps of one launch.
+struct Extent {
+    lanes: Range<usize>,
+    steps: Range<usize>,
+    arguments: Arguments,
+}
+
+fn launch_once(launcher: &mut Launcher, stages: &Keyed<Vec<Stage>>, tile: &Tile, extent: Extent) {
+    let Extent { lanes, steps, arguments: [first, second, third] } = extent;
+    let step_operations: usize = stages.iter().map(Stage::expected_operations).sum();
+    let work = launcher.submission.work(lanes.len() * launcher.instances, steps.len() * step_operations);
+    launcher.submission.make_room(&launcher.client, work);
+    // Stages with no networks are then the same kernel in both precisions.
+    let half = if tile.tiling().is_some() { launcher.half } else { ElemType::Float(FloatKind::F32) };
+    // SAFETY: the kernel keeps to the sweep's lanes and steps, whose places lie in the memory.
+    unsafe {
+        sweep_kernel::launch_unchecked(
+            &launcher.client,
+            launcher.grid(lanes.len().div_ceil(tile.lanes()), 1),
+            CubeDim::new_1d(tile.units() as u32),
+            launcher.floats(),
+            launcher.quads(),
+            launcher.halves(QUAD),
+            launcher.size,
+            PartLaunch::new(lanes.start, lanes.end, steps.start, steps.end, first, second, third),
+            stages.clone(),
+            tile.clone(),
+            half,
+        );
+    }
+}
+
 /// What one launch does of a sweep.
 #[derive(CubeLaunch, CubeType)]
 struct Part {
     first_lane: usize,
+    end_lane: usize,
     first_step: usize,
     end_step: usize,
     first_argument: u32,
@@ -150,7 +172,7 @@ fn sweep_kernel<H: Float>(
     halves: &mut [Halves<H>],
     size: usize,
     part: &Part,
-    #[comptime] sweep: Keyed<Sweep>,
+    #[comptime] stages: Keyed<Vec<Stage>>,
     #[comptime] tile: Tile,
     #[define(H)] _half: ElemType,
 ) {
@@ -158,7 +180,7 @@ fn sweep_kernel<H: Float>(
     let unit = UNIT_POS as usize;
     let lanes = comptime![tile.lanes()];
     let lane = part.first_lane + CUBE_POS_X as usize * lanes + unit;
-    let has_lane = unit < lanes && lane < comptime![sweep.lanes];
+    let has_lane = unit < lanes && lane < part.end_lane;
     let mut singles = Shared::<[Quad]>::new_slice(comptime![tile.single_quads()]);
     let mut rounded = Shared::<[Halves<H>]>::new_aligned_slice(comptime![tile.half_quads()], 16usize);
     let mut wanted = Shared::<[u32]>::new_slice(lanes);
@@ -166,8 +188,8 @@ fn sweep_kernel<H: Float>(
     for step in part.first_step..part.end_step {
         let at = Cursor { base, lane, step };
         #[unroll]
-        for index in 0..comptime![sweep.stages.len()] {
-            match comptime![sweep.stages[index].clone()] {
+        for index in 0..comptime![stages.len()] {
+            match comptime![stages[index].clone()] {
                 Stage::Routine(routine) => {
                     if has_lane {
                         let given = position(at, (part.first_argument, part.second_argument, part.third_argument));

@@ -39,6 +39,22 @@ fn a_robot_that_blows_up_has_no_score_and_its_value_is_named() {
     assert_one_error(compared, "every run failed");
 }
 
+#[test]
+fn a_robot_with_too_few_contact_slots_is_told_so() {
+    let scratch = Scratch::new();
+    let stack = r#"<mujoco><worldbody><geom type="box" size="1 1 0.1"/><body pos="0 0 0.2"><joint name="lift" type="slide"/>
+        <joint axis="1 0 0"/><geom type="box" size="0.1 0.1 0.1"/></body></worldbody>
+        <actuator><motor joint="lift" ctrlrange="-1 1"/></actuator></mujoco>"#;
+    std::fs::write(scratch.path("stack.xml"), stack).unwrap();
+    let train = |slots: u32| {
+        let keys =
+            format!("--set env.xml_file=stack.xml --set env.contact_slots={slots} --set env.max_episode_steps=50");
+        scratch.command(&format!("HalfCheetah-v5 --device cpu --steps 30k {keys} --out slots{slots}")).output().unwrap()
+    };
+    assert_one_error(train(3), "more contacts than slots");
+    assert!(train(4).status.success());
+}
+
 /// Each step costs 1, and blows up by chance.
 struct Fragile(f64);
 

@@ -62,7 +62,10 @@ impl Task for Cruise {
         let mut pushes = [[Expr::from(0.0); 6]; 2];
         pushes[self.cart][0] = action[0];
         let drive = Drive { xfrc_applied: &pushes, ..Drive::new(&[], &variation) };
-        let after = self.robot.step(&RobotState { qpos: vec![state[0]], qvel: vec![state[1]] }, &drive).state;
+        let after = self
+            .robot
+            .step(&RobotState { qpos: vec![state[0]], qvel: vec![state[1]], ..self.robot.rest.lift() }, &drive)
+            .state;
         let speed = self.robot.forward(&after, &drive).sensors[self.speed][0];
         let reward = reward_term("speed", -(speed - 1.0).abs());
         Outcome { state: vec![after.qpos[0], after.qvel[0], state[2]], reward, terminated: false.into() }

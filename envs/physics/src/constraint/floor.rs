@@ -1,14 +1,17 @@
-//! Contacts with planes. Each acts on one link, as one more mass on it, which keeps the matrix as sparse as the tree.
+//! Contacts with planes that are written out one by one, as a small robot's are. Each acts on one link, as one more mass on
+//! it, which keeps the matrix as sparse as the tree.
 
-use fdual_scalar::{Mask, Scalar, only_if};
+use fdual_scalar::{Indexing, Mask, Scalar, only_if};
 
-use super::Touch;
+use super::cone::{Circumstances, Coefficients, ContactCone, total};
 use super::pyramid::Pyramid;
+use super::{Linearised, Touch, difference};
 use crate::algebra::Vec3;
-use crate::collision::{Proximity, against_plane};
+use crate::collision::{Form, Pose, Proximity, Solid, against_plane};
 use crate::dynamics::LinkDynamics;
 use crate::kinematics::Frames;
-use crate::model::Model;
+use crate::model::{GeomPair, Model};
+use crate::records::lifted;
 use crate::spatial::{Motion, Wrench};
 
 /// A candidate contact.
@@ -30,22 +33,30 @@ fn along<S: Scalar>(axes: &[Wrench<S>], motion: Motion<S>) -> Vec<S> {
     axes.iter().map(|&axis| motion.power(axis)).collect()
 }
 
+/// The columns of a constraint on one link, whose unknowns are the six of that link's motion.
+pub(super) fn columns_on_link<S: Scalar>(axes: &[Wrench<S>]) -> Vec<(usize, Vec<S>)> {
+    (0..6).map(|index| (index, axes.iter().map(|axis| axis.components()[index]).collect())).collect()
+}
+
 impl<S: Scalar> FloorContact<S> {
     pub fn add_to(&self, of_link: &mut LinkDynamics<S>, flags: &[S]) {
         let Some((axes, pyramid)) = &self.detail else { return };
-        let columns: Vec<_> =
-            (0..6).map(|index| (index, axes.iter().map(|axis| axis.components()[index]).collect())).collect();
-        of_link.edit(|system| pyramid.add_to(system, flags, &columns));
+        let stiffness = &|vector: &[S]| pyramid.stiffness_times(flags, vector);
+        of_link.edit(|system| {
+            Linearised { stiffness, lack: &pyramid.reference, columns: &columns_on_link(axes) }.add_to(system)
+        });
     }
 
     /// What [`Pyramid::pushing`] gives at this acceleration of the link.
     pub fn pushing(&self, acceleration: Motion<S>) -> Vec<(usize, Mask<S>)> {
-        self.detail.iter().flat_map(|(axes, pyramid)| pyramid.pushing(&along(axes, acceleration))).collect()
+        let Some((axes, pyramid)) = &self.detail else { return Vec::new() };
+        pyramid.pushing(&difference(&along(axes, acceleration), &pyramid.reference))
     }
 
     /// The contact's wrench on the link, about the link's origin.
     pub fn wrench(&self, acceleration: Motion<S>) -> Wrench<S> {
-        self.detail.as_ref().map_or(Wrench::zero(), |(axes, pyramid)| pyramid.wrench(axes, &along(axes, acceleration)))
+        let Some((axes, pyramid)) = &self.detail else { return Wrench::zero() };
+        total(axes, ContactCone::Pyramidal(pyramid.clone()).force(&along(axes, acceleration)))
     }
 
     /// The contact at this origin and acceleration of the link.
@@ -60,32 +71,35 @@ impl<S: Scalar> FloorContact<S> {
 }
 
 impl Model {
-    pub(crate) fn floor_contacts<S: Scalar>(&self, frames: &Frames<S>, friction_factor: S) -> Vec<FloorContact<S>> {
+    pub(crate) fn floor_contacts<S: Indexing>(&self, frames: &Frames<S>, friction_factor: S) -> Vec<FloorContact<S>> {
         let mut contacts = Vec::new();
-        for (pair, parameters) in &self.floor_pairs {
-            let [plane, geom] = pair.map(|index| &self.colliders[index]);
+        for GeomPair { colliders, parameters } in &self.floor_pairs {
+            let [plane, geom] = colliders.map(|index| &self.colliders[index]);
             let Some(link) = geom.link else { continue };
             let frame = &frames.links[link];
-            for near in against_plane(plane, geom, frame) {
+            let normal = plane.rotation.column(2).lift();
+            let pose =
+                Pose { centre: frame.rotation * geom.position.lift(), rotation: frame.rotation * geom.rotation.lift() };
+            let solid = Solid { pose, form: lifted(&Form::of_primitive(geom.shape)) };
+            let coefficients: Coefficients<S> = lifted(&parameters.coefficients(&self.options));
+            for near in against_plane(geom.shape, &solid, normal, (frame.origin - plane.position.lift()).dot(normal)) {
                 let touching = near.distance.below(parameters.reach);
                 let detail = only_if(touching, || {
-                    let axes: Vec<_> = parameters
-                        .axes(&near, friction_factor)
-                        .into_iter()
-                        .map(|axis| axis.shifted(near.point))
-                        .collect();
-                    let factors = [geom.inverse_weight.into(), friction_factor];
-                    let pyramid = parameters.pyramid(
-                        &self.options,
-                        (near.distance, touching),
-                        factors,
-                        &along(&axes, frame.velocity),
-                    );
+                    let axes = coefficients.axes(near.axes(), parameters.condim, self.options.cone, friction_factor);
+                    let axes: Vec<_> = axes.wrenches().into_iter().map(|axis| axis.shifted(near.point)).collect();
+                    let pyramid = coefficients.pyramid(&Circumstances {
+                        options: &self.options,
+                        distance: near.distance,
+                        touching,
+                        inverse_weight: self.bodies[geom.body].inverse_weights.linear.into(),
+                        friction_factor,
+                        velocity: &along(&axes, frame.velocity),
+                    });
                     (axes, pyramid)
                 });
                 contacts.push(FloorContact {
                     bodies: [plane.body, geom.body],
-                    colliders: *pair,
+                    colliders: *colliders,
                     near,
                     link,
                     rows: parameters.rows(),

@@ -1,87 +1,202 @@
-//! Constraints on single joints.
+//! Limits and dry friction, on joints and on tendons. Each is one row.
 
-use fdual_scalar::{Mask, Scalar};
+use fdual_scalar::{Indexing, Mask, Scalar};
 
-use super::pyramid::{Pyramid, along_axes};
+use super::{Linearised, Prediction, Response, along_axes};
+use crate::description::Softness;
 use crate::dynamics::System;
 use crate::model::{LinkKind, Model, State};
 use crate::rotation::axis_and_angle;
 
-/// A joint that may be near an end of its range.
-pub(crate) struct Limit<S> {
-    pub touching: Mask<S>,
-    pub columns: Vec<(usize, Vec<S>)>,
-    pub pyramid: Pyramid<S>,
-}
-
-/// Dry friction: a row that holds a joint still from both sides, up to a greatest force.
-pub(crate) struct DryFriction<S> {
-    pub link: usize,
-    greatest: f64,
-    weight: S,
+/// One row of a constraint.
+pub(crate) struct Row<S> {
+    columns: Vec<(usize, Vec<S>)>,
+    pub weight: S,
     reference: S,
 }
 
+/// What a row is made from.
+pub(super) struct RowSource<'a, S> {
+    /// Each degree of freedom with its effect on the row, in rising order.
+    pub moment: Vec<(usize, S)>,
+    pub softness: &'a Softness,
+    pub inverse_weight: f64,
+    /// How far it is from where it would rest, against its direction.
+    pub depth: S,
+    /// The depth that decides its impedance.
+    pub common_depth: S,
+    /// Its acceleration when no joint accelerates, where MuJoCo counts that.
+    pub drift: S,
+}
+
+impl Model {
+    pub(super) fn row<S: Indexing>(&self, source: RowSource<S>, qvel: &[S]) -> Row<S> {
+        let columns: Vec<_> = source.moment.into_iter().map(|(link, effect)| (link, vec![effect])).collect();
+        let spring = source.softness.at_depth(source.common_depth, &self.options);
+        Row {
+            weight: spring.weight(source.inverse_weight.into()),
+            reference: spring.reference(source.depth, along_axes(&columns, qvel)[0]) - source.drift,
+            columns,
+        }
+    }
+}
+
+impl<'a, S: Scalar> RowSource<'a, S> {
+    pub fn new(moment: Vec<(usize, S)>, softness: &'a Softness, inverse_weight: f64, depth: S) -> Self {
+        Self { moment, softness, inverse_weight, depth, common_depth: depth, drift: 0.0.into() }
+    }
+}
+
+impl<S: Scalar> Row<S> {
+    /// Its rate, given those of all joints.
+    pub fn along(&self, rates: &[S]) -> S {
+        along_axes(&self.columns, rates)[0]
+    }
+
+    /// The force with which it would hold at these accelerations.
+    pub fn holding(&self, qacc: &[S]) -> S {
+        self.weight * (self.reference - self.along(qacc))
+    }
+
+    /// Adds a share of it to a system whose unknowns are changes from `base`.
+    pub fn add_to(&self, system: &mut System<S>, share: S, base: &[S]) {
+        let stiffness = &|vector: &[S]| vec![share * self.weight * vector[0]];
+        Linearised { stiffness, lack: &[self.reference - self.along(base)], columns: &self.columns }.add_to(system);
+    }
+
+    /// Adds a force along it to those on the joints.
+    pub fn exert(&self, force: S, joints: &mut [S]) {
+        self.columns.iter().for_each(|(link, column)| joints[*link] += column[0] * force);
+    }
+}
+
+/// A joint or a tendon that may be near an end of its range. Its flag is 1 while it pushes.
+pub(crate) struct Limit<S> {
+    pub touching: Mask<S>,
+    pub row: Row<S>,
+}
+
+/// A row that holds a joint or a tendon still from both sides, up to a greatest force. Its slip is 0 while it sticks, and else
+/// the sign of its force.
+pub(crate) struct DryFriction<S> {
+    greatest: f64,
+    pub row: Row<S>,
+}
+
 impl<S: Scalar> Limit<S> {
-    pub fn acceleration(&self, qacc: &[S]) -> Vec<S> {
-        along_axes(&self.columns, qacc)
+    pub fn flag(&self, qacc: &[S]) -> S {
+        self.row.along(qacc).below(self.row.reference).0
+    }
+
+    pub fn force(&self, qacc: &[S]) -> S {
+        self.row.holding(qacc).max(0.0)
+    }
+
+    pub fn prediction(&self, flag: S, qacc: &[S], step: &[S]) -> Prediction<S> {
+        let rate = self.row.along(step);
+        let fall = flag * self.row.weight * rate.square();
+        Prediction::new(flag * self.row.holding(qacc) * rate - fall, fall)
+    }
+
+    /// What it does at a share of a step.
+    pub fn response(&self, qacc: &[S], step: &[S], share: S) -> Response<S> {
+        let rate = self.row.along(step);
+        let holding = self.row.holding(qacc) - self.row.weight * rate * share;
+        Response { power: holding.max(0.0) * rate, curvature: holding.above(0.0).0 * (self.row.weight * rate.square()) }
     }
 }
 
 impl<S: Scalar> DryFriction<S> {
-    /// `slip` is 0 while the joint sticks, and else the sign of the force.
-    pub fn add_to(&self, system: &mut System<S>, slip: S) {
-        let weight = self.weight * (-slip.square() + 1.0);
-        system.matrix.0[self.link][self.link] += weight;
-        system.force[self.link] += weight * self.reference + slip * self.greatest;
+    pub fn add_to(&self, system: &mut System<S>, slip: S, base: &[S]) {
+        self.row.add_to(system, -slip.square() + 1.0, base);
+        self.row.exert(slip * self.greatest, &mut system.force);
     }
 
-    /// A slip never reverses without sticking first, since full steps would go back and forth for ever.
-    pub fn revised(&self, slip: S, qacc: &[S]) -> S {
-        let holding = self.weight * (self.reference - qacc[self.link]);
+    /// Its slip at these accelerations. Where it `must_stick`, a slip does not reverse without sticking first, since full steps
+    /// would go back and forth for ever.
+    pub fn revised(&self, slip: S, qacc: &[S], must_stick: Mask<S>) -> S {
+        let holding = self.row.holding(qacc);
         let wanted = holding.above(self.greatest).0 - holding.below(-self.greatest).0;
-        (wanted * slip).below(0.0).select(0.0, wanted)
+        (wanted * slip * must_stick.0).below(0.0).select(0.0, wanted)
     }
 
     pub fn force(&self, qacc: &[S]) -> S {
-        (self.weight * (self.reference - qacc[self.link])).clip(-self.greatest, self.greatest)
+        self.row.holding(qacc).clip(-self.greatest, self.greatest)
+    }
+
+    pub fn prediction(&self, slip: S, qacc: &[S], step: &[S]) -> Prediction<S> {
+        let rate = self.row.along(step);
+        let sticks = -slip.square() + 1.0;
+        let fall = sticks * self.row.weight * rate.square();
+        Prediction::new((sticks * self.row.holding(qacc) + slip * self.greatest) * rate - fall, fall)
+    }
+
+    /// What it does at a share of a step.
+    pub fn response(&self, qacc: &[S], step: &[S], share: S) -> Response<S> {
+        let rate = self.row.along(step);
+        let holding = self.row.holding(qacc) - self.row.weight * rate * share;
+        let curvature = holding.abs().below(self.greatest).0 * (self.row.weight * rate.square());
+        Response { power: holding.clip(-self.greatest, self.greatest) * rate, curvature }
     }
 }
 
+/// How far a coordinate is inside the nearer end of its range, and its moment away from that end.
+fn room_within<S: Scalar>(position: S, [low, high]: [f64; 2], moment: Vec<(usize, S)>) -> (S, Vec<(usize, S)>) {
+    let side = position.below(low.midpoint(high)).select(1.0, -1.0);
+    ((position - low).min(-position + high), moment.into_iter().map(|(link, effect)| (link, effect * side)).collect())
+}
+
 impl Model {
-    pub(crate) fn limits<S: Scalar>(&self, state: &State<S>) -> Vec<Limit<S>> {
-        let mut limits = Vec::new();
+    pub(crate) fn limits<S: Indexing>(&self, state: &State<S>) -> Vec<Limit<S>> {
+        let mut sources = Vec::new();
         for (index, link) in self.links.iter().enumerate() {
-            let Some([low, high]) = link.joint.range else { continue };
-            let (room, columns) = match link.kind {
+            let Some(range) = link.joint.range else { continue };
+            let (room, moment) = match link.kind {
                 LinkKind::Ball(0) => {
                     let (axis, angle) = axis_and_angle(link.quaternion(&state.qpos));
-                    (-angle + high, (0..3).map(|part| (index + part, vec![-axis[part]])).collect())
+                    (-angle + range[1], (0..3).map(|part| (index + part, -axis[part])).collect())
                 }
                 LinkKind::Ball(_) => continue,
                 LinkKind::Slide | LinkKind::Hinge => {
-                    let position = state.qpos[link.coordinate];
-                    let side = position.below(low.midpoint(high)).select(1.0, -1.0);
-                    ((position - low).min(-position + high), vec![(index, vec![side])])
+                    room_within(state.qpos[link.coordinate], range, vec![(index, 1.0.into())])
                 }
             };
-            let depth = -room + link.joint.margin;
-            let spring = link.joint.limit_softness.at_depth(depth, &self.options);
-            let touching = depth.above(0.0);
-            let pyramid =
-                Pyramid::new(&spring, touching, link.inverse_weight.into(), &along_axes(&columns, &state.qvel));
-            limits.push(Limit { touching, columns, pyramid });
+            sources.push(RowSource::new(
+                moment,
+                &link.joint.limit_softness,
+                link.inverse_weight,
+                -room + link.joint.margin,
+            ));
         }
-        limits
+        for (tendon, path) in self.description.tendons.iter().zip(&self.tendons) {
+            let Some(range) = tendon.range else { continue };
+            let (room, moment) = room_within(path.length(self, &state.qpos), range, path.moment());
+            sources.push(RowSource::new(moment, &tendon.limit_softness, path.inverse_weight, -room + tendon.margin));
+        }
+        let limit = |source: RowSource<S>| {
+            let touching = source.depth.above(0.0);
+            let row = self.row(source, &state.qvel);
+            Limit { touching, row: Row { weight: touching.0 * row.weight, ..row } }
+        };
+        sources.into_iter().map(limit).collect()
     }
 
-    pub(crate) fn dry_friction<S: Scalar>(&self, state: &State<S>) -> Vec<DryFriction<S>> {
-        let row = |(index, link): (usize, &crate::model::Link)| {
-            let spring = link.joint.friction_softness.at_depth(S::from(0.0), &self.options);
-            let weight = spring.impedance_odds / link.inverse_weight;
-            let reference = -state.qvel[index] * spring.damping;
-            DryFriction { link: index, greatest: link.joint.friction_loss, weight, reference }
+    pub(crate) fn dry_friction<S: Indexing>(&self, state: &State<S>) -> Vec<DryFriction<S>> {
+        let friction = |greatest: f64, moment, softness, inverse_weight| {
+            let source = RowSource::new(moment, softness, inverse_weight, S::from(0.0));
+            (greatest > 0.0).then(|| DryFriction { greatest, row: self.row(source, &state.qvel) })
         };
-        self.links.iter().enumerate().filter(|(_, link)| link.joint.friction_loss > 0.0).map(row).collect()
+        let of_joints = self.links.iter().enumerate().filter_map(|(index, link)| {
+            friction(
+                link.joint.friction_loss,
+                vec![(index, 1.0.into())],
+                &link.joint.friction_softness,
+                link.inverse_weight,
+            )
+        });
+        let of_tendons = self.description.tendons.iter().zip(&self.tendons).filter_map(|(tendon, path)| {
+            friction(tendon.friction_loss, path.moment(), &tendon.friction_softness, path.inverse_weight)
+        });
+        of_joints.chain(of_tendons).collect()
     }
 }

@@ -1,20 +1,30 @@
-//! Soft constraints: joint limits, dry friction and contacts.
+//! Soft constraints: equalities, limits, dry friction and contacts.
 //!
-//! A constraint is a few rows. Row `i` with acceleration `aᵢ` pushes with the force `weight · max(0, referenceᵢ − aᵢ)`.
-//! In MuJoCo's terms the weight is `efc_D` and the reference `efc_aref`.
+//! A constraint is a few rows. Its *excess* is how far the accelerations along its axes exceed their references, which are
+//! MuJoCo's `efc_aref`. It exerts the force `−stiffness · excess`, where the stiffness depends on which of its rows push. A
+//! row's weight is MuJoCo's `efc_D`.
 
+mod compliance;
+mod cone;
+mod ellipse;
+mod equality;
 mod floor;
-mod group;
+mod history;
 mod joint;
+mod listed;
 mod pyramid;
 
-use fdual_scalar::{Mask, Scalar};
+use std::ops::Add;
 
+use fdual_scalar::{Mask, Scalar, state, sum};
+
+pub(crate) use self::equality::EqualityRow;
 pub(crate) use self::floor::FloorContact;
-pub(crate) use self::group::Touching;
+pub(crate) use self::history::History;
 pub(crate) use self::joint::{DryFriction, Limit};
+pub(crate) use self::listed::{ContactClass, Fit, ListedContacts, Round};
 use crate::collision::Proximity;
-use crate::description::{Options, Softness};
+use crate::dynamics::System;
 use crate::spatial::Wrench;
 
 /// A solved contact, as sensors see it.
@@ -29,33 +39,100 @@ pub(crate) struct Touch<S> {
     pub wrench: Wrench<S>,
 }
 
-/// How a constraint at some depth yields.
-struct Spring<S> {
-    /// d / (1 − d) for the impedance d. Over the row's inverse weight, it is MuJoCo's `efc_D`.
-    impedance_odds: S,
-    /// The reference acceleration at rest, which is MuJoCo's `efc_aref` without the damping.
-    push: S,
-    damping: f64,
+/// The columns of a Jacobian that are not zero. Each is an unknown, in rising order, and its effect along the axes.
+pub(crate) type Columns<S> = [(usize, Vec<S>)];
+
+/// The rate along each axis, given the columns of a Jacobian and the rates of all joints.
+fn along_axes<S: Scalar>(columns: &Columns<S>, rates: &[S]) -> Vec<S> {
+    let axes = columns.first().map_or(1, |(_, column)| column.len());
+    (0..axes).map(|axis| sum(columns.iter().map(|(joint, column)| column[axis] * rates[*joint]))).collect()
 }
 
-impl Softness {
-    fn at_depth<S: Scalar>(&self, depth: S, options: &Options) -> Spring<S> {
-        let [shallow, deep, midpoint] = [0, 1, 3].map(|i| self.solimp[i].clamp(1e-4, 0.9999));
-        let width = self.solimp[2];
-        let power = self.solimp[4].max(1.0);
-        let x = (depth.abs() / width.max(1e-15)).min(1.0);
-        let floor = if power.fract() == 0.0 && power <= 3.0 { f64::NEG_INFINITY } else { 1e-30 };
-        let rise = |x: S, knee: f64| x.clip(floor, f64::INFINITY).pow(power) * knee.powf(1.0 - power);
-        let curve = x.below(midpoint).select(rise(x, midpoint), -rise(-x + 1.0, 1.0 - midpoint) + 1.0);
-        let impedance = if width > 1e-15 { curve } else { S::from(0.5) } * (deep - shallow) + shallow;
+fn dot<S: Scalar>(left: &[S], right: &[S]) -> S {
+    sum(left.iter().zip(right).map(|(&a, &b)| a * b))
+}
 
-        let (stiffness, damping) = match self.solref {
-            [time, ratio] if time > 0.0 => {
-                let time = if options.safe_reference { time.max(2.0 * options.timestep) } else { time };
-                ((deep * time * ratio).powi(-2), 2.0 / (deep * time))
+fn difference<S: Scalar>(left: &[S], right: &[S]) -> Vec<S> {
+    left.iter().zip(right).map(|(&a, &b)| a - b).collect()
+}
+
+/// A constraint whose stiffness is held fixed, as it enters a system of equations.
+struct Linearised<'a, S> {
+    /// The stiffness times a vector along the axes.
+    stiffness: &'a dyn Fn(&[S]) -> Vec<S>,
+    /// The accelerations along the axes that the unknowns must add for it to exert no force.
+    lack: &'a [S],
+    columns: &'a Columns<S>,
+}
+
+impl<S: Scalar> Linearised<'_, S> {
+    fn add_to(&self, system: &mut System<S>) {
+        self.add_where(system, |_, _| true);
+    }
+
+    /// Leaves out the entries of two unknowns that are never `coupled`, which keeps the matrix sparse.
+    fn add_where(&self, system: &mut System<S>, coupled: impl Fn(usize, usize) -> bool) {
+        let accumulate =
+            |total: &mut S, left: &[S], right: &[S]| left.iter().zip(right).for_each(|(&a, &b)| *total += a * b);
+        for (count, (row, column)) in self.columns.iter().enumerate() {
+            let weighted = (self.stiffness)(column);
+            for (other, column) in self.columns[..=count].iter().filter(|(other, _)| coupled(*row, *other)) {
+                accumulate(&mut system.matrix.0[*row][*other], &weighted, column);
             }
-            [stiffness, damping] => (-stiffness / deep.powi(2), -damping / deep),
-        };
-        Spring { impedance_odds: impedance / (-impedance + 1.0), push: impedance * depth * stiffness, damping }
+            accumulate(&mut system.force[*row], &weighted, self.lack);
+        }
+    }
+}
+
+/// What constraints do at some point along a step of the accelerations.
+#[derive(Clone, Copy)]
+pub(crate) struct Response<S> {
+    /// The product of their forces with the step.
+    pub power: S,
+    /// How fast that falls along the step.
+    pub curvature: S,
+}
+
+/// What the linear system took constraints to do at the end of a step.
+#[derive(Clone, Copy)]
+pub(crate) struct Prediction<S> {
+    /// The product of their forces with the step, and the sum of the sizes of its terms.
+    pub power: S,
+    pub gross_power: S,
+    /// How much higher that product was at the start of the step.
+    pub fall: S,
+}
+
+state!(Response { power, curvature });
+state!(Prediction { power, gross_power, fall });
+
+impl<S: Scalar> Response<S> {
+    pub fn zero() -> Self {
+        Self { power: 0.0.into(), curvature: 0.0.into() }
+    }
+}
+
+impl<S: Scalar> Prediction<S> {
+    pub fn zero() -> Self {
+        Self::new(0.0.into(), 0.0.into())
+    }
+
+    fn new(power: S, fall: S) -> Self {
+        Self { power, gross_power: power.abs(), fall }
+    }
+}
+
+impl<S: Scalar> Add for Response<S> {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        Self { power: self.power + other.power, curvature: self.curvature + other.curvature }
+    }
+}
+
+impl<S: Scalar> Add for Prediction<S> {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        let gross_power = self.gross_power + other.gross_power;
+        Self { power: self.power + other.power, gross_power, fall: self.fall + other.fall }
     }
 }

@@ -1,8 +1,8 @@
 //! Defaults and constructors of a description's parts, and ways to go through them.
 
 use super::{
-    Actuator, Body, Description, Geom, Integrator, Joint, JointKind, Options, Shape, Site, Softness, Surface,
-    UNBOUNDED, UPRIGHT, span,
+    Actuator, Body, Cone, Description, Geom, Integrator, Joint, JointKind, Options, Shape, Site, Softness, Surface,
+    Transmission, UNBOUNDED, UPRIGHT, span,
 };
 
 impl Description {
@@ -52,6 +52,11 @@ impl Default for Description {
             bodies: vec![Body::new("world", Self::WORLD, [0.0; 3])],
             actuators: Vec::new(),
             exclusions: Vec::new(),
+            pairs: Vec::new(),
+            tendons: Vec::new(),
+            equalities: Vec::new(),
+            hulls: Vec::new(),
+            height_fields: Vec::new(),
             keyframes: Vec::new(),
             sensors: Vec::new(),
         }
@@ -69,7 +74,10 @@ impl Default for Options {
             wind: [0.0; 3],
             magnetic: [0.0, -0.5, 0.0],
             impratio: 1.0,
+            cone: Cone::Pyramidal,
             contacts: true,
+            multiple_contacts: true,
+            contact_slots: None,
             filter_parent: true,
             safe_reference: true,
         }
@@ -90,6 +98,8 @@ impl Body {
             geoms: Vec::new(),
             sites: Vec::new(),
             may_be_simple: true,
+            gravity_compensation: 0.0,
+            is_mocap: false,
         }
     }
 
@@ -134,6 +144,7 @@ impl Joint {
             friction_loss: 0.0,
             friction_softness: Softness::default(),
             actuator_force_range: UNBOUNDED,
+            actuators_compensate: false,
         }
     }
 
@@ -150,12 +161,14 @@ impl Shape {
     /// Its sizes as MuJoCo lists them, with zeros after those that it has.
     pub fn sizes(self) -> [f64; 3] {
         match self {
-            Self::Plane => [0.0; 3],
+            Self::Plane | Self::HeightField(_) => [0.0; 3],
             Self::Sphere { radius } => [radius, 0.0, 0.0],
             Self::Capsule { radius, half_length } | Self::Cylinder { radius, half_length } => {
                 [radius, half_length, 0.0]
             }
-            Self::Ellipsoid { radii: sizes } | Self::Box { half_sizes: sizes } => sizes,
+            Self::Ellipsoid { radii: sizes }
+            | Self::Box { half_sizes: sizes }
+            | Self::Mesh { half_sizes: sizes, .. } => sizes,
         }
     }
 
@@ -167,6 +180,8 @@ impl Shape {
             Self::Ellipsoid { .. } => "ellipsoid",
             Self::Cylinder { .. } => "cylinder",
             Self::Box { .. } => "box",
+            Self::Mesh { .. } => "mesh",
+            Self::HeightField(_) => "hfield",
         }
     }
 }
@@ -228,7 +243,8 @@ impl Actuator {
     pub fn motor(joint: usize, gear: f64, limit: f64) -> Self {
         Self {
             name: String::new(),
-            joint,
+            transmission: Transmission::Joint(joint),
+            activation: None,
             gear: [gear, 0.0, 0.0, 0.0, 0.0, 0.0],
             gain: 1.0,
             bias: [0.0; 3],

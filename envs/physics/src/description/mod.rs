@@ -1,11 +1,16 @@
 //! What a robot is. Fields and defaults follow MuJoCo's; lengths are in metres and angles in radians.
 
+mod coupling;
 mod methods;
 mod sensor;
 
+use std::sync::Arc;
+
+pub use self::coupling::{Anchor, Coordinate, Equality, EqualityKind, Pair, Tendon};
 pub use self::sensor::{
     ContactField, ContactSensor, ContactSide, FrameQuantity, Measurement, Object, Reduction, Sensor,
 };
+use crate::mesh::{HeightField, Hull};
 
 /// A tree of bodies, the actuators that drive it and the world that it is in.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +28,12 @@ pub struct Description {
     pub actuators: Vec<Actuator>,
     /// Pairs of bodies that pass through each other.
     pub exclusions: Vec<[usize; 2]>,
+    pub pairs: Vec<Pair>,
+    pub tendons: Vec<Tendon>,
+    pub equalities: Vec<Equality>,
+    /// The hulls of the meshes that collide.
+    pub hulls: Vec<Arc<Hull>>,
+    pub height_fields: Vec<Arc<HeightField>>,
     pub keyframes: Vec<Keyframe>,
     pub sensors: Vec<Sensor>,
 }
@@ -40,11 +51,23 @@ pub struct Options {
     pub magnetic: [f64; 3],
     /// How much firmer friction is than the contact's normal.
     pub impratio: f64,
+    pub cone: Cone,
     pub contacts: bool,
+    /// Whether flat faces of meshes, cylinders and height fields touch at several points: MuJoCo's `multiccd`.
+    pub multiple_contacts: bool,
+    /// The most contacts with what stands still, and the most between moving geoms. With none, the geoms decide.
+    pub contact_slots: Option<usize>,
     /// A body passes through its parent.
     pub filter_parent: bool,
     /// No constraint's time constant is shorter than two time steps.
     pub safe_reference: bool,
+}
+
+/// The forces that a contact with friction can exert.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cone {
+    Pyramidal,
+    Elliptic,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +99,10 @@ pub struct Body {
     pub sites: Vec<Site>,
     /// MuJoCo's `simple="auto"`: whether the body may take MuJoCo's shortcuts for a diagonal mass matrix.
     pub may_be_simple: bool,
+    /// The share of its weight that an upward force takes away: MuJoCo's `gravcomp`.
+    pub gravity_compensation: f64,
+    /// Whether the state gives its pose. Such a body is a child of the world with no joints, and nothing moves it.
+    pub is_mocap: bool,
 }
 
 /// A marked frame on a body, such as where a sensor sits.
@@ -131,6 +158,8 @@ pub struct Joint {
     pub friction_softness: Softness,
     /// Bounds the sum of the actuators' forces on a slide or a hinge.
     pub actuator_force_range: [f64; 2],
+    /// Whether gravity compensation counts among the actuators' forces on it: MuJoCo's `actuatorgravcomp`.
+    pub actuators_compensate: bool,
 }
 
 /// A geom's shape. One with an axis has it along the geom's z.
@@ -155,6 +184,18 @@ pub enum Shape {
     Box {
         half_sizes: [f64; 3],
     },
+    /// A mesh, about its centre of mass and along its principal axes.
+    Mesh {
+        /// Its number among the [`Description::hulls`]. One that touches nothing has none.
+        hull: Option<usize>,
+        /// The half sizes of a box about the same centre that holds it.
+        half_sizes: [f64; 3],
+        volume: f64,
+        /// The principal moments of a unit mass.
+        moments: [f64; 3],
+    },
+    /// One of the [`Description::height_fields`], by its number.
+    HeightField(usize),
 }
 
 /// A shape that gives its body mass and collides.
@@ -199,13 +240,14 @@ pub struct Softness {
     pub solimp: [f64; 5],
 }
 
-/// An actuator on a joint, whose force is `gain·control + bias[0] + bias[1]·length + bias[2]·velocity`.
+/// An actuator, whose force is `gain·input + bias[0] + bias[1]·length + bias[2]·velocity`. Its input is its activation if it
+/// has one, and else its control.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Actuator {
     pub name: String,
-    /// Counts through the joints of all bodies in order.
-    pub joint: usize,
-    /// One for each of the joint's degrees of freedom.
+    pub transmission: Transmission,
+    pub activation: Option<Activation>,
+    /// One for each of a joint's degrees of freedom, one for a tendon, or a force and then a torque for a site.
     pub gear: [f64; 6],
     pub gain: f64,
     pub bias: [f64; 3],
@@ -215,12 +257,49 @@ pub struct Actuator {
     pub force_range: [f64; 2],
 }
 
+/// What an actuator acts on. Joints and sites are counted through all bodies in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transmission {
+    Joint(usize),
+    Tendon(usize),
+    /// The gear is in the axes of the `reference` site, from which the length is measured. With none, it is in the site's
+    /// own axes, and the length is 0.
+    Site {
+        site: usize,
+        reference: Option<usize>,
+    },
+}
+
+/// A value of the state that follows an actuator's control.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Activation {
+    pub dynamics: Dynamics,
+    pub range: [f64; 2],
+    /// Whether the force comes from the activation at the end of a time step: MuJoCo's `actearly`.
+    pub is_early: bool,
+}
+
+/// How an [`Activation`] changes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dynamics {
+    /// The control is its rate.
+    Integrator,
+    /// It nears the control with this time constant, in Euler steps.
+    Filter(f64),
+    /// It nears the control with this time constant, exactly.
+    ExactFilter(f64),
+}
+
 /// A named state. A part may be short, and the values that it leaves out are as at rest.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Keyframe {
     pub name: String,
     pub qpos: Vec<f64>,
     pub qvel: Vec<f64>,
+    pub act: Vec<f64>,
+    /// The position of each mocap body, and the quaternion of each.
+    pub mocap_pos: Vec<f64>,
+    pub mocap_quat: Vec<f64>,
 }
 
 /// The quaternion of a rotation by `angle` about the unit vector `axis`.

@@ -1,4 +1,4 @@
-//! Actuators on joints.
+//! Actuators.
 
 use super::Reader;
 use super::attributes::Attributes;
@@ -6,7 +6,7 @@ use super::defaults::{ClassDefault, Classes};
 use super::schema::{ACTUATORS, OTHER_ACTUATORS, refuse_active};
 use super::tree::Element;
 use crate::compile::ModelError;
-use crate::description::{Actuator, Joint, JointKind, UNBOUNDED};
+use crate::description::{Activation, Actuator, Dynamics, JointKind, Transmission, UNBOUNDED};
 use crate::model::Model;
 
 /// The parameters of MuJoCo's one general actuator, for which `motor`, `position` and `velocity` are shortcuts.
@@ -17,6 +17,7 @@ struct General<'a> {
     gain_type: &'a str,
     bias_type: &'a str,
     dynamics_type: &'a str,
+    time_constant: f64,
     gain: f64,
     /// A positive last entry of a servo's is a damping ratio.
     bias: [f64; 3],
@@ -30,6 +31,7 @@ const PLAIN: General = General {
     gain_type: "fixed",
     bias_type: "none",
     dynamics_type: "none",
+    time_constant: 1.0,
     gain: 1.0,
     bias: [0.0; 3],
     range_share: 0.0,
@@ -83,13 +85,15 @@ impl<'a> General<'a> {
             (None, Some(_)) => given.non_negative("dampratio", 0.0)?,
             (None, None) => self.bias[2],
         };
-        let is_filtered = given.non_negative("timeconst", f64::from(self.dynamics_type == "filterexact"))? > 0.0;
+        let inherited_time = if self.dynamics_type == "filterexact" { self.time_constant } else { 0.0 };
+        let time_constant = given.non_negative("timeconst", inherited_time)?;
         let inherited_share = if given.find("ctrlrange").is_some() { 0.0 } else { self.range_share };
         Ok(Self {
             gain,
             bias: [0.0, -gain, by_speed],
             bias_type: "affine",
-            dynamics_type: if is_filtered { "filterexact" } else { "none" },
+            dynamics_type: if time_constant > 0.0 { "filterexact" } else { "none" },
+            time_constant: if given.find("timeconst").is_some() { time_constant } else { self.time_constant },
             range_share: given.non_negative("inheritrange", inherited_share)?,
             ..PLAIN
         })
@@ -104,6 +108,7 @@ impl<'a> General<'a> {
             gain_type: word("gaintype", self.gain_type),
             bias_type: word("biastype", self.bias_type),
             dynamics_type: word("dyntype", self.dynamics_type),
+            time_constant: given.leading("dynprm", [self.time_constant; 10])?[0],
             gain,
             bias: [constant, by_length, by_speed],
             range_share: given.non_negative("inheritrange", self.range_share)?,
@@ -116,17 +121,26 @@ impl<'a> General<'a> {
         self.bias_type == "affine" && self.gain == -self.bias[1]
     }
 
-    /// Why it cannot be simulated on this joint, if it cannot.
-    fn refusal(&self, joint: &Joint) -> Option<String> {
+    fn dynamics(&self) -> Option<Dynamics> {
+        match self.dynamics_type {
+            "integrator" => Some(Dynamics::Integrator),
+            "filter" => Some(Dynamics::Filter(self.time_constant)),
+            "filterexact" => Some(Dynamics::ExactFilter(self.time_constant)),
+            _ => None,
+        }
+    }
+
+    /// Why it cannot be simulated, if it cannot. `turns_freely` tells whether its length is part of a rotation vector.
+    fn refusal(&self, turns_freely: bool) -> Option<String> {
         let is_biased = self.bias_type == "affine";
         let what = if self.gain_type != "fixed" {
             format!("gaintype={:?}", self.gain_type)
         } else if !is_biased && self.bias_type != "none" {
             format!("biastype={:?}", self.bias_type)
-        } else if self.dynamics_type != "none" {
-            format!("an activation, from a `timeconst` or dyntype={:?},", self.dynamics_type)
-        } else if is_biased && self.bias[1] != 0.0 && joint.kind == JointKind::Ball {
-            "a servo on a ball joint".into()
+        } else if self.dynamics_type != "none" && self.dynamics().is_none() {
+            format!("dyntype={:?}", self.dynamics_type)
+        } else if is_biased && self.bias[1] != 0.0 && turns_freely {
+            "a servo on a ball joint, or on a site's orientation,".into()
         } else if is_biased && self.bias[2] > 0.0 && !self.is_servo() {
             "a positive velocity term in `biasprm`".into()
         } else {
@@ -147,26 +161,40 @@ impl<'a> Reader<'a> {
         refuse_active(&given, &mut self.faults);
         let general = General::of(element, &self.classes.of(element, ACTUATORS, Classes::MAIN)?)?;
 
-        let name = element.get("joint").ok_or_else(|| element.error("it needs a `joint`"))?;
-        let (index, joint) =
-            self.joint_named(name).ok_or_else(|| element.error(format!("there is no joint `{name}`")))?;
-        general.refusal(joint).map_or(Ok(()), |reason| Err(element.error(reason)))?;
+        let transmission = self.transmission(element)?;
+        let gear = given.leading("gear", [1.0, 0.0, 0.0, 0.0, 0.0, 0.0])?;
+        let joint = |index| self.description.joints().nth(index).expect("it has been found");
+        let (turns_freely, travel) = match transmission {
+            Transmission::Joint(index) => (joint(index).kind == JointKind::Ball, joint(index).range),
+            Transmission::Tendon(index) => (false, self.description.tendons[index].range),
+            Transmission::Site { reference, .. } => (reference.is_some() && gear[3..] != [0.0; 3], None),
+        };
+        general.refusal(turns_freely).map_or(Ok(()), |reason| Err(element.error(reason)))?;
 
         let mut control_ends = general.control_ends;
+        let mut activation_ends = self.faults.tolerate(given.exactly("actrange")).flatten();
         if general.is_servo() && general.range_share > 0.0 {
-            if let Some([low, high]) = joint.range {
+            let inherited = travel.map(|[low, high]| {
                 let reach = general.range_share * (high - low) / 2.0;
-                control_ends = Some([low.midpoint(high) - reach, low.midpoint(high) + reach]);
-            } else {
-                self.faults.invalid(element.error("`inheritrange` needs a joint with limits"));
+                [low.midpoint(high) - reach, low.midpoint(high) + reach]
+            });
+            match general.dynamics() {
+                _ if inherited.is_none() => {
+                    self.faults.invalid(element.error("`inheritrange` needs a joint with limits, or such a tendon"))
+                }
+                Some(Dynamics::Filter(_)) => return Err(element.error("`inheritrange` does not go with a `filter`")),
+                Some(Dynamics::Integrator) => activation_ends = inherited,
+                Some(Dynamics::ExactFilter(_)) | None => control_ends = inherited,
             }
         }
+        let activation = self.activation(&given, general.dynamics(), activation_ends)?;
         let control = given.limit(control_ends, ["ctrlrange", "ctrllimited"], self.compiler.auto_limits)?;
         let force = given.range("forcerange", "forcelimited", self.compiler.auto_limits)?;
         self.description.actuators.push(Actuator {
             name: element.name_attribute(),
-            joint: index,
-            gear: given.leading("gear", [1.0, 0.0, 0.0, 0.0, 0.0, 0.0])?,
+            transmission,
+            activation,
+            gear,
             gain: general.gain,
             bias: if general.bias_type == "affine" { general.bias } else { [0.0; 3] },
             control_range: control.ends.unwrap_or(UNBOUNDED),
@@ -174,6 +202,51 @@ impl<'a> Reader<'a> {
             force_range: force.binding().unwrap_or(UNBOUNDED),
         });
         Ok(())
+    }
+
+    fn transmission(&self, element: &Element) -> Result<Transmission, ModelError> {
+        let [joint, tendon, site, reference] = ["joint", "tendon", "site", "refsite"]
+            .map(|attribute| element.get(attribute).filter(|name| !name.is_empty()));
+        match (joint, tendon, site, reference) {
+            (Some(name), None, None, None) => {
+                let (index, _) =
+                    self.joint_named(name).ok_or_else(|| element.error(format!("there is no joint `{name}`")))?;
+                Ok(Transmission::Joint(index))
+            }
+            (None, Some(name), None, None) => {
+                self.check_tendon_force(name)?;
+                self.tendon(element, "tendon").map(Transmission::Tendon)
+            }
+            (None, None, Some(_), _) => Ok(Transmission::Site {
+                site: self.site(element, "site")?,
+                reference: reference.map(|_| self.site(element, "refsite")).transpose()?,
+            }),
+            _ => Err(element.error("it needs a `joint`, a `tendon` or a `site`, and only one of them")),
+        }
+    }
+
+    fn activation(
+        &mut self,
+        given: &Attributes,
+        dynamics: Option<Dynamics>,
+        ends: Option<[f64; 2]>,
+    ) -> Result<Option<Activation>, ModelError> {
+        // A shortcut forgets what earlier defaults have said of these attributes.
+        let last_shortcut = given.0.iter().rposition(|layer| layer.name != "general");
+        let given = Attributes(given.0[last_shortcut.unwrap_or(0)..].into());
+        let element = given.element();
+        if ![-1.0, f64::from(dynamics.is_some())].contains(&given.number("actdim", -1.0)?) {
+            return Err(element.error("its `actdim` does not fit its `dyntype`"));
+        }
+        let range = self.faults.tolerate(given.limit(ends, ["actrange", "actlimited"], self.compiler.auto_limits));
+        let range = range.and_then(|range| range.binding());
+        let Some(dynamics) = dynamics else {
+            if range.is_some() {
+                self.faults.invalid(element.error("`actrange` needs a `dyntype`"));
+            }
+            return Ok(None);
+        };
+        Ok(Some(Activation { dynamics, range: range.unwrap_or(UNBOUNDED), is_early: given.flag("actearly", false)? }))
     }
 
     pub(super) fn has_damping_ratios(&self) -> bool {

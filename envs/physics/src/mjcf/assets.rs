@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Mjcf;
 use super::tree::Element;
+use crate::mesh::read_heights;
 
 /// The attributes of `compiler` that say where assets lie.
 const LOCATIONS: [&str; 4] = ["assetdir", "meshdir", "texturedir", "strippath"];
@@ -19,21 +20,21 @@ pub struct Bundle {
 
 /// A file to copy into a [`Bundle`]'s folder.
 pub struct Asset {
-    /// Where the original model has it. It may be missing, since no asset is simulated.
+    /// Where the original model has it. It may be missing if it is only to be seen.
     pub source: PathBuf,
     /// Its path from the bundle's document. The file keeps its name, which names an asset that has none.
     pub target: String,
 }
 
 /// Where a model's `compiler` says that its assets lie.
-struct Locations {
+pub(super) struct Locations {
     meshes: PathBuf,
     textures: PathBuf,
     strips_paths: bool,
 }
 
 impl Locations {
-    fn of(root: &Element) -> Self {
+    pub fn of(root: &Element) -> Self {
         let given = |name| root.named("compiler").filter_map(|compiler| compiler.get(name)).last();
         let folder = |name| root.folder.join(given(name).or(given("assetdir")).unwrap_or_default().replace('\\', "/"));
         Self {
@@ -41,6 +42,12 @@ impl Locations {
             textures: folder("texturedir"),
             strips_paths: given("strippath") == Some("true"),
         }
+    }
+
+    /// Where the `file` of an asset is, if it has one.
+    pub fn file_of(&self, asset: &Element) -> Option<PathBuf> {
+        let file = asset.get("file").filter(|file| !file.is_empty())?;
+        Some(self.find(asset, Path::new(&file.replace('\\', "/"))))
     }
 
     /// Where an asset's file is. As in MuJoCo, one that is not in the compiler's folder is looked for beside the
@@ -51,6 +58,14 @@ impl Locations {
         let beside = element.folder.join(file);
         if !usual.exists() && beside.exists() { beside } else { usual }
     }
+}
+
+/// An asset's `name`, or else its file's name without the folder and the extension.
+pub(super) fn asset_name(asset: &Element) -> &str {
+    asset.get("name").filter(|name| !name.is_empty()).unwrap_or_else(|| {
+        let file = asset.get("file").and_then(|path| path.rsplit(['/', '\\']).next()).unwrap_or_default();
+        file.rsplit_once('.').map_or(file, |(stem, _)| stem)
+    })
 }
 
 impl Bundle {
@@ -77,8 +92,14 @@ impl Bundle {
             let (name, value) = &element.attributes[index];
             let file = PathBuf::from(value.replace('\\', "/"));
             let extension = file.extension().unwrap_or_default();
-            if name.starts_with("file") && EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
-                element.attributes[index].1 = self.target_of(locations.find(element, &file));
+            if !name.starts_with("file") {
+                continue;
+            }
+            let is_known = EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known));
+            let source = locations.find(element, &file);
+            // A height field in MuJoCo's own format has no set extension.
+            if is_known || (element.name == "hfield" && read_heights(&source).is_ok()) {
+                element.attributes[index].1 = self.target_of(source);
             }
         }
     }

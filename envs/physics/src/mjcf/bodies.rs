@@ -84,7 +84,11 @@ impl<'a> Reader<'a> {
             self.faults.refuse(element.error("another body has this name"));
         }
         let may_be_simple = given.choice("simple", &[("auto", true), ("false", false)], true);
+        let gravity_compensation = self.faults.note(given.number("gravcomp", 0.0)).unwrap_or_default();
+        let is_mocap = self.faults.note(given.flag("mocap", false)).unwrap_or_default();
         let body = self.description.add(Body {
+            gravity_compensation,
+            is_mocap,
             source: element.source(),
             orientation: pose.1,
             may_be_simple: self.faults.note(may_be_simple).unwrap_or(true),
@@ -98,17 +102,13 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Settles where a body's mass comes from, once all that is in it has been read.
+    /// Checks a body once all that is in it has been read, and makes sure that it has an inertial.
     fn finish_body(&mut self, element: &Element, index: usize, own_pose: Pose) {
         let body = &mut self.description.bodies[index];
-        if body.geoms.iter().any(|geom| geom.density > 0.0) {
-            body.inertial = None;
-        } else {
-            // MuJoCo repeats the body's pose in its parent as that of its centre. `boundmass` puts its mass there, and
-            // the body's contacts take their softness from there.
-            let (position, orientation) = own_pose;
-            body.inertial.get_or_insert(Inertial { mass: 0.0, position, orientation, tensor: [0.0; 6] });
-        }
+        // MuJoCo repeats the body's pose in its parent as that of its centre. `boundmass` puts its mass there, and the
+        // body's contacts take their softness from there.
+        let (position, orientation) = own_pose;
+        body.inertial.get_or_insert(Inertial { mass: 0.0, position, orientation, tensor: [0.0; 6] });
         let degrees_of_freedom: usize = body.joints.iter().map(|joint| joint.kind.sizes().1).sum();
         if degrees_of_freedom > 6 {
             self.faults.invalid(element.error("a body may have at most 6 degrees of freedom"));
@@ -116,6 +116,13 @@ impl<'a> Reader<'a> {
         if degrees_of_freedom == 0 && self.compiler.fuses_static && element.get("fuse") != Some("false") {
             self.faults
                 .refuse(element.error("`fusestatic` would merge it into its parent, which is not simulated here"));
+        }
+    }
+
+    /// Takes its inertial from each body whose geoms give it mass.
+    pub(super) fn weigh_geoms(&mut self) {
+        for body in self.description.bodies.iter_mut().filter(|body| body.geoms.iter().any(|geom| geom.density > 0.0)) {
+            body.inertial = None;
         }
     }
 

@@ -17,9 +17,14 @@ impl Faults {
 
     /// Notes something that cannot be simulated. A fault in a class is noted once, however many elements inherit it.
     pub fn refuse(&mut self, fault: ModelError) {
-        if self.found.len() < MAX_LISTED && !self.found.contains(&fault) {
+        if !self.is_full() && !self.found.contains(&fault) {
             self.found.push(fault);
         }
+    }
+
+    /// Whether no further fault would be listed.
+    pub fn is_full(&self) -> bool {
+        self.found.len() == MAX_LISTED
     }
 
     /// Notes something that MuJoCo refuses, though the robot can be simulated without heeding it.

@@ -1,10 +1,13 @@
 //! Geoms.
 
+use std::collections::HashSet;
+
 use super::Reader;
 use super::attributes::Attributes;
 use super::bodies::{Pose, Scope};
 use super::schema::refuse_active;
 use super::tree::Element;
+use crate::algebra::Vec3;
 use crate::compile::ModelError;
 use crate::description::{Geom, Shape, Surface, span};
 use crate::pairs::{BodyFilter, Masks};
@@ -12,33 +15,45 @@ use crate::pairs::{BodyFilter, Masks};
 /// MuJoCo takes a lighter geom, in kilograms, to have no mass.
 const MIN_MASS: f64 = 1e-14;
 
-/// A weightless geom of a shape that is not simulated. It is skipped if it can touch nothing.
-pub(super) struct Unsimulated<'a> {
-    element: &'a Element,
-    /// What its shape is called, with an article.
-    shape: &'static str,
-    body: usize,
+/// A geom as a file gives it.
+pub(super) struct WrittenGeom<'a> {
+    given: Attributes<'a>,
+    scope: Scope<'a>,
+    /// The number of its body's geoms that had been made when it was read.
+    place: usize,
     masks: Masks,
+    mass: Option<f64>,
+    density: f64,
+    /// Whether it gives its body mass.
+    weighs: bool,
 }
 
-impl Unsimulated<'_> {
-    fn refusal(&self) -> ModelError {
-        let remedy = "one that is only to be seen needs contype=\"0\", conaffinity=\"0\" and no mass";
-        self.element.error(format!("{} is not simulated here; {remedy}", self.shape))
-    }
+fn kind_of<'a>(given: &Attributes<'a>) -> &'a str {
+    given.find("type").map_or("sphere", |(_, kind)| kind)
 }
 
-fn unsimulated_shape(given: &Attributes) -> Option<&'static str> {
-    match given.find("type").map(|(_, kind)| kind) {
-        Some("hfield") => Some("a height field"),
-        Some("sdf") => Some("a signed distance field"),
-        Some("mesh") => Some("a mesh"),
-        _ => given.find("mesh").map(|_| "a shape that is fitted to a mesh"),
+/// The primitive shape of a geom or a site that has these sizes.
+fn primitive(given: &Attributes, size: [f64; 3]) -> Result<Shape, ModelError> {
+    let [radius, half_length, _] = size;
+    // Each with the number of its sizes.
+    let shapes = [
+        (Shape::Plane, 0),
+        (Shape::Sphere { radius }, 1),
+        (Shape::Capsule { radius, half_length }, 2),
+        (Shape::Cylinder { radius, half_length }, 2),
+        (Shape::Ellipsoid { radii: size }, 3),
+        (Shape::Box { half_sizes: size }, 3),
+    ];
+    let (shape, sizes) = given.choice("type", &shapes.map(|shape| (shape.0.name(), shape)), shapes[1])?;
+    if size[..sizes].iter().all(|&size| size > 0.0) {
+        Ok(shape)
+    } else {
+        Err(given.element().error(format!("a {} needs {sizes} positive numbers for its size", shape.name())))
     }
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn read_geom(&mut self, element: &'a Element, scope: &Scope) -> Result<(), ModelError> {
+    pub(super) fn read_geom(&mut self, element: &'a Element, scope: &Scope<'a>) -> Result<(), ModelError> {
         let given = self.classes.apply(element, "geom", scope.class)?;
         // A negative mask stands for its two's complement.
         let mask = |name| given.number(name, 1.0).map(|bits| bits as i64 as u32);
@@ -51,23 +66,28 @@ impl<'a> Reader<'a> {
             self.faults.invalid(element.error("`mass` may not be negative"));
         }
         let weighs = counts && mass.unwrap_or(density) > 0.0;
-
-        if let Some(shape) = unsimulated_shape(&given) {
-            let geom = Unsimulated { element, shape, body: scope.body, masks };
-            if weighs {
-                return Err(geom.refusal());
-            }
-            self.unsimulated_geoms.push(geom);
+        let has_asset = ["hfield", "sdf", "mesh"].contains(&kind_of(&given)) || given.find("mesh").is_some();
+        let place = self.description.bodies[scope.body].geoms.len();
+        let written = WrittenGeom { given, scope: *scope, place, masks, mass, density, weighs };
+        if has_asset {
+            self.asset_geoms.push(written);
             return Ok(());
         }
-        refuse_active(&given, &mut self.faults);
-        let (shape, pose) = self.shape_and_pose(&given, 0.0)?;
+        let (shape, pose) = self.shape_and_pose(&written.given, 0.0)?;
+        let geom = self.geom(&written, shape, pose)?;
+        self.description.bodies[scope.body].geoms.push(geom);
+        Ok(())
+    }
+
+    fn geom(&mut self, written: &WrittenGeom, shape: Shape, pose: Pose) -> Result<Geom, ModelError> {
+        let WrittenGeom { ref given, scope, masks, mass, density, weighs, .. } = *written;
+        refuse_active(given, &mut self.faults);
         let (position, orientation) = scope.place(pose);
         let volume = shape.volume_and_moments().0;
         let has_mass = weighs && volume > 0.0 && mass.unwrap_or(density * volume) > MIN_MASS;
-        let geom = Geom {
-            name: element.name_attribute(),
-            source: element.source(),
+        Ok(Geom {
+            name: given.element().name_attribute(),
+            source: given.element().source(),
             shape,
             position,
             orientation,
@@ -82,19 +102,17 @@ impl<'a> Reader<'a> {
                 friction: given.leading("friction", Surface::default().friction)?,
                 softness: given.softness(["solref", "solimp"])?,
             },
-        };
-        self.description.bodies[scope.body].geoms.push(geom);
-        Ok(())
+        })
     }
 
-    /// The shape and pose of a geom or a site.
+    /// The primitive shape and the pose of a geom or a site.
     pub(super) fn shape_and_pose(
         &mut self,
         given: &Attributes,
         default_size: f64,
     ) -> Result<(Shape, Pose), ModelError> {
         let element = given.element();
-        let kind = given.find("type").map_or("sphere", |(_, kind)| kind);
+        let kind = kind_of(given);
         let mut size = given.leading("size", [default_size; 3])?;
         let mut pose = self.pose(given)?;
         if let Some([a, b, c, d, e, f]) = given.exactly("fromto")? {
@@ -110,36 +128,69 @@ impl<'a> Reader<'a> {
                 _ => [size[0], half_length, 0.0],
             };
         }
-        let [radius, half_length, _] = size;
-        // Each with the number of its sizes.
-        let shapes = [
-            (Shape::Plane, 0),
-            (Shape::Sphere { radius }, 1),
-            (Shape::Capsule { radius, half_length }, 2),
-            (Shape::Cylinder { radius, half_length }, 2),
-            (Shape::Ellipsoid { radii: size }, 3),
-            (Shape::Box { half_sizes: size }, 3),
-        ];
-        let (shape, sizes) = given.choice("type", &shapes.map(|shape| (shape.0.name(), shape)), shapes[1])?;
-        if size[..sizes].iter().any(|&size| size <= 0.0) {
-            return Err(element.error(format!("a {kind} needs {sizes} positive numbers for its size")));
-        }
-        Ok((shape, pose))
+        Ok((primitive(given, size)?, pose))
     }
 
-    /// Refuses each geom that is not simulated and that can touch another.
-    pub(super) fn refuse_touching_geoms(&mut self) {
-        let of_body = |geoms: &[Geom]| geoms.iter().map(Masks::of).fold(Masks::default(), Masks::union);
-        let mut masks: Vec<Masks> = self.description.bodies.iter().map(|body| of_body(&body.geoms)).collect();
-        for geom in &self.unsimulated_geoms {
-            masks[geom.body] = masks[geom.body].union(geom.masks);
-        }
-        let filter = BodyFilter::new(&self.description);
-        for geom in &self.unsimulated_geoms {
-            let touches = |(body, masks): (usize, &Masks)| geom.masks.meets(*masks) && filter.passes([geom.body, body]);
-            if masks.iter().enumerate().any(touches) {
-                self.faults.refuse(geom.refusal());
+    /// The shape and pose of a geom that names an asset.
+    fn asset_shape(&mut self, given: &Attributes<'a>, touches: bool) -> Result<(Shape, Pose), ModelError> {
+        let element = given.element();
+        let pose = self.pose(given)?;
+        let fits_bounds = self.compiler.fits_bounds;
+        match kind_of(given) {
+            "sdf" => Err(element.error("a signed distance field is not simulated here")),
+            _ if given.find("fromto").is_some() => Err(element.error("a geom of an asset cannot have `fromto`")),
+            "hfield" => Ok((self.height_field(given)?, pose)),
+            "mesh" => self.mesh(given, touches).map(|mesh| (mesh.shape(), mesh.pose_of_geom(pose, Vec3::zero()))),
+            "plane" => Err(element.error("a plane cannot be fitted to a mesh")),
+            kind => {
+                let scale = given.number("fitscale", 1.0)?;
+                let mesh = self.mesh(given, false)?;
+                let (sizes, offset) = mesh.fit(kind, fits_bounds);
+                Ok((primitive(given, sizes.map(|size| size * scale))?, mesh.pose_of_geom(pose, offset)))
             }
         }
+    }
+
+    /// Whether each geom that names an asset can touch another geom.
+    fn touching_asset_geoms(&self) -> Vec<bool> {
+        let of_body = |geoms: &[Geom]| geoms.iter().map(Masks::of).fold(Masks::default(), Masks::union);
+        let mut masks: Vec<Masks> = self.description.bodies.iter().map(|body| of_body(&body.geoms)).collect();
+        for geom in &self.asset_geoms {
+            masks[geom.scope.body] = masks[geom.scope.body].union(geom.masks);
+        }
+        let pairs = self.root.within("contact").filter(|element| element.name == "pair");
+        let paired: HashSet<&str> = pairs.flat_map(|pair| [pair.get("geom1"), pair.get("geom2")]).flatten().collect();
+        let filter = BodyFilter::new(&self.description);
+        let touches = |geom: &WrittenGeom| {
+            let meets =
+                |(body, masks): (usize, &Masks)| geom.masks.meets(*masks) && filter.passes([geom.scope.body, body]);
+            masks.iter().enumerate().any(meets)
+                || geom.given.element().get("name").is_some_and(|name| paired.contains(name))
+        };
+        self.asset_geoms.iter().map(touches).collect()
+    }
+
+    /// Makes the geoms that name assets, once all bodies are known. One that is only to be seen is skipped, with its file.
+    pub(super) fn make_asset_geoms(&mut self) -> Result<(), ModelError> {
+        let touching = self.touching_asset_geoms();
+        let mut inserted = vec![0; self.description.bodies.len()];
+        for (written, touches) in std::mem::take(&mut self.asset_geoms).into_iter().zip(touching) {
+            if !touches && !written.weighs {
+                continue;
+            }
+            let shape = self.asset_shape(&written.given, touches);
+            let geom = shape.and_then(|(shape, pose)| self.geom(&written, shape, pose));
+            // A stand-in for a faulty geom saves its pairs from being reported too.
+            let stand_in = || Geom { name: written.given.element().name_attribute(), ..Geom::floor() };
+            let geom = self.faults.note(geom).unwrap_or_else(stand_in);
+            let body = written.scope.body;
+            self.description.bodies[body].geoms.insert(written.place + inserted[body], geom);
+            inserted[body] += 1;
+            self.description.check_size()?;
+            if self.faults.is_full() {
+                break;
+            }
+        }
+        Ok(())
     }
 }

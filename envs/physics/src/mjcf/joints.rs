@@ -9,9 +9,6 @@ use crate::compile::ModelError;
 use crate::description::{Joint, JointKind, UNBOUNDED, UPRIGHT};
 use crate::model::Model;
 
-/// Stands for an infinite end of a joint's range, which would make the limit's depth undefined.
-const FAR: f64 = 1e10;
-
 const KINDS: [(&str, JointKind); 4] =
     [("hinge", JointKind::Hinge), ("slide", JointKind::Slide), ("ball", JointKind::Ball), ("free", JointKind::Free)];
 
@@ -23,11 +20,17 @@ pub(super) struct SpringDamper {
 }
 
 /// The first of a force's three polynomial coefficients.
-fn linear_coefficient(given: &Attributes, name: &str) -> Result<f64, ModelError> {
+pub(super) fn linear_coefficient(given: &Attributes, name: &str) -> Result<f64, ModelError> {
     match given.leading(name, [0.0; 3])? {
         [linear, 0.0, 0.0] => Ok(linear),
         _ => Err(given.element().error(format!("a `{name}` with quadratic or cubic terms is not simulated here"))),
     }
+}
+
+/// A range whose ends are finite. An infinite one would make the limit's depth undefined.
+pub(super) fn bounded_range(range: [f64; 2]) -> [f64; 2] {
+    const FAR: f64 = 1e10;
+    range.map(|end| end.clamp(-FAR, FAR))
 }
 
 fn spring_damper(given: &Attributes) -> Result<Option<SpringDamper>, ModelError> {
@@ -60,7 +63,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn joint(&self, given: &Attributes, scope: &Scope) -> Result<Joint, ModelError> {
+    fn joint(&mut self, given: &Attributes, scope: &Scope) -> Result<Joint, ModelError> {
         let kind = given.choice("type", &KINDS, JointKind::Hinge)?;
         let unit = if kind == JointKind::Slide { 1.0 } else { self.compiler.angle };
         let binding = |range, limited| given.range(range, limited, self.compiler.auto_limits).map(|own| own.binding());
@@ -75,7 +78,7 @@ impl<'a> Reader<'a> {
             position: scope.place((given.exactly("pos")?.unwrap_or_default(), UPRIGHT)).0,
             axis: scope.turn(given.exactly("axis")?.unwrap_or([0.0, 0.0, 1.0])).0,
             reference: given.number("ref", 0.0)? * unit,
-            range: range.map(|range| range.map(|end| (end * unit).clamp(-FAR, FAR))),
+            range: range.map(|range| bounded_range(range.map(|end| end * unit))),
             margin: given.number("margin", 0.0)?,
             limit_softness: given.softness(["solreflimit", "solimplimit"])?,
             armature: given.non_negative("armature", 0.0)?,
@@ -85,6 +88,7 @@ impl<'a> Reader<'a> {
             friction_loss: given.non_negative("frictionloss", 0.0)?,
             friction_softness: given.softness(["solreffriction", "solimpfriction"])?,
             actuator_force_range: actuator_force_range.unwrap_or(UNBOUNDED),
+            actuators_compensate: self.faults.tolerate(given.flag("actuatorgravcomp", false)).unwrap_or(false),
         })
     }
 

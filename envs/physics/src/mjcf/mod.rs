@@ -8,41 +8,52 @@ mod assets;
 mod attributes;
 mod bodies;
 mod defaults;
+mod equalities;
 mod faults;
 mod geoms;
+mod height_fields;
 mod joints;
+mod meshes;
 mod schema;
 mod sections;
 mod sensors;
 mod settings;
+mod tendons;
 mod tree;
 
 use std::path::Path;
 
+use self::assets::Locations;
 pub use self::assets::{Asset, Bundle};
 use self::defaults::Classes;
 use self::faults::Faults;
-use self::geoms::Unsimulated;
+use self::geoms::WrittenGeom;
 use self::joints::SpringDamper;
+use self::meshes::Meshes;
 use self::settings::{Compiler, Disabled};
 use self::tree::Element;
 use crate::compile::ModelError;
 use crate::description::Description;
 use crate::model::Model;
-use crate::pairs::unsimulated_pairs;
 
 /// A file, with what it includes.
 pub struct Mjcf(Element);
 
 /// A description in the making.
 struct Reader<'a> {
+    root: &'a Element,
     description: Description,
     compiler: Compiler,
     classes: Classes<'a>,
     faults: Faults,
     /// The `springdamper` of each body's joints.
     spring_dampers: Vec<Vec<Option<SpringDamper>>>,
-    unsimulated_geoms: Vec<Unsimulated<'a>>,
+    /// The geoms that name a mesh or a height field.
+    asset_geoms: Vec<WrittenGeom<'a>>,
+    locations: Locations,
+    meshes: Meshes<'a>,
+    /// The name of each of the description's height fields.
+    height_fields: Vec<&'a str>,
 }
 
 impl Mjcf {
@@ -72,36 +83,42 @@ impl Mjcf {
         let root = &self.0;
         schema::check(root, &mut faults);
         let mut reader = Reader {
+            root,
             description: Description::default(),
             compiler: Compiler::default(),
             classes: Classes::read(root, &mut faults)?,
             faults,
             spring_dampers: vec![Vec::new()],
-            unsimulated_geoms: Vec::new(),
+            asset_geoms: Vec::new(),
+            locations: Locations::of(root),
+            meshes: Meshes::new(),
+            height_fields: Vec::new(),
         };
         let disabled = reader.read_settings(root);
+        disabled.apply_to_options(&mut reader.description.options);
         for world in root.named("worldbody") {
             reader.read_contents(world, &bodies::Scope::world())?;
         }
-        reader.read_sections(root);
-        reader.read_sensors(root);
+        reader.make_asset_geoms()?;
+        reader.weigh_geoms();
+        reader.read_sections();
+        reader.read_sensors();
         reader.finish(&disabled)
     }
 }
 
 impl Reader<'_> {
     fn finish(mut self, disabled: &Disabled) -> Result<Description, ModelError> {
-        disabled.apply_to_options(&mut self.description.options);
-        self.refuse_touching_geoms();
-        unsimulated_pairs(&self.description).into_iter().for_each(|fault| self.faults.refuse(fault));
         self.faults.result()?;
+        self.description.check_size()?;
+        self.faults.note(disabled.check(&self.description));
         // Until now, a geom that is refused could leave its body with no mass.
         self.check_moving_masses();
         self.faults.result()?;
 
         // These are given in units of the inertia that they act on.
         if self.has_spring_dampers() || self.has_damping_ratios() {
-            let model = Model::new(&self.description)?;
+            let model = Model::without_contacts(&self.description)?;
             self.resolve_spring_dampers(&model);
             self.resolve_damping_ratios(&model);
         }

@@ -10,7 +10,7 @@ use super::tree::Element;
 
 /// What one kind of element may hold.
 struct Rule {
-    /// The elements that it is for.
+    /// The elements that it is for. One whose name has several meanings is written as `parent/name`.
     elements: &'static str,
     /// The attributes that are simulated, or that cannot change the dynamics.
     attributes: &'static [&'static str],
@@ -28,12 +28,13 @@ pub(super) const OTHER_ACTUATORS: &str = "intvelocity orientation pid damper cyl
 pub(super) const ORIENTATION: &str = "quat axisangle euler xyaxes zaxis";
 
 const LABELS: &str = "name class group user";
-const ACTUATOR: &str = "joint gear ctrllimited ctrlrange forcelimited forcerange lengthrange cranklength interp";
-const IDLE_IN_ACTUATOR: &str =
-    "damping=0 armature=0 delay=0 nsample=0 jointinparent= tendon= site= refsite= slidersite= cranksite=";
+const ACTUATOR: &str =
+    "joint tendon site refsite gear ctrllimited ctrlrange forcelimited forcerange lengthrange cranklength interp";
+const IDLE_IN_ACTUATOR: &str = "damping=0 armature=0 delay=0 nsample=0 jointinparent= slidersite= cranksite=";
 const TENDON: &str = "rgba material width springlength margin limited range actuatorfrclimited actuatorfrcrange \
     solreflimit solimplimit solreffriction solimpfriction";
-const IDLE_IN_TENDON: &str = "stiffness=0 damping=0 frictionloss=0 armature=0 springyield=0 tensionref=0";
+const IDLE_IN_TENDON: &str = "armature=0 springyield=0 tensionref=0";
+const EQUALITY: &str = "name class active solref solimp";
 const IN_BODY: &str = "body frame inertial joint freejoint geom site camera light";
 const REFUSED_IN_BODY: &str = "attach replicate composite flexcomp plugin";
 
@@ -60,14 +61,14 @@ const RULES: &[Rule] = &[
     Rule {
         elements: "option",
         attributes: &[
-            "timestep integrator gravity density viscosity wind impratio magnetic apirate sleep_tolerance",
+            "timestep integrator gravity density viscosity wind impratio cone magnetic apirate sleep_tolerance",
             // Constraints are always solved exactly.
             "solver iterations tolerance ls_iterations ls_tolerance jacobian noslip_tolerance",
             "ccd_iterations ccd_tolerance sdf_iterations sdf_initpoints",
             // These count only with their flag.
             "o_margin o_solref o_solimp o_friction",
         ],
-        idle: &["cone=pyramidal noslip_iterations=0 solmix=average fricmix=max actuatorgroupdisable="],
+        idle: &["noslip_iterations=0 solmix=average fricmix=max actuatorgroupdisable="],
         children: "flag",
         ..LEAF
     },
@@ -75,8 +76,7 @@ const RULES: &[Rule] = &[
         elements: "flag",
         attributes: &[
             super::settings::FLAGS,
-            "equality warmstart sensor midphase autoreset island energy fwdinv invdiscrete multiccd nativeccd",
-            "primalnoslip",
+            "warmstart sensor midphase autoreset island energy fwdinv invdiscrete primalnoslip",
         ],
         idle: &["override=disable sleep=disable diagexact=disable speculative=disable ipc=disable"],
         ..LEAF
@@ -96,10 +96,10 @@ const RULES: &[Rule] = &[
     },
     Rule {
         elements: "body",
-        attributes: &["name childclass pos user simple fuse sleep", ORIENTATION],
-        idle: &["mocap=false gravcomp=0"],
+        attributes: &["name childclass pos user simple fuse sleep mocap gravcomp", ORIENTATION],
         children: IN_BODY,
         refused_children: REFUSED_IN_BODY,
+        ..LEAF
     },
     Rule {
         elements: "frame",
@@ -116,9 +116,7 @@ const RULES: &[Rule] = &[
             LABELS,
             "type pos axis ref armature damping stiffness springref springdamper",
             "limited range margin solreflimit solimplimit actuatorfrclimited actuatorfrcrange",
-            "frictionloss solreffriction solimpfriction",
-            // This counts only with a body's `gravcomp`.
-            "actuatorgravcomp",
+            "frictionloss solreffriction solimpfriction actuatorgravcomp",
         ],
         idle: &["springyield=0"],
         ..LEAF
@@ -148,11 +146,11 @@ const RULES: &[Rule] = &[
         attributes: &[
             LABELS,
             ACTUATOR,
-            "gaintype gainprm biastype biasprm dyntype inheritrange input",
+            "gaintype gainprm biastype biasprm dyntype dynprm actdim actearly actlimited actrange inheritrange input",
             // These count only with a gain or with dynamics that are refused.
-            "dynprm actearly actlimited actrange ffrange velrange",
+            "ffrange velrange",
         ],
-        idle: &[IDLE_IN_ACTUATOR, "body= actdim=0 actdim=-1"],
+        idle: &[IDLE_IN_ACTUATOR, "body="],
         ..LEAF
     },
     Rule { elements: "motor", attributes: &[LABELS, ACTUATOR], idle: &[IDLE_IN_ACTUATOR], ..LEAF },
@@ -163,29 +161,48 @@ const RULES: &[Rule] = &[
         ..LEAF
     },
     Rule { elements: "velocity", attributes: &[LABELS, ACTUATOR, "kv"], idle: &[IDLE_IN_ACTUATOR], ..LEAF },
-    Rule { elements: "contact", children: "exclude", refused_children: "pair", ..LEAF },
+    Rule { elements: "contact", children: "exclude pair", ..LEAF },
+    Rule {
+        elements: "pair",
+        attributes: &["name class geom1 geom2 condim friction solref solreffriction solimp gap margin"],
+        idle: &["adhesion=0"],
+        ..LEAF
+    },
     Rule { elements: "exclude", attributes: &["name body1 body2"], ..LEAF },
     Rule { elements: "keyframe", children: "key", ..LEAF },
     Rule { elements: "key", attributes: &["name time qpos qvel act ctrl mpos mquat plastic"], ..LEAF },
     Rule { elements: "tendon", children: "fixed spatial", ..LEAF },
-    Rule { elements: "fixed", attributes: &[LABELS, TENDON], idle: &[IDLE_IN_TENDON], children: "joint", ..LEAF },
+    Rule {
+        elements: "fixed",
+        attributes: &[LABELS, TENDON, "stiffness damping frictionloss"],
+        idle: &[IDLE_IN_TENDON],
+        children: "joint",
+        ..LEAF
+    },
     Rule {
         elements: "spatial",
         attributes: &[LABELS, TENDON],
-        idle: &[IDLE_IN_TENDON],
+        idle: &[IDLE_IN_TENDON, "stiffness=0 damping=0 frictionloss=0"],
         children: "site geom pulley",
         ..LEAF
     },
     Rule { elements: "equality", children: "connect weld joint tendon flex flexstrain", ..LEAF },
+    Rule { elements: "connect", attributes: &[EQUALITY, "body1 body2 site1 site2 anchor"], ..LEAF },
+    Rule { elements: "weld", attributes: &[EQUALITY, "body1 body2 site1 site2 anchor relpose torquescale"], ..LEAF },
+    Rule { elements: "equality/joint", attributes: &[EQUALITY, "joint1 joint2 polycoef"], ..LEAF },
+    Rule { elements: "equality/tendon", attributes: &[EQUALITY, "tendon1 tendon2 polycoef"], ..LEAF },
+    Rule { elements: "default/equality", attributes: &["active solref solimp"], ..LEAF },
+    Rule { elements: "default/mesh", attributes: &["scale inertia maxhullvert"], ..LEAF },
+    Rule { elements: "fixed/joint", attributes: &["joint coef"], ..LEAF },
     Rule { elements: "deformable", children: "skin", refused_children: "flex", ..LEAF },
 ];
 
 /// Their children have the names of other elements, but only refer to those.
-const REFERRING: &str = "fixed spatial equality";
+const REFERRING: &str = "spatial";
 /// A parent has at most one of each, as a class has of each of its defaults.
 const SINGLE: &str = "inertial flag";
 /// These name an element or what it acts on, and so make no sense in a class.
-const NOT_IN_CLASSES: &str = "name class joint";
+const NOT_IN_CLASSES: &str = "name class joint tendon site refsite geom1 geom2";
 /// A `position` takes each of these values as it is given, or derives it from the joint.
 const SERVO_ALTERNATIVES: [[&str; 2]; 2] = [["ctrlrange", "inheritrange"], ["kv", "dampratio"]];
 const WHOLE_NUMBERS: &str = "contype conaffinity condim priority group";
@@ -238,13 +255,12 @@ struct Checker<'a, 'b> {
 impl<'a> Checker<'a, '_> {
     fn check(&mut self, element: &'a Element, parent: &str) {
         let rule = match (parent, element.name.as_str()) {
-            ("default", "equality") => None,
             ("default", "tendon") => Rule::of("spatial"),
-            (_, name) => Rule::of(name),
+            (_, name) => Rule::of(&format!("{parent}/{name}")).or_else(|| Rule::of(name)),
         };
         let Some(rule) = rule else { return self.check_skipped(element) };
         self.check_attributes(element, rule, parent == "default" && element.name != "default");
-        self.check_name(element);
+        self.check_name(element, parent);
         let mut singles = HashSet::new();
         for child in &element.children {
             let name = child.name.as_str();
@@ -277,8 +293,9 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    fn check_name(&mut self, element: &'a Element) {
+    fn check_name(&mut self, element: &'a Element, parent: &str) {
         let kind = match element.name.as_str() {
+            _ if parent == "equality" => "equality",
             "freejoint" => "joint",
             "fixed" | "spatial" => "tendon",
             kind if lists(ACTUATORS, kind) => "actuator",

@@ -37,7 +37,8 @@ const CONTACT_FIELDS: [(&str, ContactField); 7] = [
 ];
 
 impl Reader<'_> {
-    pub(super) fn read_sensors(&mut self, root: &Element) {
+    pub(super) fn read_sensors(&mut self) {
+        let root = self.root;
         let flags = root.within("option").filter_map(|flag| flag.get("sensor"));
         let are_disabled = flags.last() == Some("disable");
         for (index, element) in root.within("sensor").enumerate() {
@@ -103,28 +104,16 @@ impl WrittenSensor<'_> {
         })
     }
 
-    /// The number of what an attribute names, given the names of all of its kind.
-    fn find<'b>(
-        &self,
-        attribute: &str,
-        kind: &str,
-        mut names: impl Iterator<Item = &'b String>,
-    ) -> Result<usize, ModelError> {
-        let wanted = self.element.get(attribute).filter(|name| !name.is_empty());
-        let found = wanted.and_then(|wanted| names.position(|name| name == wanted));
-        found.ok_or_else(|| self.element.error(format!("`{attribute}` names no {kind}")))
-    }
-
     fn body(&self, attribute: &str) -> Result<usize, ModelError> {
-        self.find(attribute, "body", self.description.bodies.iter().map(|body| &body.name))
+        self.element.refers(attribute, "body", self.description.bodies.iter().map(|body| &body.name))
     }
 
     fn geom(&self, attribute: &str) -> Result<usize, ModelError> {
-        self.find(attribute, "geom that is simulated", self.description.geoms().map(|(_, geom)| &geom.name))
+        self.element.refers(attribute, "geom that is simulated", self.description.geoms().map(|(_, geom)| &geom.name))
     }
 
     fn site(&self, attribute: &str) -> Result<usize, ModelError> {
-        self.find(attribute, "site", self.description.sites().map(|(_, site)| &site.name))
+        self.element.refers(attribute, "site", self.description.sites().map(|(_, site)| &site.name))
     }
 
     /// The sensor's site, which must have a shape.
@@ -135,11 +124,11 @@ impl WrittenSensor<'_> {
     }
 
     fn actuator(&self) -> Result<usize, ModelError> {
-        self.find("actuator", "actuator", self.description.actuators.iter().map(|actuator| &actuator.name))
+        self.element.refers("actuator", "actuator", self.description.actuators.iter().map(|actuator| &actuator.name))
     }
 
     fn joint(&self, kinds: &[JointKind]) -> Result<usize, ModelError> {
-        let joint = self.find("joint", "joint", self.description.joints().map(|joint| &joint.name))?;
+        let joint = self.element.refers("joint", "joint", self.description.joints().map(|joint| &joint.name))?;
         let fits = self.description.joints().nth(joint).is_some_and(|joint| kinds.contains(&joint.kind));
         if fits { Ok(joint) } else { Err(self.element.error("its joint is of another type than it measures")) }
     }

@@ -6,7 +6,8 @@ use super::schema::{ORIENTATION, refuse_active};
 use super::tree::Element;
 use crate::algebra::{Mat3, Vec3};
 use crate::compile::ModelError;
-use crate::description::{Description, Integrator, Options, UNBOUNDED, UPRIGHT, quaternion, z_towards};
+use crate::description::{Cone, Description, Integrator, Options, UNBOUNDED, UPRIGHT, quaternion, z_towards};
+use crate::pairs::has_convex_pairs;
 use crate::rotation::product;
 
 pub(super) struct Compiler {
@@ -20,6 +21,8 @@ pub(super) struct Compiler {
     pub auto_limits: bool,
     /// Whether bodies with no joints are to be merged into their parents.
     pub fuses_static: bool,
+    /// Whether a shape that is fitted to a mesh takes the mesh's bounds, and not its inertia: `fitaabb`.
+    pub fits_bounds: bool,
 }
 
 impl Default for Compiler {
@@ -31,6 +34,7 @@ impl Default for Compiler {
             inertia_groups: [0.0, 5.0],
             auto_limits: true,
             fuses_static: false,
+            fits_bounds: false,
         }
     }
 }
@@ -62,6 +66,7 @@ impl Compiler {
         self.inertia_groups = given.leading("inertiagrouprange", self.inertia_groups)?;
         self.auto_limits = given.switch("autolimits", Some(self.auto_limits))? != Some(false);
         self.fuses_static = given.flag("fusestatic", self.fuses_static)?;
+        self.fits_bounds = given.flag("fitaabb", self.fits_bounds)?;
         description.balances_inertia = given.flag("balanceinertia", description.balances_inertia)?;
         self.euler_sequence = element.get("eulerseq").unwrap_or(&self.euler_sequence).into();
         if self.euler_sequence.len() != 3 || !self.euler_sequence.chars().all(|axis| "xyzXYZ".contains(axis)) {
@@ -126,6 +131,7 @@ fn read_options(given: &Attributes, options: &mut Options) -> Result<(), ModelEr
         wind: given.exactly("wind")?.unwrap_or(options.wind),
         magnetic: given.exactly("magnetic")?.unwrap_or(options.magnetic),
         impratio: given.number("impratio", options.impratio)?,
+        cone: given.choice("cone", &[("pyramidal", Cone::Pyramidal), ("elliptic", Cone::Elliptic)], options.cone)?,
         ..options.clone()
     };
     if options.timestep <= 0.0 || options.impratio <= 0.0 {
@@ -135,8 +141,8 @@ fn read_options(given: &Attributes, options: &mut Options) -> Result<(), ModelEr
 }
 
 /// The flags that are simulated. Each is on unless a file disables it.
-pub(super) const FLAGS: &str =
-    "constraint frictionloss limit contact spring damper gravity clampctrl filterparent actuation refsafe eulerdamp";
+pub(super) const FLAGS: &str = "constraint equality frictionloss limit contact spring damper gravity clampctrl filterparent actuation refsafe \
+    eulerdamp multiccd nativeccd";
 
 /// The flags that are switched off.
 #[derive(Default)]
@@ -164,6 +170,7 @@ impl Disabled {
     pub fn apply_to_options(&self, options: &mut Options) {
         options.gravity = options.gravity.map(|value| value * self.factor(&["gravity"]));
         options.contacts = !self.has("contact") && !self.has("constraint");
+        options.multiple_contacts = !self.has("multiccd");
         options.filter_parent = !self.has("filterparent");
         options.safe_reference = !self.has("refsafe");
         if self.has("eulerdamp") && options.integrator == Integrator::Euler {
@@ -174,8 +181,37 @@ impl Disabled {
         }
     }
 
-    /// Switches off forces of joints and actuators.
+    /// Refuses a flag whose effect on this robot is not simulated.
+    pub fn check(&self, description: &Description) -> Result<(), ModelError> {
+        let has_activation = description.actuators.iter().any(|actuator| actuator.activation.is_some());
+        let has_compensation = description.bodies.iter().any(|body| body.gravity_compensation != 0.0)
+            && description.joints().any(|joint| joint.actuators_compensate);
+        let refusal = |flag, beside| {
+            Err(ModelError::new("<flag>", format!("{flag}=\"disable\" is not simulated here beside {beside}")))
+        };
+        if self.has("actuation") && (has_activation || has_compensation) {
+            refusal("actuation", "activations or `actuatorgravcomp`")
+        } else if self.has("nativeccd") && has_convex_pairs(description)? {
+            refusal("nativeccd", "geoms that need a search for their contacts")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Switches off forces of joints, tendons, equalities and actuators.
     pub fn apply_to_forces(&self, description: &mut Description) {
+        if self.has("equality") || self.has("constraint") {
+            description.equalities.clear();
+        }
+        if self.has("spring") && self.has("damper") {
+            description.bodies.iter_mut().for_each(|body| body.gravity_compensation = 0.0);
+        }
+        for tendon in &mut description.tendons {
+            tendon.range = tendon.range.filter(|_| !self.has("limit") && !self.has("constraint"));
+            tendon.friction_loss *= self.factor(&["frictionloss", "constraint"]);
+            tendon.stiffness *= self.factor(&["spring"]);
+            tendon.damping *= self.factor(&["damper"]);
+        }
         for joint in description.bodies.iter_mut().flat_map(|body| &mut body.joints) {
             joint.range = joint.range.filter(|_| !self.has("limit") && !self.has("constraint"));
             joint.friction_loss *= self.factor(&["frictionloss", "constraint"]);

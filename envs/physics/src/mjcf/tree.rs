@@ -10,6 +10,10 @@ use quick_xml::events::{BytesStart, Event};
 use super::Mjcf;
 use crate::compile::ModelError;
 
+const FROM_URDF: &str = "this is a URDF, and only MJCF is read here. MuJoCo converts it: after `pip install mujoco`, run \
+    python -c \"import mujoco; print(mujoco.MjSpec.from_file('robot.urdf').to_xml())\" > robot.xml \
+    and then add the floor, the free joint and the actuators, which a URDF does not have";
+
 #[derive(Debug)]
 pub(super) struct Element {
     pub name: String,
@@ -38,6 +42,18 @@ impl Element {
     /// The contents of all sections with this name.
     pub fn within<'a>(&'a self, section: &'a str) -> impl Iterator<Item = &'a Self> {
         self.named(section).flat_map(|section| &section.children)
+    }
+
+    /// The number of what an attribute names, given the names of all of its kind.
+    pub fn refers<'a>(
+        &self,
+        attribute: &str,
+        kind: &str,
+        mut names: impl Iterator<Item = &'a String>,
+    ) -> Result<usize, ModelError> {
+        let wanted = self.get(attribute).filter(|name| !name.is_empty());
+        let found = wanted.and_then(|wanted| names.position(|name| name == wanted));
+        found.ok_or_else(|| self.error(format!("`{attribute}` names no {kind}")))
     }
 
     pub fn source(&self) -> String {
@@ -74,7 +90,11 @@ pub(super) fn load(path: &Path) -> Result<Element, ModelError> {
     let mut loader = Loader { folder: path.parent().unwrap_or(path), seen: Vec::new(), bytes_left: Mjcf::MAX_BYTES };
     let text = loader.text(path).map_err(|reason| ModelError::new(path.display().to_string(), reason))?;
     let root = loader.parse(&text, path, 0)?;
-    if root.name == "mujoco" { Ok(root) } else { Err(root.error("an MJCF file starts with <mujoco>")) }
+    match root.name.as_str() {
+        "mujoco" => Ok(root),
+        "robot" => Err(root.error(FROM_URDF)),
+        _ => Err(root.error("an MJCF file starts with <mujoco>")),
+    }
 }
 
 impl Loader<'_> {

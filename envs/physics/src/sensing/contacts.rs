@@ -1,6 +1,6 @@
 //! All that is read from contacts, in one pass over them: each geom's total, and the touch and contact sensors.
 
-use fdual_scalar::{Mask, Scalar, state, sum};
+use fdual_scalar::{Indexing, Mask, Scalar, state, sum};
 
 use super::instant::Instant;
 use super::zone;
@@ -159,7 +159,7 @@ impl<S: Scalar> Tally<S> {
     }
 }
 
-impl<S: Scalar> Instant<'_, S> {
+impl<S: Indexing> Instant<'_, S> {
     pub fn contacts(&self) -> ContactReadings<S> {
         let sensors = self.model.description.sensors.iter();
         let measurements: Vec<_> = sensors.map(|sensor| sensor.measurement.as_ref().ok()).collect();

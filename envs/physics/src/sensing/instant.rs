@@ -1,10 +1,11 @@
 //! The pose, velocity and acceleration of every part of a robot at one solved state.
 
-use fdual_scalar::Scalar;
+use fdual_scalar::{Indexing, Scalar};
 
+use crate::actuation::Actuation;
 use crate::algebra::{Mat3, Vec3};
-use crate::description::{Description, JointKind, Object};
-use crate::forces::{Actuation, Drive};
+use crate::description::Object;
+use crate::forces::Drive;
 use crate::integrator::Solved;
 use crate::kinematics::Frames;
 use crate::model::Model;
@@ -35,7 +36,7 @@ pub(crate) struct Subtree<S> {
     pub angular_momentum: Vec3<S>,
 }
 
-pub(crate) struct Instant<'a, S> {
+pub(crate) struct Instant<'a, S: Indexing> {
     pub model: &'a Model,
     pub solved: &'a Solved<S>,
     pub problem: Problem<'a, S>,
@@ -73,33 +74,7 @@ impl<S: Scalar> Moving<S> {
     }
 }
 
-/// Each body's quaternion: MuJoCo's `xquat`.
-fn orientations<S: Scalar>(description: &Description, mut qpos: &[S]) -> Vec<[S; 4]> {
-    let mut orientations: Vec<[S; 4]> = Vec::new();
-    for body in &description.bodies {
-        let own = normalised(body.orientation).map(S::from);
-        let mut orientation = orientations.get(body.parent).map_or(own, |&parent| product(parent, own));
-        for joint in &body.joints {
-            let (values, later) = qpos.split_at(joint.kind.sizes().0);
-            qpos = later;
-            let last_four = || normalised(*values.last_chunk().expect("the joint has a quaternion"));
-            orientation = match joint.kind {
-                JointKind::Slide => orientation,
-                JointKind::Free => last_four(),
-                JointKind::Ball => product(orientation, last_four()),
-                JointKind::Hinge => {
-                    let (sine, cosine) = ((values[0] - joint.reference) * 0.5).sin_cos();
-                    let Vec3([x, y, z]) = Vec3(joint.axis).normalised().lift() * sine;
-                    product(orientation, [cosine, x, y, z])
-                }
-            };
-        }
-        orientations.push(orientation);
-    }
-    orientations
-}
-
-impl<'a, S: Scalar> Instant<'a, S> {
+impl<'a, S: Indexing> Instant<'a, S> {
     /// `frames` are those of the solved state.
     pub fn new(model: &'a Model, solved: &'a Solved<S>, frames: &'a Frames<S>, drive: &'a Drive<'a, S>) -> Self {
         let description = &model.description;
@@ -118,8 +93,8 @@ impl<'a, S: Scalar> Instant<'a, S> {
             drive,
             contact_wrenches: problem.reactions(&solved.qacc).bodies,
             problem,
-            actuations: model.actuations(&solved.state, drive),
-            qfrc_actuator: model.actuation(&solved.state, drive),
+            actuations: model.actuations(frames, &solved.state, drive),
+            qfrc_actuator: model.actuation(frames, &solved.state, drive),
             centres: bodies.iter().enumerate().map(centre_of).collect(),
             geoms: description.geoms().map(|(body, geom)| on_body(body, geom.position, geom.orientation)).collect(),
             sites: description.sites().map(|(body, site)| on_body(body, site.position, site.orientation)).collect(),
@@ -132,10 +107,10 @@ impl<'a, S: Scalar> Instant<'a, S> {
 
     fn bodies(model: &Model, solved: &Solved<S>, frames: &Frames<S>) -> Vec<Moving<S>> {
         let by_joints = model.link_motions(frames, &solved.qacc);
-        let orientations = orientations(&model.description, &solved.state.qpos);
+        let orientations = model.orientations(&solved.state);
         let of_body = |(body, orientation): (usize, [S; 4])| {
             let placement = &model.bodies[body];
-            let frame = frames.of(placement.link);
+            let frame = frames.of_mount(placement.mount());
             let by_own_joints = placement.link.map_or(Motion::zero(), |link| by_joints[link]);
             let at_link = Moving {
                 body,
@@ -195,7 +170,7 @@ impl<'a, S: Scalar> Instant<'a, S> {
     /// What a body's motion takes besides its contacts and what is applied to it, about its centre of mass.
     pub fn unexplained_wrench(&self, body: usize) -> Wrench<S> {
         let Moving { position, velocity, acceleration, .. } = self.centres[body];
-        let frame = self.frames.of(self.model.bodies[body].link);
+        let frame = self.frames.of_mount(self.model.bodies[body].mount());
         let gyroscopic = velocity.angular.cross(self.inertia_times(body, velocity.angular));
         let inertial = Wrench {
             torque: self.inertia_times(body, acceleration.angular) + gyroscopic,

@@ -4,7 +4,7 @@ mod contacts;
 mod instant;
 mod zone;
 
-use fdual_scalar::Scalar;
+use fdual_scalar::{Indexing, Scalar};
 
 pub(crate) use self::contacts::ContactReadings;
 pub(crate) use self::instant::{Instant, Moving};
@@ -13,7 +13,7 @@ use crate::description::{FrameQuantity, Measurement, Object, Sensor};
 use crate::rotation::{conjugate, normalised, product};
 use crate::spatial::Wrench;
 
-impl<S: Scalar> Instant<'_, S> {
+impl<S: Indexing> Instant<'_, S> {
     /// Each sensor's values. One that cannot be read has none.
     pub fn sensors(&self, contacts: &ContactReadings<S>) -> Vec<Vec<S>> {
         let read = |(index, sensor): (usize, &Sensor)| {

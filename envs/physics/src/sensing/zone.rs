@@ -22,7 +22,7 @@ fn pieces(shape: Shape) -> Vec<Piece> {
         |radius: f64, half_length: f64| centred(&[[1.0 / radius, 1.0 / radius, 0.0], [0.0, 0.0, 1.0 / half_length]]);
     let ball = |radius: f64, height| Piece { centre: [0.0, 0.0, height], ..centred(&[[1.0 / radius; 3]]) };
     match shape {
-        Shape::Plane => Vec::new(),
+        Shape::Plane | Shape::Mesh { .. } | Shape::HeightField(_) => Vec::new(),
         Shape::Sphere { radius } => vec![ball(radius, 0.0)],
         Shape::Ellipsoid { radii } => vec![centred(&[radii.map(f64::recip)])],
         Shape::Cylinder { radius, half_length } => vec![tube(radius, half_length)],
