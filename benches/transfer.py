@@ -33,9 +33,11 @@ def make(task: str, run: Path) -> gymnasium.Env[Any, Any]:
         return gymnasium.make(task)
     own_keys = {"name", "keyframe", "contact_slots", "mass_range", "friction_range", "gain_range"}
     shared = {key: value for key, value in keys.items() if key not in own_keys}
-    env: Any = gymnasium.make(task, **shared | {"xml_file": str((run / keys["xml_file"]).resolve())})
+    shared["xml_file"] = str((run / keys["xml_file"]).resolve())
+    env = gymnasium.make(task, **shared)
     if keys["keyframe"]:
-        env.unwrapped.init_qpos = env.unwrapped.model.key(keys["keyframe"]).qpos
+        inner: Any = env.unwrapped
+        inner.init_qpos = inner.model.key(keys["keyframe"]).qpos
     return env
 
 
