@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use fdual_envs::EnvError;
+use fdual_envs::{EnvError, TaskShape};
 use fdual_learner::{BlowUps, Evaluation, LearnerError, RuntimeError};
 use fdual_model::FileError;
 
@@ -22,7 +22,7 @@ pub enum TrainError {
     Host(HostError),
     #[error("after a reset, the environment's {0} was not a number or passed 1e10")]
     UnsoundReset(String),
-    #[error("{0}; mend the environment, or give a robot a shorter timestep, more armature or weaker actuators")]
+    #[error("{0}{remedy}", remedy = remedy_for(.0))]
     BlownUp(BlowUps),
     #[error("an episode of the evaluation had not ended after {0} steps; give the environment a `TimeLimit`")]
     Endless(u64),
@@ -110,6 +110,14 @@ fn advice(error: &LearnerError) -> &'static str {
 /// Turns a failure to write this path into an error that names it.
 pub(crate) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> TrainError {
     move |cause| FileError::Write { path: path.into(), cause }.into()
+}
+
+/// What to do about episodes that blew up. The words for too few contact slots have their own remedy.
+fn remedy_for(blow_ups: &BlowUps) -> &'static str {
+    match blow_ups.value.as_deref() {
+        Some(TaskShape::OUT_OF_SLOTS) => "",
+        _ => "; mend the environment, or give a robot a shorter timestep, more armature or weaker actuators",
+    }
 }
 
 /// An evaluation in which many episodes blew up has no score.

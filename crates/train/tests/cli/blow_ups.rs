@@ -51,7 +51,9 @@ fn a_robot_with_too_few_contact_slots_is_told_so() {
             format!("--set env.xml_file=stack.xml --set env.contact_slots={slots} --set env.max_episode_steps=50");
         scratch.command(&format!("HalfCheetah-v5 --device cpu --steps 30k {keys} --out slots{slots}")).output().unwrap()
     };
-    assert_one_error(train(3), "more contacts than slots");
+    let refused = train(3);
+    assert!(!String::from_utf8_lossy(&refused.stderr).contains("timestep"), "{refused:?}");
+    assert_one_error(refused, "more contacts than slots");
     assert!(train(4).status.success());
 }
 
