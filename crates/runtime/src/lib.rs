@@ -48,6 +48,7 @@ mod memory;
 mod network;
 mod place;
 mod product;
+mod rolling;
 mod routine;
 mod shape;
 mod shuffle;

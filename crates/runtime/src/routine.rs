@@ -12,6 +12,7 @@ use crate::error::PlanError;
 use crate::keyed::Keyed;
 use crate::memory::Memory;
 use crate::place::{Place, Strides};
+use crate::rolling::Rolled;
 
 /// What one lane does at one step: it takes the given values, loads, computes, stores, and returns the rest.
 #[derive(Debug)]
@@ -29,6 +30,7 @@ pub struct Routine {
     loaded_places: Vec<Place>,
     stored_places: Vec<Place>,
     code: OnceLock<Code>,
+    rolled: OnceLock<Rolled>,
 }
 
 /// Records a routine's loads and stores. All loads happen before all stores.
@@ -138,6 +140,7 @@ impl Routine {
             loaded_places: io.loads,
             stored_places: io.stores,
             code: OnceLock::new(),
+            rolled: OnceLock::new(),
         }))
     }
 
@@ -153,6 +156,11 @@ impl Routine {
     /// The program for the CPU, which is compiled when it is first asked for.
     pub(crate) fn code(&self) -> &Code {
         self.code.get_or_init(|| Code::new(&self.program))
+    }
+
+    /// Its form for a GPU, which is worked out when it is first asked for.
+    pub(crate) fn rolled(&self) -> &Rolled {
+        self.rolled.get_or_init(|| Rolled::new(&self.program, self.given, &self.loaded_places, &self.stored_places))
     }
 }
 

@@ -164,3 +164,39 @@ fn the_parts_of_a_sweep_take_turns_and_share_tables_on_every_device() {
         assert_eq!([0, 1].map(|instance| found[instance].values(values)), [[-8.0; LANES], [56.0; LANES]], "{device}");
     }
 }
+
+/// A GPU makes loops of such stores. They must still see the values from before any store.
+#[test]
+fn stores_that_repeat_a_formula_load_first_on_every_device() {
+    const FIELDS: usize = 43;
+    const LANES: usize = 3;
+    for device in [Device::Cpu].into_iter().chain(Gpu::all().into_iter().map(Device::Gpu)) {
+        let mut memory = Memory::default();
+        let [shifted, doubled, scaled] = ["shifted", "doubled", "scaled"]
+            .map(|name| memory.declare(name, Shape::row(FIELDS).for_lanes(LANES), Lifetime::Saved));
+        let factors = memory.declare("factors", Shape::ONE.for_steps(FIELDS), Lifetime::Given);
+        let sweep = Sweep::of(&memory, Span::lanes(LANES), |io, _| {
+            for field in 0..FIELDS {
+                let neighbour = io.load(shifted.field((field + FIELDS - 1) % FIELDS));
+                io.store(shifted.field(field), neighbour);
+                let own = io.load(doubled.field(field));
+                io.store(doubled.field(field), own * 2.0);
+                let factor = io.load(factors.at(field));
+                io.store(scaled.field(field), factor * factor);
+            }
+        });
+        let counting = |count: usize| (0..count).map(|index| index as f32).collect::<Vec<_>>();
+        let mut executor = Executor::new(&device, memory, 1, None).unwrap();
+        executor.write(0, shifted, &counting(LANES * FIELDS));
+        executor.write(0, doubled, &counting(LANES * FIELDS));
+        executor.write(0, factors, &counting(FIELDS));
+        executor.sweep(&sweep.unwrap(), [0; 3]);
+        let found = executor.read(&[shifted, doubled, scaled]).wait().unwrap().remove(0);
+        let expected = |formula: fn(usize, usize) -> usize| -> Vec<f32> {
+            (0..LANES * FIELDS).map(|index| formula(index - index % FIELDS, index % FIELDS) as f32).collect()
+        };
+        assert_eq!(found.values(shifted), expected(|row, field| row + (field + FIELDS - 1) % FIELDS), "{device}");
+        assert_eq!(found.values(doubled), expected(|row, field| 2 * (row + field)), "{device}");
+        assert_eq!(found.values(scaled), expected(|_, field| field * field), "{device}");
+    }
+}

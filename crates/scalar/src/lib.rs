@@ -36,6 +36,7 @@ mod random;
 mod replay;
 mod scalar;
 mod simplify;
+mod slice;
 mod sloped;
 mod stored;
 #[cfg(feature = "tensor")]
@@ -53,6 +54,7 @@ pub use native::Single;
 pub use program::{Carry, Constants, Id, Merge, Op, Operation, Program, Statement};
 pub use random::{Key, Random, Word};
 pub use scalar::{Mask, Scalar, sum};
+pub use slice::Slice;
 pub use sloped::Sloped;
 pub use stored::CheckedProgram;
 pub use tracer::recorded_values;

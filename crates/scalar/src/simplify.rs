@@ -16,10 +16,15 @@ pub(crate) fn simplify(mut program: Program) -> Program {
     let deciding_uses: Vec<usize> = attached_uses.iter().zip(&uses).map(deciding).collect();
     fuse(&mut program.body, &deciding_uses);
 
-    let uses = count_uses(&program, &sources_of(&program));
-    retain_used(&mut program.body, &uses);
+    drop_unused(&mut program);
     drop_unused_memory(&mut program);
     program
+}
+
+/// Removes the statements that no output depends on.
+pub(crate) fn drop_unused(program: &mut Program) {
+    let uses = count_uses(program, &sources_of(program));
+    retain_used(&mut program.body, &uses);
 }
 
 fn for_each_op(body: &mut [Statement], action: &mut impl FnMut(&mut Op)) {

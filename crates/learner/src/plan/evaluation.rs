@@ -46,10 +46,8 @@ impl EvaluationPlan {
             episodes.store(io, episode);
             score.store(io, earned);
         };
-        let start = Sweep::of(memory, Span::lanes(lanes), |io, position| {
-            let episode = Episode::start(task, &mut layout.seed.random(io, position));
-            store(io, &episode, Score::at_start());
-        })?;
+        let start =
+            stepper.start(memory, lanes, layout.seed, |io, episode, _| store(io, &episode, Score::at_start()))?;
         let policy = Forward { network: layout.actor.clone(), inputs, outputs: actions, only_if: Some(score.running) };
         let order = |io: &mut Io, position| {
             let is_running = Mask(io.load(score.running));

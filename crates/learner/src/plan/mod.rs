@@ -68,7 +68,10 @@ impl Plan {
         let report = Arc::new(report.finish()?);
 
         let plan = Self {
-            start_episodes: source.task().map(|task| rollout::start_episodes(memory, task, layout)).transpose()?,
+            start_episodes: stepper
+                .as_ref()
+                .map(|stepper| rollout::start_episodes(memory, stepper, layout))
+                .transpose()?,
             before_rollout: vec![rollout::begin(memory, source, layout)?.into()],
             rollout: rollout::rollout(memory, stepper.as_ref(), settings, layout)?,
             after_rollout: vec![layout.normaliser.update(memory, settings)?.into()],

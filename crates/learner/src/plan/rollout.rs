@@ -1,6 +1,6 @@
 //! Collecting a batch: policy, sampling, physics and resets in one sweep.
 
-use fdual_envs::{Episode, Task, Transition};
+use fdual_envs::Transition;
 use fdual_model::log_prob;
 use fdual_runtime::{Forward, Io, Keyed, Memory, PlanError, Span, Stage, Sweep};
 use fdual_scalar::{Expr, Mask, Scalar};
@@ -11,12 +11,10 @@ use crate::settings::{Criterion, Settings};
 use crate::source::Source;
 
 /// Most environments start part of the way to their time limit, so that they do not all reset together.
-pub(super) fn start_episodes(memory: &Memory, task: &dyn Task, layout: &Layout) -> Result<Keyed<Sweep>, PlanError> {
+pub(super) fn start_episodes(memory: &Memory, stepper: &Stepper, layout: &Layout) -> Result<Keyed<Sweep>, PlanError> {
     let Feed::Simulated(episodes) = layout.feed else { unreachable!("a task has episodes") };
-    Sweep::of(memory, Span::lanes(layout.envs), |io, position| {
-        let mut random = layout.seed.random(io, position);
-        let mut episode = Episode::start(task, &mut random);
-        let limit = f64::from(task.max_episode_steps());
+    stepper.start(memory, layout.envs, layout.seed, |io, mut episode, mut random| {
+        let limit = f64::from(stepper.task.max_episode_steps());
         let is_whole = io.load(layout.accounts.unstaggered);
         episode.elapsed = Mask(is_whole).select(0.0, random.uniform(0.0, limit).floor().min(limit - 1.0));
         episodes.store(io, &episode);

@@ -3,10 +3,10 @@
 //! A GPU takes long to compile a large task. There the step is a kernel of its own, which the rollout and the evaluation share.
 
 use fdual_envs::{Episode, Task, TaskShape, Transition};
-use fdual_runtime::{Io, Lifetime, Memory, Place, PlanError, Position, Shape, Stage};
+use fdual_runtime::{Io, Keyed, Lifetime, Memory, Place, PlanError, Position, Shape, Span, Stage, Sweep};
 use fdual_scalar::{Expr, Key, Mask, Random, State, Word, when};
 
-use crate::episodes::bounded;
+use crate::episodes::{Seed, bounded};
 
 /// A step with fewer operations is not worth its own launch.
 const LEAST_SHARED_OPERATIONS: usize = 10_000;
@@ -113,6 +113,39 @@ impl<'a> Stepper<'a> {
         })?;
         let is_large = stage.program().is_some_and(|program| program.operations() >= LEAST_SHARED_OPERATIONS);
         Ok(Self { task, shape, shared: is_large.then_some(Shared { stage, orders, results }) })
+    }
+
+    /// A sweep that starts an episode in each lane, and gives it to `record` with the rest of the lane's random numbers.
+    pub fn start(
+        &self,
+        memory: &Memory,
+        lanes: usize,
+        seed: Seed,
+        record: impl FnOnce(&mut Io, Episode, Random),
+    ) -> Result<Keyed<Sweep>, PlanError> {
+        let draw = |io: &mut Io, position| {
+            let mut random = seed.random(io, position);
+            (Episode::start(self.task, &mut random), random)
+        };
+        let Some(Shared { stage, orders, results }) = &self.shared else {
+            return Sweep::of(memory, Span::lanes(lanes), |io, position| {
+                let (episode, random) = draw(io, position);
+                record(io, episode, random);
+            });
+        };
+        // The shared kernel holds the formula of a start, which follows any step at the time limit.
+        let before = Stage::routine(memory, |io, position| {
+            let key = seed.random(io, position).key().0.map(Word::to_bits);
+            let mut order = Order { keys: [key; 2], is_wanted: true.into(), ..Order::blank(self.shape) };
+            order.episode.elapsed = f64::from(self.task.max_episode_steps()).into();
+            io.store_all(*orders, &order.scalars());
+        })?;
+        let after = Stage::routine(memory, |io, position| {
+            let stepped = loaded(Order::blank(self.shape).idle(self.shape), io, *results);
+            let (_, random) = draw(io, position);
+            record(io, stepped.episode, random);
+        })?;
+        Sweep::in_parts(memory, Span::lanes(lanes), vec![vec![before], vec![stage.clone()], vec![after]])
     }
 
     /// The stages of a step, in the [parts](fdual_runtime::Sweep::in_parts) of a sweep. `order` may only load, and `record`

@@ -6,6 +6,7 @@ use fdual_scalar::Program;
 use super::emit::emit;
 use crate::keyed::Keyed;
 use crate::place::Strides;
+use crate::rolling::{Moving, STORES_PER_ROUND, StoreLoop};
 use crate::routine::Routine;
 
 /// The instance, the lane and the step that a unit is working on.
@@ -43,19 +44,55 @@ pub(super) fn run(
     let mut inputs = given;
     #[unroll]
     for index in 0..comptime![routine.loads.len()] {
-        inputs.push(memory[address(at, comptime![routine.loads[index]])]);
+        if comptime![routine.rolled().is_loaded[index]] {
+            inputs.push(memory[address(at, comptime![routine.loads[index]])]);
+        } else {
+            inputs.push(0.0f32);
+        }
     }
     let outputs = evaluate_routine(inputs, at.base as u32, &*memory, memory.len(), comptime![routine.clone()]);
     let mut returned = Sequence::new();
     #[unroll]
     for index in 0..outputs.len() {
-        if comptime![index < routine.stores.len()] {
-            memory[address(at, comptime![routine.stores[index]])] = outputs[index];
+        if comptime![index < routine.rolled().stores.len()] {
+            memory[address(at, comptime![routine.rolled().stores[index]])] = outputs[index];
         } else {
             returned.push(outputs[index]);
         }
     }
+    #[unroll]
+    for index in 0..comptime![routine.rolled().loops.len()] {
+        run_loop(memory, at, comptime![routine.rolled().loops[index].clone()]);
+    }
     returned
+}
+
+#[cube]
+fn run_loop(memory: &mut [f32], at: Cursor, #[comptime] stores: Keyed<StoreLoop>) {
+    for round in 0..comptime![stores.rounds] {
+        let mut values = Sequence::<f32>::new();
+        #[unroll]
+        for within in 0..STORES_PER_ROUND {
+            let mut inputs = Sequence::<f32>::new();
+            #[unroll]
+            for index in 0..comptime![stores.loads.len()] {
+                inputs.push(memory[moved_address(at, round, within, comptime![stores.loads[index]])]);
+            }
+            let outputs = evaluate(inputs, at.base as u32, comptime![stores.formula.clone()]);
+            values.push(outputs[0]);
+        }
+        #[unroll]
+        for within in 0..STORES_PER_ROUND {
+            memory[moved_address(at, round, within, comptime![stores.store])] = values[within];
+        }
+    }
+}
+
+/// The address for the store that is so far `within` a round of its loop.
+#[cube]
+fn moved_address(at: Cursor, round: usize, #[comptime] within: usize, #[comptime] moving: Moving) -> usize {
+    let of_round = address(at, comptime![moving.first]) + round * comptime![STORES_PER_ROUND * moving.advance];
+    of_round + comptime![within * moving.advance]
 }
 
 /// The outputs of a program that has no tables. `even` is any even number that the compiler cannot know, such as where the
@@ -65,7 +102,7 @@ pub(super) fn evaluate(inputs: Sequence<f32>, even: u32, #[comptime] program: Ke
     intrinsic!(|scope| emit(scope, &program, inputs, even, &|_, _, _| unreachable!("the program has no tables")))
 }
 
-/// [`evaluate`] for a routine, whose tables lie before the `end` of the memory.
+/// [`evaluate`] for a routine's remainder, whose tables lie before the `end` of the memory.
 #[cube]
 fn evaluate_routine(
     inputs: Sequence<f32>,
@@ -77,7 +114,7 @@ fn evaluate_routine(
     intrinsic!(|scope| {
         let load =
             |scope: &Scope, table: usize, row| load_constant::expand(scope, memory, end, row, routine.tables[table]);
-        emit(scope, &routine.program, inputs, even, &load)
+        emit(scope, &routine.rolled().remainder, inputs, even, &load)
     })
 }
 
