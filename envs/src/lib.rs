@@ -11,11 +11,13 @@
 //! # Ok::<(), fdual_envs::EnvError>(())
 //! ```
 
+mod briefing;
 mod call;
 mod env;
 mod episode;
 mod error;
 mod options;
+mod ranges;
 mod recorded;
 mod registry;
 mod robot;
@@ -31,13 +33,14 @@ mod tasks;
 mod terms;
 mod vector;
 
+pub use briefing::{Briefing, Measure};
 pub use call::{Call, CallResults, SavedEpisodes, VectorStep};
 pub use env::{Env, Step};
 pub use episode::{DIVERGED, Episode, Transition};
 pub use error::EnvError;
-pub use fdual_physics::{Data, Derived, Drive, State as RobotState, Variation};
+pub use fdual_physics::{Data, Delay, Derived, Drive, State as RobotState, Variation};
 pub use recorded::{Drawing, DrawnSolid, RecordedTask, ShapeKind, TaskRecord};
-pub use registry::{make, make_stored, make_with, names};
+pub use registry::{make, make_stored, make_with, names, names_needing_a_file};
 pub use robot::Robot;
 pub use rules::{ResetNoise, RobotStep, Rules};
 pub use scene::{Scene, Solid};

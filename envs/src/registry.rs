@@ -1,4 +1,4 @@
-//! The built-in tasks, by their Gymnasium names.
+//! The built-in tasks, by their names in Gymnasium and in MuJoCo Playground.
 
 use toml::Table;
 
@@ -9,7 +9,7 @@ use crate::tasks::{self, Built};
 
 type Constructor = fn(&mut Options) -> Built;
 
-const TASKS: [(&str, Constructor); 13] = [
+const TASKS: [(&str, Constructor); 15] = [
     ("Pendulum-v1", tasks::pendulum),
     ("MountainCarContinuous-v0", tasks::mountain_car),
     ("InvertedPendulum-v5", tasks::inverted_pendulum),
@@ -23,8 +23,19 @@ const TASKS: [(&str, Constructor); 13] = [
     ("Ant-v5", tasks::ant),
     ("Humanoid-v5", tasks::humanoid),
     ("HumanoidStandup-v5", tasks::humanoid_standup),
+    ("Go1JoystickFlatTerrain", tasks::go1_flat),
+    ("Go1JoystickRoughTerrain", tasks::go1_rough),
 ];
 
+const TASKS_NEEDING_A_FILE: [(&str, Constructor); 2] =
+    [("G1JoystickFlatTerrain", tasks::g1_flat), ("Joystick", tasks::joystick)];
+
+/// The tasks that have no robot but the one of their option `xml_file`.
+pub fn names_needing_a_file() -> impl Iterator<Item = &'static str> {
+    TASKS_NEEDING_A_FILE.iter().map(|(name, _)| *name)
+}
+
+/// The tasks that need no option.
 pub fn names() -> impl Iterator<Item = &'static str> {
     TASKS.iter().map(|(name, _)| *name)
 }
@@ -44,8 +55,10 @@ pub fn make_stored(name: &str, arguments: &mut Table) -> Built {
 }
 
 fn build(name: &str, mut options: Options) -> Built {
-    let unknown = || EnvError::UnknownTask { name: name.into(), nearest: nearest(name, names()).unwrap_or_default() };
-    let (_, construct) = TASKS.iter().find(|(known, _)| *known == name).ok_or_else(unknown)?;
+    let nearest = || nearest(name, names().chain(names_needing_a_file())).unwrap_or_default();
+    let unknown = || EnvError::UnknownTask { name: name.into(), nearest: nearest() };
+    let (_, construct) =
+        TASKS.iter().chain(&TASKS_NEEDING_A_FILE).find(|(known, _)| *known == name).ok_or_else(unknown)?;
     let task = construct(&mut options)?;
     options.refuse_unread(name)?;
     Ok(task)

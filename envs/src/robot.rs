@@ -2,16 +2,26 @@
 
 use std::path::Path;
 
-use fdual_physics::{Data, Description, Drive, JointRanges, Mjcf, Model, State, Variation};
+use fdual_physics::{Data, Description, Drive, JointRanges, Mjcf, Model, State, Transmission, Variation};
 use fdual_scalar::{Expr, Indexing, State as _};
 use toml::Table;
 
 use crate::error::EnvError;
 use crate::options::Options;
+use crate::ranges::Ranges;
 use crate::spelling::nearest;
 
 /// The time limit of a robot of the user's own, unless an option sets another.
 const TIME_LIMIT: u32 = 1000;
+/// How far a built-in task lets a servo's target go from the keyframe, unless an option says otherwise.
+pub(crate) const USUAL_ACTION_SCALE: f64 = 0.5;
+
+/// An actuator that holds a hinge or a slide at a position.
+struct Servo {
+    /// The control that holds the position which an episode starts from.
+    resting_control: f64,
+    control_per_position: f64,
+}
 
 /// A simulated robot. [`Robot::with_rules`] makes a task of it, whose actions are its actuators' controls.
 #[derive(Clone)]
@@ -23,8 +33,11 @@ pub struct Robot {
     /// How many steps of the physics one step of the task takes.
     pub frame_skip: usize,
     pub max_episode_steps: u32,
+    /// How far from [`Robot::rest`] the actions of [`Robot::with_rules`] may put a position servo's target. With none, they span
+    /// its control range.
+    pub action_scale: Option<f64>,
     /// The range of each factor of a [`Variation`], in its order.
-    ranges: Vec<[f64; 2]>,
+    pub(crate) factors: Ranges,
 }
 
 impl Robot {
@@ -39,8 +52,8 @@ impl Robot {
     /// `max_episode_steps`, `contact_slots`, `mass_range`, `friction_range` and `gain_range`. Those that are missing are added.
     pub fn from_options(table: &mut Table) -> Result<Self, EnvError> {
         let mut options = Options::new(table, false);
-        options.text("xml_file")?.ok_or_else(|| EnvError::Robot("a file, which the option `xml_file` names".into()))?;
-        let robot = Self::new(&mut options, Description::default, 1, TIME_LIMIT)?;
+        let description = Self::read_file(&mut options)?.ok_or_else(Self::needs_file)?;
+        let robot = Self::of(&mut options, description, 1, TIME_LIMIT)?;
         options.refuse_unread("a robot").map(|()| robot)
     }
 
@@ -51,11 +64,37 @@ impl Robot {
         frame_skip: u32,
         time_limit: u32,
     ) -> Result<Self, EnvError> {
-        let mut description = match options.text("xml_file")? {
-            Some(path) if options.are_stored => Mjcf::read(Path::new(&path))?.stored_description()?,
-            Some(path) => Mjcf::read(Path::new(&path))?.description()?,
-            None => built_in(),
-        };
+        let description = Self::read_file(options)?.unwrap_or_else(built_in);
+        let mut robot = Self::of(options, description, frame_skip, time_limit)?;
+        let has_keyframe = options.text("keyframe")?.is_some();
+        if has_keyframe || options.has("action_scale") {
+            let has_servos = robot.servos().any(|servo| servo.is_some());
+            let usual = if has_keyframe && has_servos { USUAL_ACTION_SCALE } else { 0.0 };
+            let scale = options.number_within("action_scale", usual, [0.0, 1e3])?;
+            robot.require(has_servos || scale == 0.0, "position servos, for the option `action_scale`")?;
+            robot.action_scale = (scale > 0.0).then_some(scale);
+        }
+        Ok(robot)
+    }
+
+    /// The robot that `xml_file` names, if it names one.
+    pub(crate) fn read_file(options: &mut Options) -> Result<Option<Description>, EnvError> {
+        let Some(path) = options.text("xml_file")? else { return Ok(None) };
+        let file = Mjcf::read(Path::new(&path))?;
+        Ok(Some(if options.are_stored { file.stored_description()? } else { file.description()? }))
+    }
+
+    pub(crate) fn needs_file() -> EnvError {
+        EnvError::Robot("a file, which the option `xml_file` names".into())
+    }
+
+    /// A robot under the options that all share. `frame_skip` and `time_limit` are the defaults of two of them.
+    pub(crate) fn of(
+        options: &mut Options,
+        mut description: Description,
+        frame_skip: u32,
+        time_limit: u32,
+    ) -> Result<Self, EnvError> {
         let slots = options.count("contact_slots", 0, 0..=Model::MAX_CONTACT_SLOTS as u32)?;
         description.options.contact_slots = (slots > 0).then_some(slots as usize);
         let model = Model::new(&description)?;
@@ -84,8 +123,18 @@ impl Robot {
             rest,
             frame_skip: options.count("frame_skip", frame_skip, 1..=1000)? as usize,
             max_episode_steps: options.time_limit(time_limit)?,
-            ranges: ranges.concat(),
+            action_scale: None,
+            factors: Ranges(ranges.concat()),
         })
+    }
+
+    /// This robot with an edited description, such as one with more sensors. It must keep its bodies, joints and actuators.
+    pub fn with_description(self, description: Description) -> Result<Self, EnvError> {
+        let model = Model::new(&description)?;
+        let sizes =
+            |model: &Model| [model.rest_state::<f64>().scalars().len(), model.no_variation::<f64>().scalars().len()];
+        self.require(sizes(&model) == sizes(&self.model), "as many bodies, joints and actuators as it had")?;
+        Ok(Self { description, model, ..self })
     }
 
     /// Fails, saying that the task needs a robot with `what`, unless the condition holds.
@@ -156,17 +205,45 @@ impl Robot {
         self.model.timestep() * self.frame_skip as f64
     }
 
-    /// The ranges of the factors that each episode draws.
-    pub(crate) fn randomised(&self) -> impl Iterator<Item = [f64; 2]> {
-        self.ranges.iter().copied().filter(|[low, high]| low < high)
+    /// Each actuator as a servo, if it is one.
+    fn servos(&self) -> impl Iterator<Item = Option<Servo>> {
+        self.description.actuators.iter().map(|actuator| {
+            let Transmission::Joint(joint) = actuator.transmission else { return None };
+            let [position] = self.rest.qpos[self.model.joint_ranges(joint).qpos] else { return None };
+            let control_per_position = actuator.control_per_position()?;
+            Some(Servo { resting_control: position * control_per_position, control_per_position })
+        })
+    }
+
+    /// The range of each actuator's action.
+    pub(crate) fn action_ranges(&self) -> Vec<[f64; 2]> {
+        let around_rest = |servo: Servo, scale: f64| {
+            let reach = scale * servo.control_per_position.abs();
+            [servo.resting_control - reach, servo.resting_control + reach]
+        };
+        let ranges = self.servos().zip(self.model.control_ranges());
+        ranges
+            .map(|(servo, whole)| {
+                servo.zip(self.action_scale).map_or(whole, |(servo, scale)| around_rest(servo, scale))
+            })
+            .collect()
+    }
+
+    /// Each actuator's control that counts as no effort.
+    pub(crate) fn idle_controls(&self) -> impl Iterator<Item = f64> {
+        self.servos()
+            .map(|servo| servo.filter(|_| self.action_scale.is_some()).map_or(0.0, |servo| servo.resting_control))
+    }
+
+    /// The least factor on a body's mass that an episode may draw.
+    pub(crate) fn lightest_factor(&self) -> f64 {
+        self.factors.0[1][0]
     }
 
     /// All factors, given those that were drawn.
     pub(crate) fn variation(&self, drawn: &[Expr]) -> Variation<Expr> {
-        let mut drawn = drawn.iter().copied();
-        let factor = |&[low, high]: &[f64; 2]| if low < high { drawn.next() } else { None }.unwrap_or(low.into());
         let mut variation = self.model.no_variation();
-        variation.set_scalars(&self.ranges.iter().map(factor).collect::<Vec<Expr>>());
+        variation.set_scalars(&self.factors.values(drawn));
         variation
     }
 }

@@ -50,7 +50,7 @@ pub struct RobotStep<'a> {
     pub readings: &'a [Expr],
     /// The control of each actuator.
     pub action: &'a [Expr],
-    /// The sum of the controls' squares.
+    /// The sum of the controls' squares. Under an [action scale](crate::Robot::action_scale), a servo's counts from its rest.
     pub effort: Expr,
     pub after: &'a State<Expr>,
     pub derived: &'a Derived<Expr>,

@@ -1,6 +1,8 @@
 //! What a task looks like.
 
-use fdual_physics::{Geom, Mat3, Shape, Vec3};
+use fdual_physics::{Geom, Mat3, Shape, State, Vec3};
+
+use crate::robot::Robot;
 
 /// One moment, with z up.
 #[derive(Clone, Debug)]
@@ -48,5 +50,22 @@ impl Solid {
 
     pub fn capsule(from: [f64; 3], to: [f64; 3], radius: f64, part: usize) -> Self {
         Self::new(&Geom::floor().capsule(from, to, radius), part)
+    }
+}
+
+impl Robot {
+    /// How the robot looks in a state.
+    pub fn scene(&self, state: &State<f64>, travels: bool) -> Scene {
+        let mut solids = Vec::new();
+        let bodies = self.description.bodies.iter().zip(self.model.poses(state)).zip(self.parts());
+        for ((body, (position, rotation)), part) in bodies {
+            let local = body.geoms.iter().map(|geom| Solid::new(geom, part));
+            solids.extend(local.map(|solid| Solid {
+                position: position + rotation * solid.position,
+                rotation: rotation * solid.rotation,
+                ..solid
+            }));
+        }
+        Scene { solids, travels, seconds: self.step_seconds() }
     }
 }

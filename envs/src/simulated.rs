@@ -8,7 +8,7 @@ use fdual_scalar::{Expr, Key, Random, Scalar, State as _, sum, try_trace};
 use crate::error::EnvError;
 use crate::robot::Robot;
 use crate::rules::{RobotStep, Rules};
-use crate::scene::{Scene, Solid};
+use crate::scene::Scene;
 use crate::space::BoxSpace;
 use crate::task::{Outcome, Task};
 
@@ -49,7 +49,7 @@ impl<R: Rules> Simulated<R> {
         let mut physical: State<Expr> = self.robot.rest.lift();
         let (values, rest) = state.split_at(physical.scalars().len());
         physical.set_scalars(values);
-        let (drawn, readings) = rest.split_at(self.robot.randomised().count());
+        let (drawn, readings) = rest.split_at(self.robot.factors.drawn());
         Parts { physical, drawn, readings }
     }
 
@@ -72,7 +72,7 @@ impl<R: Rules> Task for Simulated<R> {
     }
 
     fn action_space(&self) -> BoxSpace {
-        BoxSpace::new(self.robot.model.control_ranges())
+        BoxSpace::new(self.robot.action_ranges())
     }
 
     fn max_episode_steps(&self) -> u32 {
@@ -81,7 +81,7 @@ impl<R: Rules> Task for Simulated<R> {
 
     fn reset(&self, random: &mut Random) -> Vec<Expr> {
         let physical = self.rules.start(self.robot.rest.lift(), random);
-        let drawn: Vec<Expr> = self.robot.randomised().map(|[low, high]| random.uniform(low, high)).collect();
+        let drawn = self.robot.factors.draw(random);
         self.placed(&physical, &drawn)
     }
 
@@ -104,7 +104,7 @@ impl<R: Rules> Task for Simulated<R> {
             before: &before,
             readings,
             action,
-            effort: sum(action.iter().map(|control| control.square())),
+            effort: sum(action.iter().zip(robot.idle_controls()).map(|(&control, idle)| (control - idle).square())),
             after: &after,
             derived: &derived,
             duration: robot.step_seconds(),
@@ -138,21 +138,9 @@ impl<R: Rules> Task for Simulated<R> {
     }
 
     fn scene(&self, state: &[f64]) -> Option<Scene> {
-        let Robot { description, model, rest, .. } = &self.robot;
-        let mut physical = rest.clone();
-        physical.set_scalars(&state[..rest.scalars().len()]);
-        let poses = model.poses(&physical);
-        let mut solids = Vec::new();
-        let bodies = description.bodies.iter().zip(poses).zip(self.robot.parts());
-        for ((body, (position, rotation)), part) in bodies {
-            let local = body.geoms.iter().map(|geom| Solid::new(geom, part));
-            solids.extend(local.map(|solid| Solid {
-                position: position + rotation * solid.position,
-                rotation: rotation * solid.rotation,
-                ..solid
-            }));
-        }
-        Some(Scene { solids, travels: R::TRAVELS, seconds: self.robot.step_seconds() })
+        let mut physical = self.robot.rest.clone();
+        physical.set_scalars(&state[..physical.scalars().len()]);
+        Some(self.robot.scene(&physical, R::TRAVELS))
     }
 
     fn state_size(&self) -> usize {

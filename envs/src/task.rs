@@ -1,5 +1,6 @@
 use fdual_scalar::{Expr, Key, Mask, Random, try_trace};
 
+use crate::briefing::Briefing;
 use crate::robot::Robot;
 use crate::scene::Scene;
 use crate::space::BoxSpace;
@@ -56,6 +57,11 @@ pub trait Task: Send + Sync {
     /// What the values of a state are called in messages, if they have names.
     fn state_names(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// What it tells people about itself.
+    fn briefing(&self) -> Briefing {
+        Briefing::default()
     }
 
     /// How a state looks, if the task can be drawn.

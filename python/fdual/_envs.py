@@ -20,6 +20,7 @@ Floats: TypeAlias = NDArray[np.float32]
 Info: TypeAlias = dict[str, Any]
 
 NAMESPACE = "fdual/"
+JOYSTICK_TIME_LIMIT = 1000
 NO_TIME_LIMIT = 1 << 24
 
 
@@ -221,11 +222,12 @@ unlimited.metadata = NativeEnv.metadata  # type: ignore[attr-defined]
 
 def register() -> None:
     for task in _native.task_names():
+        original = gymnasium.registry.get(task)
         gymnasium.register(
             NAMESPACE + task,
             entry_point=f"{__name__}:unlimited",
             vector_entry_point=f"{__name__}:NativeVectorEnv",
-            max_episode_steps=gymnasium.spec(task).max_episode_steps,
-            reward_threshold=gymnasium.spec(task).reward_threshold,
+            max_episode_steps=original.max_episode_steps if original else JOYSTICK_TIME_LIMIT,
+            reward_threshold=original.reward_threshold if original else None,
             kwargs={"task": task},
         )

@@ -19,6 +19,7 @@ class Policy:
     def __init__(self, run: str | os.PathLike[str], best: bool = False, seed: int = 0) -> None:
         run = os.path.expanduser(run)
         self._policy = _native.Policy(_native.read_policy(run, best), seed)
+        self._deployment = _native.deployment(run)
         file, (observations, actions) = Path(run, "spaces.json"), self._policy.sizes()
         spaces = json.loads(file.read_text()) if file.exists() else {"observation": [observations], "action": [actions]}
         self._layout, self._action_shape = spaces["observation"], spaces["action"]
@@ -33,7 +34,7 @@ class Policy:
 
     def export(self, onnx: str | os.PathLike[str]) -> None:
         """Writes the graph that `train export` does, from flat observations to flat actions."""
-        self._policy.export(os.path.expanduser(onnx))
+        self._policy.export(os.path.expanduser(onnx), self._deployment)
 
 
 def load(run: str | os.PathLike[str], *, best: bool = False, seed: int = 0) -> Policy:

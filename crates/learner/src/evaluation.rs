@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use fdual_envs::TaskShape;
+use fdual_envs::{Measure, TaskShape};
 use serde::{Deserialize, Serialize};
 
 /// Where more than one episode in so many blows up, the others say nothing of the task.
@@ -57,6 +57,20 @@ pub struct Evaluation {
     pub returns: Vec<f32>,
     pub lengths: Vec<f32>,
     pub blow_ups: BlowUps,
+    /// The value of each of the task's [measures](fdual_envs::Briefing::measures).
+    pub measured: Vec<Measured>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Measured {
+    pub measure: Measure,
+    pub value: f64,
+}
+
+impl fmt::Display for Measured {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {:.3} {}", self.measure.name.replace('_', " "), self.value, self.measure.unit)
+    }
 }
 
 impl Evaluation {
@@ -76,6 +90,7 @@ impl Evaluation {
                 blown: blown_values.len() as u64,
                 value: blown_values.first().copied().cloned(),
             },
+            measured: Vec::new(),
         }
     }
 

@@ -42,7 +42,7 @@ pub use controller::Controller;
 pub use device_envs::DeviceEnvs;
 pub use error::LearnerError;
 pub use estimate::Workload;
-pub use evaluation::{BlowUps, Evaluation, PlayedEpisode};
+pub use evaluation::{BlowUps, Evaluation, Measured, PlayedEpisode};
 pub use fdual_runtime::{Device, Gpu, Precision, RuntimeError, check_host_memory};
 pub use learner::{Learner, PendingMetrics};
 pub use metrics::{DualMetrics, EpisodeMeans, EpisodeSums, Metrics, WEIGHT_BINS, is_unstaggered};

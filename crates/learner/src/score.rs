@@ -57,7 +57,7 @@ impl LongSum<Expr> {
 #[derive(Clone, Copy)]
 pub(crate) struct Score<T> {
     earned: LongSum<T>,
-    length: T,
+    pub length: T,
     /// 1 until the episode has ended.
     pub running: T,
     /// See [`Transition::blown_value`](fdual_envs::Transition::blown_value).

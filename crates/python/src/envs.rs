@@ -18,7 +18,7 @@ const ASSUMED_STEPS: u64 = 100_000;
 
 #[pyfunction]
 pub fn task_names() -> Vec<&'static str> {
-    fdual_envs::names().collect()
+    fdual_envs::names().chain(fdual_envs::names_needing_a_file()).collect()
 }
 
 enum Simulator {

@@ -22,7 +22,7 @@ mod _native {
     #[pymodule_export]
     use crate::formulas::{Draws, Formula, Value, apply, digest, is_recording};
     #[pymodule_export]
-    use crate::policy::{Policy, read_policy};
+    use crate::policy::{Policy, deployment, read_policy};
     #[pymodule_export]
     use crate::robot::Robot;
     #[pymodule_export]

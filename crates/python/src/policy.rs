@@ -1,5 +1,6 @@
 //! A saved policy.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use fdual_learner::{Controller, Device};
@@ -18,6 +19,12 @@ use crate::runs::which;
 #[pyfunction]
 pub fn read_policy(run: PathBuf, best: bool) -> PyResult<Vec<u8>> {
     Ok(load_policy(&run, which(best)).map_err(raised)?.to_bytes())
+}
+
+/// The metadata of a run's ONNX file.
+#[pyfunction]
+pub fn deployment(run: PathBuf) -> PyResult<BTreeMap<String, String>> {
+    fdual_train::deployment(&run).map_err(raised)
 }
 
 #[pyclass(module = "fdual._native")]
@@ -68,7 +75,7 @@ impl Policy {
         array(observations.py(), &controller.bounded(&actions))
     }
 
-    fn export(&self, path: PathBuf) -> PyResult<()> {
-        write_output(&path, OutputKind::Onnx, &self.actor.to_onnx()).map_err(invalid)
+    fn export(&self, path: PathBuf, metadata: BTreeMap<String, String>) -> PyResult<()> {
+        write_output(&path, OutputKind::Onnx, &self.actor.to_onnx_with(&metadata)).map_err(invalid)
     }
 }

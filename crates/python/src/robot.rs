@@ -56,6 +56,7 @@ impl Robot {
             centre_shift: optional(&given.com_shift)?.map(|values| values.as_chunks().0.into()),
             damping: optional(&given.damping)?,
             armature: optional(&given.armature)?,
+            friction_loss: None,
         };
         let state = RobotState {
             qpos: convert(&given.qpos)?,
@@ -70,6 +71,7 @@ impl Robot {
             variation: &variation,
             xfrc_applied: xfrc_applied.as_chunks().0,
             qfrc_applied: &convert(&given.qfrc_applied)?,
+            delay: None,
         };
         let data = if steps { self.0.step(&state, &drive) } else { self.0.forward(&state, &drive) };
         let arrays = data.arrays().into_iter().map(|array| (array.name, array.shape, operands(array.values)));

@@ -39,6 +39,9 @@ pub(crate) struct Ledger {
     /// How many episodes of the latest evaluation blew up.
     #[serde(default)]
     pub evaluation_diverged: u64,
+    /// The task's measures in the latest evaluation.
+    #[serde(default)]
+    pub measures: BTreeMap<String, f64>,
     /// Among the training episodes that have been logged since these were last judged.
     #[serde(default)]
     pub blow_ups: BlowUps,

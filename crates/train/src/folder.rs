@@ -14,6 +14,7 @@ pub(crate) const CONFIG: &str = "config.toml";
 pub(crate) const ROBOT: &str = "robot.xml";
 pub(crate) const TASK: &str = "task.json.gz";
 pub(crate) const SPACES: &str = "spaces.json";
+pub(crate) const DEPLOYMENT: &str = "deployment.json";
 pub(crate) const CHECKPOINT: &str = "checkpoint.safetensors";
 pub(crate) const POLICY: &str = "policy.safetensors";
 pub(crate) const BEST_POLICY: &str = "best_policy.safetensors";
@@ -39,7 +40,7 @@ impl Drop for RunFolder {
 
 /// Whether this is a file that a killed process was about to put in place.
 fn is_unfinished(name: &str) -> bool {
-    let files = [CONFIG, ROBOT, TASK, SPACES, CHECKPOINT, POLICY, BEST_POLICY, VALUE, SUMMARY];
+    let files = [CONFIG, ROBOT, TASK, SPACES, DEPLOYMENT, CHECKPOINT, POLICY, BEST_POLICY, VALUE, SUMMARY];
     files.iter().any(|file| name.strip_prefix(&format!(".{file}.")).is_some_and(|random| random.len() == 6))
 }
 
@@ -93,8 +94,9 @@ impl RunFolder {
         fs::create_dir_all(path).map_err(writing(path))?;
         // A run that was killed before it had written its config may have left what goes first.
         let was_claimed = path.join(LOCK).exists();
-        let is_leftover =
-            |name: &String| was_claimed && [ROBOT, TASK, SPACES, INIT, Bundle::ASSET_FOLDER].contains(&name.as_str());
+        let is_leftover = |name: &String| {
+            was_claimed && [ROBOT, TASK, SPACES, DEPLOYMENT, INIT, Bundle::ASSET_FOLDER].contains(&name.as_str())
+        };
         let vacant = || match names(path)?.iter().all(|name| name == LOCK || is_unfinished(name) || is_leftover(name)) {
             true => Ok(()),
             false => Err(TrainError::Occupied(path.into())),
@@ -134,6 +136,11 @@ impl RunFolder {
         }
         if let Some(task) = &config.env.recorded {
             replace_file(&self.file(TASK), &recording::to_bytes(task))?;
+        }
+        let deployment = &config.env.briefing.deployment;
+        if !deployment.is_empty() {
+            let text = serde_json::to_string_pretty(deployment).expect("it is plain data") + "\n";
+            replace_file(&self.file(DEPLOYMENT), text.as_bytes())?;
         }
         let canonical = |path: &Path| path.canonicalize().ok();
         let robot_file = config.env.options.get("xml_file").and_then(toml::Value::as_str).map(Path::new);

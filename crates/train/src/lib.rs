@@ -46,7 +46,7 @@ pub use grid::{Grid, GridEvent};
 pub use host::{Host, HostEnvs, HostError, HostShape, HostStep, InfoEntry, ObservationKeys};
 pub use member::Progress;
 pub use placement::Placement;
-pub use saved::{SavedRun, Which, load_policy};
+pub use saved::{SavedRun, Which, deployment, load_policy};
 pub use statistics::confidence_interval;
 pub use summary::Summary;
 pub use tabular::{Improvement, Tabular};

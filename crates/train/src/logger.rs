@@ -99,7 +99,8 @@ impl Logger {
             ("eval/mean_ep_length", evaluation.mean_length()),
             ("eval/diverged", evaluation.blow_ups.blown as f64),
         ];
-        self.scalars(steps, scalars)
+        let measured = evaluation.measured.iter().map(|own| (format!("eval/{}", own.measure.name), own.value));
+        self.write(steps, scalars.into_iter().map(|(tag, value)| (tag.into(), value)).chain(measured).collect(), None)
     }
 
     pub fn scalars(

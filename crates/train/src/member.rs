@@ -78,6 +78,7 @@ impl Member {
         let evaluation = scored(evaluation)?;
         self.ledger.evaluation = Some((evaluation.mean_return(), evaluation.mean_length()));
         self.ledger.evaluation_diverged = evaluation.blow_ups.blown;
+        self.ledger.measures = evaluation.measured.iter().map(|own| (own.measure.name.into(), own.value)).collect();
         Ok(evaluation)
     }
 
@@ -151,6 +152,7 @@ impl Member {
             best_eval_steps,
             diverged_episodes: ledger.diverged,
             eval_diverged_episodes: ledger.evaluation_diverged,
+            eval_measures: ledger.measures.clone(),
         };
         if self.finished() {
             let text = serde_json::to_string_pretty(&summary).expect("a summary is plain data") + "\n";

@@ -1,12 +1,13 @@
 //! A run on disk, to evaluate, draw or resume.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use burn::tensor::Device;
 use fdual_envs::{Scene, Task, VectorEnv};
 use fdual_learner::{BlowUps, Controller, Evaluation, Learner, LearnerError, Settings, Source, Workload};
-use fdual_model::Actor;
+use fdual_model::{Actor, FileError};
 
 use crate::config::{Algo, Config, Env, key_of};
 use crate::episodic::OpenLoopPlan;
@@ -37,6 +38,17 @@ pub fn load_policy(run: &Path, which: Which) -> Result<Actor, TrainError> {
     let path = policy_file(run, which)?;
     Actor::load(&path, &Device::flex())
         .map_err(|error| OpenLoopPlan::load(&path).map_or(error.into(), |_| TrainError::OpenLoop))
+}
+
+/// What a run's task says that it takes to deploy its policy: the metadata of an ONNX file. Most tasks say nothing.
+pub fn deployment(run: &Path) -> Result<BTreeMap<String, String>, TrainError> {
+    let path = run.join(folder::DEPLOYMENT);
+    if !path.exists() {
+        return Ok(BTreeMap::new());
+    }
+    let read = |bytes: Vec<u8>| Ok(serde_json::from_slice::<BTreeMap<String, serde_json::Value>>(&bytes)?);
+    let values = std::fs::read(&path).and_then(read).map_err(|cause| FileError::Read { path, cause })?;
+    Ok(values.into_iter().map(|(key, value)| (key, value.to_string())).collect())
 }
 
 /// Whether the files of both policies can be read.
@@ -133,7 +145,8 @@ impl SavedRun {
     ) -> Result<Self, TrainError> {
         let mut config = Self::config_of(path, assignments)?;
         if config.env.name != name || host.records(name) {
-            config.env = Env { name: name.into(), options: toml::Table::new(), recorded: None };
+            config.env =
+                Env { name: name.into(), options: toml::Table::new(), recorded: None, briefing: Default::default() };
             config.recording = None;
             config.env.recorded = config.find_recorded(Some(host.as_ref()))?;
         }

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use crate::checkpoint::{self, Ledger, Restored};
 use crate::cohort::Cohort;
-use crate::config::{Algo, Config, ConfigError, Count, DeviceChoice, is_built_in};
+use crate::config::{Algo, Config, ConfigError, Count, DeviceChoice, Env, is_built_in};
 use crate::episodic::Episodic;
 use crate::error::{TrainError, writing};
 use crate::folder::{self, RunFolder};
@@ -47,7 +47,7 @@ pub(crate) fn check(config: &mut Config, host: Option<&dyn Host>) -> Result<(), 
     let mut trial = [config.clone()];
     method(World::of(None, host), &mut trial, Origin::default())?;
     let [Config { env, eval, .. }] = trial;
-    config.env = env;
+    config.env = Env { briefing: Default::default(), ..env };
     config.eval.times = eval.times;
     Ok(())
 }
@@ -117,11 +117,18 @@ pub(crate) fn method(
 ) -> Result<(Placement, Box<dyn Method>), TrainError> {
     if let World::Native = world {
         let mut env = configs[0].env.clone();
+        if let Some(run) = &configs[0].init {
+            env.keep_actions_of(Config::from_file(&run.join(folder::CONFIG), &[""; 0]).ok().map(|earlier| earlier.env));
+        }
         let task = env.task(origin.ledger.is_some())?;
         configs.iter_mut().for_each(|config| config.env = env.clone());
         return method(World::Task(task.as_ref()), configs, origin);
     }
     configs.iter().try_for_each(Config::check)?;
+    if let World::Task(task) = world {
+        let briefing = task.briefing();
+        configs.iter_mut().for_each(|config| config.env.briefing = briefing.clone());
+    }
     if let (World::Task(_), Some((key, _))) = (world, configs[0].model.chosen_keys().next()) {
         let reason = "only a Python environment's `Dict` has keys to choose from".into();
         return Err(ConfigError::Value { key: key.into(), reason }.into());

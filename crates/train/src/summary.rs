@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,8 @@ pub struct Summary {
     pub diverged_episodes: u64,
     #[serde(default)]
     pub eval_diverged_episodes: u64,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub eval_measures: BTreeMap<String, f64>,
 }
 
 impl Summary {

@@ -114,7 +114,8 @@ impl Model {
     /// If the drive does not have one control for each actuator, or its variation is of another model.
     pub fn simulate<S: Indexing>(&self, state: &State<S>, drive: &Drive<S>, substeps: usize) -> Data<S> {
         let (after, memory) = self.integrate(state, drive, substeps);
-        self.data(after, drive, &memory)
+        let controls = drive.controls_at(S::from((substeps as f64 - 0.5) * self.timestep()));
+        self.data(after, &Drive { controls: &controls, ..*drive }, &memory)
     }
 
     /// All that follows from exactly this state, as MuJoCo's `mj_forward` gives it.

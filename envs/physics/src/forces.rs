@@ -11,7 +11,7 @@ use crate::model::{LinkKind, Model, State, Variation};
 use crate::rotation::{axis_and_angle, product};
 use crate::spatial::{Inertia, Wrench};
 
-/// What stays the same through a step.
+/// What acts on a robot through a step.
 #[derive(Clone, Copy, Debug)]
 pub struct Drive<'a, S> {
     /// The control of each actuator.
@@ -21,12 +21,32 @@ pub struct Drive<'a, S> {
     pub xfrc_applied: &'a [[S; 6]],
     /// A force on each degree of freedom. It may be empty.
     pub qfrc_applied: &'a [S],
+    pub delay: Option<Delay<'a, S>>,
+}
+
+/// Earlier controls, which stay in force for the first time steps.
+#[derive(Clone, Copy, Debug)]
+pub struct Delay<'a, S> {
+    pub controls: &'a [S],
+    /// It is rounded to whole time steps.
+    pub seconds: S,
+}
+
+impl<S: Scalar> Drive<'_, S> {
+    /// The controls that are in force so many seconds into a step.
+    pub(crate) fn controls_at(&self, seconds: S) -> Vec<S> {
+        let current = self.controls.to_vec();
+        match self.delay {
+            Some(delay) => seconds.below(delay.seconds).choose(&delay.controls.to_vec(), &current),
+            None => current,
+        }
+    }
 }
 
 impl<'a, S> Drive<'a, S> {
     /// A drive that applies no forces but the actuators'.
     pub fn new(controls: &'a [S], variation: &'a Variation<S>) -> Self {
-        Self { controls, variation, xfrc_applied: &[], qfrc_applied: &[] }
+        Self { controls, variation, xfrc_applied: &[], qfrc_applied: &[], delay: None }
     }
 }
 

@@ -90,6 +90,8 @@ impl Model {
         let histories = &self.histories();
         let mut carried = (state.clone(), memory);
         repeat(substeps, &mut carried, |index: S, (state, memory)| {
+            let controls = drive.controls_at((index + 0.5) * self.timestep());
+            let drive = &Drive { controls: &controls, ..*drive };
             let pass = Pass { drive, histories, is_last: index.above(substeps as f64 - 1.5) };
             *state = match self.options.integrator {
                 Integrator::Rk4 => self.runge_kutta(state, &pass, memory),

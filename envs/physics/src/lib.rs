@@ -53,7 +53,7 @@ pub use description::{
     Measurement, Object, Options, Pair, Reduction, Sensor, Shape, Site, Softness, Surface, Tendon, Transmission,
     quaternion,
 };
-pub use forces::Drive;
+pub use forces::{Delay, Drive};
 pub use mesh::{HeightField, Hull};
 pub use mjcf::{Asset, Bundle, Mjcf};
 pub use model::{JointRanges, Model, State, Variation};

@@ -50,10 +50,12 @@ pub struct Variation<S> {
     pub damping: Option<Vec<S>>,
     /// The armature of each degree of freedom, in place of its joint's.
     pub armature: Option<Vec<S>>,
+    /// The factor on the friction loss of each degree of freedom.
+    pub friction_loss: Option<Vec<S>>,
 }
 
 state!(State { qpos, qvel, act, mocap_pos, mocap_quat });
-state!(Variation { mass, friction, gain, centre_shift, damping, armature });
+state!(Variation { mass, friction, gain, centre_shift, damping, armature, friction_loss });
 
 #[derive(Clone, Debug)]
 pub struct Model {
@@ -225,6 +227,7 @@ impl Model {
             centre_shift: None,
             damping: None,
             armature: None,
+            friction_loss: None,
         }
     }
 
@@ -236,6 +239,13 @@ impl Model {
             ranges.qvel = ranges.qvel.end..ranges.qvel.end + velocities;
         }
         ranges
+    }
+
+    /// Whether a geom is in any pair that may touch.
+    pub fn can_touch(&self, geom: usize) -> bool {
+        let listed = self.listed().grounded.colliders().chain(self.listed().mutual.colliders());
+        let mut paired = self.floor_pairs.iter().flat_map(|pair| pair.colliders).chain(listed);
+        paired.any(|collider| self.colliders[collider].geom == geom)
     }
 
     /// Each body's mass as described.

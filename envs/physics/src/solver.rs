@@ -68,7 +68,7 @@ impl Model {
             qacc: vec![S::from(0.0); self.links.len()],
             remembered: [S::from(0.0); 2],
             limits: vec![one; self.limits(&rest).len()],
-            slips: vec![S::from(0.0); self.dry_friction(&rest).len()],
+            slips: vec![S::from(0.0); self.dry_friction(&rest, &self.no_variation()).len()],
             floor: floor.iter().map(|contact| vec![one; contact.rows]).collect(),
         }
     }
@@ -127,7 +127,7 @@ impl<'a, S: Indexing> Problem<'a, S> {
             armatures: (0..model.links.len()).map(|link| model.armature(link, drive.variation)).collect(),
             equalities: model.equalities(frames, state),
             limits: model.limits(state),
-            dry_friction: model.dry_friction(state),
+            dry_friction: model.dry_friction(state, drive.variation),
             floor: model.floor_contacts(frames, friction),
         }
     }

@@ -1,10 +1,11 @@
-//! The built-in robots. Their dimensions and constants are those of the models in Gymnasium 1.4 (Farama Foundation,
+//! The built-in robots. But for the Go1, their dimensions and constants are those of the models in Gymnasium 1.4 (Farama Foundation,
 //! MIT licence).
 
 mod ant;
 mod arms;
 mod carts;
 mod cheetah;
+mod go1;
 mod humanoid;
 mod legs;
 mod swimmer;
@@ -14,6 +15,7 @@ pub(crate) use arms::{planar_arm, pushing_arm};
 pub(crate) use carts::{cart_with_one_pole, cart_with_two_poles};
 pub(crate) use cheetah::half_cheetah;
 use fdual_physics::{Actuator, Description, Geom, Integrator, Joint, Options};
+pub(crate) use go1::{go1_on_floor, go1_on_rough_ground};
 pub(crate) use humanoid::{humanoid, lying_humanoid};
 pub(crate) use legs::{hopper, walker};
 pub(crate) use swimmer::swimmer;

@@ -6,6 +6,7 @@ mod algorithm;
 mod evaluation;
 mod fit;
 mod layout;
+mod measures;
 mod normaliser;
 mod report;
 mod rollout;

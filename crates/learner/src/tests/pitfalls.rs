@@ -181,7 +181,7 @@ fn an_episode_that_blows_up_never_raises_the_score_and_its_value_is_named() {
     };
     for device in devices() {
         let mut learner = Learner::single(&task, &Settings { envs: 100, evaluation_episodes: 100, ..small() }, &device);
-        let Evaluation { returns, lengths, blow_ups } = learner.evaluate().unwrap().swap_remove(0);
+        let Evaluation { returns, lengths, blow_ups, .. } = learner.evaluate().unwrap().swap_remove(0);
         assert_eq!(returns, [-10.0; 100]);
         assert_eq!(blow_ups.blown, lengths.iter().filter(|&&length| length == 2.0).count() as u64);
         assert!(blow_ups.blown > 1 && !blow_ups.are_many() && blow_ups.value.as_deref() == Some("state[1]"));

@@ -3,11 +3,13 @@
 mod graph;
 mod proto;
 
+use std::collections::BTreeMap;
+
 use fdual_scalar::{Elementwise, Expr, trace};
 use prost::Message;
 
 use self::graph::{Graph, batch_of_rows};
-use self::proto::{ModelProto, OperatorSetIdProto};
+use self::proto::{ModelProto, OperatorSetIdProto, StringStringEntryProto};
 use crate::agent::Actor;
 use crate::architecture::Nonlinearity;
 use crate::network::Mlp;
@@ -22,6 +24,11 @@ const OPSET: i64 = 13;
 impl Actor {
     /// [`Actor::act`] as one graph, from `observations` to `actions`.
     pub fn to_onnx(&self) -> Vec<u8> {
+        self.to_onnx_with(&BTreeMap::new())
+    }
+
+    /// [`Actor::to_onnx`], with these texts as the model's metadata.
+    pub fn to_onnx_with(&self, metadata: &BTreeMap<String, String>) -> Vec<u8> {
         let mut graph = Graph::default();
         let normalised = normalise(&mut graph, &self.normaliser, INPUT);
         let mean = forward(&mut graph, &self.policy.mean, normalised);
@@ -37,6 +44,11 @@ impl Actor {
             producer_name: "fdual".into(),
             graph: graph.finish("policy", input, output),
             opset_import: vec![OperatorSetIdProto { version: OPSET }],
+            metadata_props: metadata
+                .clone()
+                .into_iter()
+                .map(|(key, value)| StringStringEntryProto { key, value })
+                .collect(),
         };
         model.encode_to_vec()
     }

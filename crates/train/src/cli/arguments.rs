@@ -8,7 +8,7 @@ use clap::{Args, Parser, Subcommand};
 use super::studies::{Compare, Tune};
 use super::tabular::TabularRun;
 use crate::Which;
-use crate::config::in_home;
+use crate::config::{in_home, key_of};
 
 /// Trains a continuous-control policy with the f-dual actor-critic or PPO.
 #[derive(Parser)]
@@ -93,6 +93,9 @@ pub enum Command {
         /// auto, cpu, gpu or gpu:N
         #[arg(long, default_value = "cpu")]
         device: Option<String>,
+        /// Change an option of the task, such as env.friction_range=0.5,0.5; may be repeated
+        #[arg(long, value_name = "env.KEY=VALUE", value_parser = task_option)]
+        set: Vec<String>,
         /// Print one JSON object
         #[arg(long)]
         json: bool,
@@ -154,6 +157,11 @@ pub fn path() -> impl TypedValueParser<Value = PathBuf> {
 
 pub fn seed_count(text: &str) -> Result<u64, &'static str> {
     text.parse().ok().filter(|count| (1..=10_000).contains(count)).ok_or("must be from 1 to 10000")
+}
+
+fn task_option(text: &str) -> Result<String, &'static str> {
+    let is_option = key_of(text).strip_prefix("env.").is_some_and(|option| option != "name");
+    is_option.then(|| text.into()).ok_or("only the task's options, whose keys start with `env.`, have an effect here")
 }
 
 fn positive_seconds(text: &str) -> Result<f64, &'static str> {

@@ -19,7 +19,7 @@ use clap::Parser;
 use self::arguments::{Cli, Command, Policy, assignments};
 pub use self::output::{OutputKind, write_output};
 use self::terminal::say;
-use crate::{Host, SavedRun, confidence_interval, load_policy};
+use crate::{Host, SavedRun, confidence_interval, deployment, load_policy};
 
 type MaybeHost = Option<Arc<dyn Host>>;
 
@@ -47,12 +47,13 @@ fn dispatch(started: Instant, cli: Cli, host: MaybeHost) -> Result<()> {
         Command::Resume { run, steps, device } => {
             training::resume(&run, &assignments([("steps", &steps), ("device", &device)]), host, started)
         }
-        Command::Eval { policy, episodes, seed, device, json } => {
+        Command::Eval { policy, episodes, seed, device, set, json } => {
             let changes = assignments([("eval.episodes", &episodes), ("seed", &seed), ("device", &device)]);
-            evaluate(&SavedRun::open_hosted(&policy.run, &changes, host)?, &policy, json)
+            evaluate(&SavedRun::open_hosted(&policy.run, &[set, changes].concat(), host)?, &policy, json)
         }
         Command::Export { policy, onnx } => {
-            write_output(&onnx, OutputKind::Onnx, &load_policy(&policy.run, policy.which())?.to_onnx())?;
+            let graph = load_policy(&policy.run, policy.which())?.to_onnx_with(&deployment(&policy.run)?);
+            write_output(&onnx, OutputKind::Onnx, &graph)?;
             Ok(writeln!(stdout(), "Saved {}", onnx.display())?)
         }
         Command::Render { policy, gif, seed, seconds } => {
@@ -77,7 +78,7 @@ fn evaluate(run: &SavedRun, policy: &Policy, json: bool) -> Result<()> {
     let episodes = evaluation.returns.len();
     let interval = confidence_interval(&evaluation.returns.iter().map(|&value| value.into()).collect::<Vec<_>>());
     if json {
-        let report = serde_json::json!({
+        let mut report = serde_json::json!({
             "env": run.config.env.name,
             "episodes": episodes,
             "mean_return": mean_return,
@@ -85,6 +86,7 @@ fn evaluate(run: &SavedRun, policy: &Policy, json: bool) -> Result<()> {
             "mean_length": mean_length,
             "diverged_episodes": evaluation.blow_ups.blown,
         });
+        evaluation.measured.iter().for_each(|measured| report[measured.measure.name] = measured.value.into());
         writeln!(stdout(), "{report}")?;
     } else {
         let interval =
@@ -93,6 +95,7 @@ fn evaluate(run: &SavedRun, policy: &Policy, json: bool) -> Result<()> {
             stdout(),
             "Mean return {mean_return:.2}{interval} over {episodes} episodes of {mean_length:.1} steps on average"
         )?;
+        training::print_measures(&evaluation.measured)?;
         if evaluation.blow_ups.blown > 0 {
             writeln!(stdout(), "{}", evaluation.blow_ups)?;
         }
@@ -107,6 +110,9 @@ fn list_envs() -> Result<()> {
         let observations = task.observation_space().size();
         let actions = task.action_space().size();
         writeln!(stdout(), "{name:<28}{observations:>12}{actions:>9}{:>12}", task.max_episode_steps())?;
+    }
+    for name in fdual_envs::names_needing_a_file() {
+        writeln!(stdout(), "{name:<28}  for the robot of env.xml_file")?;
     }
     Ok(())
 }

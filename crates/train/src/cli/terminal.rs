@@ -85,6 +85,7 @@ impl Terminal {
                     steps if steps == progress.total_steps => say("This run has finished; `--steps` extends it"),
                     steps => say(format_args!("Resuming {title}, from {} steps, on {placement}", HumanCount(steps))),
                 }
+                first.env.briefing.choices.iter().filter(|_| self.verbose).for_each(say);
                 let style = ProgressStyle::with_template("{bar:30.cyan/blue} {percent:>3}%  {msg}  eta {eta}");
                 self.bar = ProgressBar::new(progress.total_steps)
                     .with_position(progress.steps)

@@ -5,6 +5,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use fdual_envs::Measure;
+use fdual_learner::Measured;
 use indicatif::HumanCount;
 
 use super::MaybeHost;
@@ -44,8 +46,17 @@ fn in_brackets(note: Option<String>) -> String {
     note.map(|note| format!(" ({note})")).unwrap_or_default()
 }
 
+/// Prints an evaluation's measures as one line, if it has any.
+pub fn print_measures(measured: &[Measured]) -> Result<()> {
+    if !measured.is_empty() {
+        writeln!(stdout(), "Mean {}", measured.iter().map(Measured::to_string).collect::<Vec<_>>().join(", "))?;
+    }
+    Ok(())
+}
+
 fn train_one(trainer: Trainer, mut terminal: Terminal) -> Result<()> {
     let folder = trainer.folder().to_owned();
+    let measures = trainer.config().env.briefing.measures.clone();
     let starting = GridEvent::Starting {
         configs: &[trainer.config()],
         progress: trainer.progress(),
@@ -55,17 +66,19 @@ fn train_one(trainer: Trainer, mut terminal: Terminal) -> Result<()> {
     let _ = terminal.show(starting);
     let ended = trainer.run_with(move |progress| terminal.show(GridEvent::Advanced(&[*progress])))?;
     let summary = ended.ok_or_else(|| interrupted(&folder))?;
-    Ok(writeln!(
+    writeln!(
         stdout(),
-        "Return {:.1} over {} episodes{}, after {} steps in {:.1} s ({} steps/s)\nSaved in {}",
+        "Return {:.1} over {} episodes{}, after {} steps in {:.1} s ({} steps/s)",
         summary.eval_return,
         summary.eval_episodes,
         in_brackets(summary.blow_up_note()),
         HumanCount(summary.steps),
         summary.seconds,
         HumanCount(summary.steps_per_second as u64),
-        folder.display(),
-    )?)
+    )?;
+    let measured = |measure: Measure| Some(Measured { measure, value: *summary.eval_measures.get(measure.name)? });
+    print_measures(&measures.into_iter().filter_map(measured).collect::<Vec<_>>())?;
+    Ok(writeln!(stdout(), "Saved in {}", folder.display())?)
 }
 
 fn train_seeds(grid: &Grid, parent: &Path, mut terminal: Terminal, started: Instant) -> Result<()> {

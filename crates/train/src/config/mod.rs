@@ -73,7 +73,7 @@ pub struct Config {
 }
 
 pub(crate) fn is_built_in(name: &str) -> bool {
-    fdual_envs::names().any(|known| known == name)
+    fdual_envs::names().chain(fdual_envs::names_needing_a_file()).any(|known| known == name)
 }
 
 /// Whether an entry of the command line looks like a file and not a name.

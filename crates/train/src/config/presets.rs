@@ -28,7 +28,11 @@ const PRESETS: &[TaskPresets] = presets![
     "HalfCheetah-v5",
     "Ant-v5",
     "Humanoid-v5",
-    "HumanoidStandup-v5"
+    "HumanoidStandup-v5",
+    "Go1JoystickFlatTerrain",
+    "Go1JoystickRoughTerrain",
+    "G1JoystickFlatTerrain",
+    "Joystick"
 ];
 
 /// The text of a task's two presets.

@@ -57,6 +57,9 @@ pub(super) fn resolve(
         config = with_presets_of(changed_task)?;
     }
     config.env.recorded = recorded;
+    if whole_file.is_some() {
+        config.env.keep_actions_of(None);
+    }
 
     // A run's own `config.toml` has the key whether or not anybody asked for it.
     let names_times = |layer: &&Layer| layer.keys().any(|key| without_section(key) == "eval.times");

@@ -1,6 +1,6 @@
 //! The sections of a config, and the choices in them. `configs/default.toml` gives each key's default and meaning.
 
-use fdual_envs::{EnvError, RecordedTask, Task};
+use fdual_envs::{Briefing, EnvError, RecordedTask, Task};
 use fdual_learner::{Criterion, CriticForm, Precision};
 use fdual_model::Activation;
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,9 @@ pub struct Env {
     /// The task itself, where it is a recorded one. A run keeps it in its folder.
     #[serde(skip)]
     pub recorded: Option<RecordedTask>,
+    /// What the task tells of itself, once it has been made.
+    #[serde(skip)]
+    pub briefing: Briefing,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -126,6 +129,17 @@ impl Env {
     /// Whether the task is built in or recorded, and so needs no other program.
     pub(crate) fn is_native(&self) -> bool {
         self.recorded.is_some() || is_built_in(&self.name)
+    }
+
+    /// Gives a robot in a keyframe the `action_scale` of an earlier run, unless it has its own. A run that has none had
+    /// actions that span the control ranges.
+    pub(crate) fn keep_actions_of(&mut self, earlier: Option<Self>) {
+        const KEY: &str = "action_scale";
+        let has_keyframe = self.options.get("keyframe").is_some_and(|name| name.as_str() != Some(""));
+        if has_keyframe && self.recorded.is_none() && is_built_in(&self.name) && self.name.ends_with("-v5") {
+            let scale = earlier.and_then(|mut earlier| earlier.options.remove(KEY));
+            self.options.entry(KEY).or_insert(scale.unwrap_or(0.0.into()));
+        }
     }
 
     /// Makes a native task. A built-in one adds its default options, and for `is_stored` see [`fdual_envs::make_stored`].

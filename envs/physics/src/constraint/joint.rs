@@ -5,7 +5,7 @@ use fdual_scalar::{Indexing, Mask, Scalar};
 use super::{Linearised, Prediction, Response, along_axes};
 use crate::description::Softness;
 use crate::dynamics::System;
-use crate::model::{LinkKind, Model, State};
+use crate::model::{LinkKind, Model, State, Variation};
 use crate::rotation::axis_and_angle;
 
 /// One row of a constraint.
@@ -79,7 +79,7 @@ pub(crate) struct Limit<S> {
 /// A row that holds a joint or a tendon still from both sides, up to a greatest force. Its slip is 0 while it sticks, and else
 /// the sign of its force.
 pub(crate) struct DryFriction<S> {
-    greatest: f64,
+    greatest: S,
     pub row: Row<S>,
 }
 
@@ -107,6 +107,10 @@ impl<S: Scalar> Limit<S> {
 }
 
 impl<S: Scalar> DryFriction<S> {
+    fn bounded(&self, force: S) -> S {
+        force.max(-self.greatest).min(self.greatest)
+    }
+
     pub fn add_to(&self, system: &mut System<S>, slip: S, base: &[S]) {
         self.row.add_to(system, -slip.square() + 1.0, base);
         self.row.exert(slip * self.greatest, &mut system.force);
@@ -121,7 +125,7 @@ impl<S: Scalar> DryFriction<S> {
     }
 
     pub fn force(&self, qacc: &[S]) -> S {
-        self.row.holding(qacc).clip(-self.greatest, self.greatest)
+        self.bounded(self.row.holding(qacc))
     }
 
     pub fn prediction(&self, slip: S, qacc: &[S], step: &[S]) -> Prediction<S> {
@@ -136,7 +140,7 @@ impl<S: Scalar> DryFriction<S> {
         let rate = self.row.along(step);
         let holding = self.row.holding(qacc) - self.row.weight * rate * share;
         let curvature = holding.abs().below(self.greatest).0 * (self.row.weight * rate.square());
-        Response { power: holding.clip(-self.greatest, self.greatest) * rate, curvature }
+        Response { power: self.bounded(holding) * rate, curvature }
     }
 }
 
@@ -181,21 +185,22 @@ impl Model {
         sources.into_iter().map(limit).collect()
     }
 
-    pub(crate) fn dry_friction<S: Indexing>(&self, state: &State<S>) -> Vec<DryFriction<S>> {
-        let friction = |greatest: f64, moment, softness, inverse_weight| {
+    pub(crate) fn dry_friction<S: Indexing>(&self, state: &State<S>, variation: &Variation<S>) -> Vec<DryFriction<S>> {
+        let friction = |greatest: f64, factor: S, moment, softness, inverse_weight| {
             let source = RowSource::new(moment, softness, inverse_weight, S::from(0.0));
-            (greatest > 0.0).then(|| DryFriction { greatest, row: self.row(source, &state.qvel) })
+            (greatest > 0.0).then(|| DryFriction { greatest: factor * greatest, row: self.row(source, &state.qvel) })
         };
         let of_joints = self.links.iter().enumerate().filter_map(|(index, link)| {
             friction(
                 link.joint.friction_loss,
+                variation.friction_loss.as_ref().map_or(1.0.into(), |factors| factors[index]),
                 vec![(index, 1.0.into())],
                 &link.joint.friction_softness,
                 link.inverse_weight,
             )
         });
         let of_tendons = self.description.tendons.iter().zip(&self.tendons).filter_map(|(tendon, path)| {
-            friction(tendon.friction_loss, path.moment(), &tendon.friction_softness, path.inverse_weight)
+            friction(tendon.friction_loss, 1.0.into(), path.moment(), &tendon.friction_softness, path.inverse_weight)
         });
         of_joints.chain(of_tendons).collect()
     }

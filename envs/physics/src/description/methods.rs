@@ -1,8 +1,8 @@
 //! Defaults and constructors of a description's parts, and ways to go through them.
 
 use super::{
-    Actuator, Body, Cone, Description, Geom, Integrator, Joint, JointKind, Options, Shape, Site, Softness, Surface,
-    Transmission, UNBOUNDED, UPRIGHT, span,
+    Actuator, Body, Cone, Description, Dynamics, Geom, Integrator, Joint, JointKind, Options, Shape, Site, Softness,
+    Surface, Transmission, UNBOUNDED, UPRIGHT, span,
 };
 
 impl Description {
@@ -35,7 +35,7 @@ impl Description {
     }
 
     /// Whether a body is `root` or descends from it.
-    pub(crate) fn is_in_subtree(&self, body: usize, root: usize) -> bool {
+    pub fn is_in_subtree(&self, body: usize, root: usize) -> bool {
         let parent = |&body: &usize| (body != Self::WORLD).then(|| self.bodies[body].parent);
         std::iter::successors(Some(body), parent).any(|ancestor| ancestor == root)
     }
@@ -239,6 +239,14 @@ impl Default for Softness {
 }
 
 impl Actuator {
+    /// If it is a position servo, the control with which it rests at a position of 1, to which other positions are in proportion.
+    pub fn control_per_position(&self) -> Option<f64> {
+        let [constant, by_length, _] = self.bias;
+        let follows_control = self.activation.is_none_or(|activation| activation.dynamics != Dynamics::Integrator);
+        let scale = -by_length * self.gear[0] / self.gain;
+        (follows_control && constant == 0.0 && by_length < 0.0 && scale.is_normal()).then_some(scale)
+    }
+
     /// An actuator whose control, which is within ±`limit`, times `gear` is the force on the joint.
     pub fn motor(joint: usize, gear: f64, limit: f64) -> Self {
         Self {

@@ -2,6 +2,7 @@
 
 mod coupling;
 mod methods;
+mod outermost;
 mod sensor;
 
 use std::sync::Arc;
@@ -291,7 +292,7 @@ pub enum Dynamics {
 }
 
 /// A named state. A part may be short, and the values that it leaves out are as at rest.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Keyframe {
     pub name: String,
     pub qpos: Vec<f64>,
