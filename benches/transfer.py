@@ -31,7 +31,7 @@ def make(task: str, run: Path) -> gymnasium.Env[Any, Any]:
     keys = tomllib.loads((run / "config.toml").read_text())["env"]
     if not keys.get("xml_file"):
         return gymnasium.make(task)
-    own_keys = {"name", "keyframe", "contact_slots", "mass_range", "friction_range", "gain_range"}
+    own_keys = {"name", "keyframe", "action_scale", "contact_slots", "mass_range", "friction_range", "gain_range"}
     shared = {key: value for key, value in keys.items() if key not in own_keys}
     shared["xml_file"] = str((run / keys["xml_file"]).resolve())
     env = gymnasium.make(task, **shared)

@@ -16,6 +16,7 @@ mod call;
 mod env;
 mod episode;
 mod error;
+mod looks;
 mod options;
 mod ranges;
 mod recorded;

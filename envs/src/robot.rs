@@ -1,6 +1,7 @@
 //! A robot, with the settings that all tasks for robots share.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use fdual_physics::{Data, Description, Drive, JointRanges, Mjcf, Model, State, Transmission, Variation};
 use fdual_scalar::{Expr, Indexing, State as _};
@@ -9,6 +10,7 @@ use toml::Table;
 use crate::error::EnvError;
 use crate::options::Options;
 use crate::ranges::Ranges;
+use crate::scene::Solid;
 use crate::spelling::nearest;
 
 /// The time limit of a robot of the user's own, unless an option sets another.
@@ -38,6 +40,8 @@ pub struct Robot {
     pub action_scale: Option<f64>,
     /// The range of each factor of a [`Variation`], in its order.
     pub(crate) factors: Ranges,
+    /// The solids of each body, once the robot has been drawn.
+    pub(crate) looks: OnceLock<Vec<Vec<Solid>>>,
 }
 
 impl Robot {
@@ -124,6 +128,7 @@ impl Robot {
             frame_skip: options.count("frame_skip", frame_skip, 1..=1000)? as usize,
             max_episode_steps: options.time_limit(time_limit)?,
             action_scale: None,
+            looks: OnceLock::new(),
             factors: Ranges(ranges.concat()),
         })
     }
@@ -134,7 +139,7 @@ impl Robot {
         let sizes =
             |model: &Model| [model.rest_state::<f64>().scalars().len(), model.no_variation::<f64>().scalars().len()];
         self.require(sizes(&model) == sizes(&self.model), "as many bodies, joints and actuators as it had")?;
-        Ok(Self { description, model, ..self })
+        Ok(Self { description, model, looks: OnceLock::new(), ..self })
     }
 
     /// Fails, saying that the task needs a robot with `what`, unless the condition holds.

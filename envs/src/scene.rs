@@ -1,8 +1,8 @@
 //! What a task looks like.
 
-use fdual_physics::{Geom, Mat3, Shape, State, Vec3};
+use std::sync::Arc;
 
-use crate::robot::Robot;
+use fdual_physics::{Geom, Mat3, Shape, Triangles, Vec3};
 
 /// One moment, with z up.
 #[derive(Clone, Debug)]
@@ -15,27 +15,30 @@ pub struct Scene {
     pub seconds: f64,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Solid {
     pub shape: Shape,
+    /// The triangles that are drawn in place of the shape, in its frame. The shape then only bounds them.
+    pub surface: Option<Arc<Triangles>>,
     pub position: Vec3<f64>,
     pub rotation: Mat3<f64>,
-    /// Solids of one part have one colour. Part 0 is what stands still.
+    /// Part 0 is what stands still.
     pub part: usize,
+    /// Red, green and blue, each from 0 to 1. With none, it has the colour of its part.
+    pub colour: Option<[f64; 3]>,
 }
 
 impl Solid {
-    /// A geom that is placed in the world itself. It has the [drawn shape](Solid::drawn_shape).
-    pub fn new(geom: &Geom, part: usize) -> Self {
-        Self {
-            shape: Self::drawn_shape(geom.shape),
-            position: Vec3(geom.position),
-            rotation: Mat3::from_quaternion(geom.orientation),
-            part,
-        }
+    pub fn new(shape: Shape, position: Vec3<f64>, rotation: Mat3<f64>, part: usize) -> Self {
+        Self { shape, surface: None, position, rotation, part, colour: None }
     }
 
-    /// A mesh is drawn as the box that has its inertia, and a height field as a plane.
+    /// A geom that is placed in the world itself. It has the [drawn shape](Solid::drawn_shape).
+    pub fn of_geom(geom: &Geom, part: usize) -> Self {
+        Self::new(Self::drawn_shape(geom.shape), Vec3(geom.position), Mat3::from_quaternion(geom.orientation), part)
+    }
+
+    /// What stands for a shape whose triangles are not at hand: a box with a mesh's inertia, or a plane for a height field.
     pub fn drawn_shape(shape: Shape) -> Shape {
         match shape {
             Shape::Mesh { moments, .. } => Shape::with_moments(moments),
@@ -45,27 +48,15 @@ impl Solid {
     }
 
     pub fn sphere(centre: [f64; 3], radius: f64, part: usize) -> Self {
-        Self::new(&Geom::floor().sphere(centre, radius), part)
+        Self::of_geom(&Geom::floor().sphere(centre, radius), part)
     }
 
     pub fn capsule(from: [f64; 3], to: [f64; 3], radius: f64, part: usize) -> Self {
-        Self::new(&Geom::floor().capsule(from, to, radius), part)
+        Self::of_geom(&Geom::floor().capsule(from, to, radius), part)
     }
-}
 
-impl Robot {
-    /// How the robot looks in a state.
-    pub fn scene(&self, state: &State<f64>, travels: bool) -> Scene {
-        let mut solids = Vec::new();
-        let bodies = self.description.bodies.iter().zip(self.model.poses(state)).zip(self.parts());
-        for ((body, (position, rotation)), part) in bodies {
-            let local = body.geoms.iter().map(|geom| Solid::new(geom, part));
-            solids.extend(local.map(|solid| Solid {
-                position: position + rotation * solid.position,
-                rotation: rotation * solid.rotation,
-                ..solid
-            }));
-        }
-        Scene { solids, travels, seconds: self.step_seconds() }
+    /// This solid, carried by a frame with this pose.
+    pub fn placed(&self, position: Vec3<f64>, rotation: Mat3<f64>) -> Self {
+        Self { position: position + rotation * self.position, rotation: rotation * self.rotation, ..self.clone() }
     }
 }

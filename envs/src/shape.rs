@@ -33,8 +33,8 @@ impl TaskShape {
     pub const MAX_TERMS: usize = 64;
 
     /// What [`TaskShape::value_name`] gives for a step that ended because its contacts did not fit.
-    pub const OUT_OF_SLOTS: &str =
-        "a step had more contacts than slots; the robot's option `contact_slots` gives it more";
+    pub const OUT_OF_SLOTS: &str = "a step had more contacts than slots; the robot's option `contact_slots` gives it more, \
+         unless one geom spans too many triangles of a height field, which then needs to be coarser";
 
     /// Records each of the task's formulas once. The error says where they do not agree.
     pub fn of(task: &dyn Task) -> Result<Self, EnvError> {

@@ -2,12 +2,12 @@
 
 mod oracle;
 
-use fdual_envs::{VectorEnv, make, make_with, names};
+use fdual_envs::{VectorEnv, make, make_with};
 
 #[test]
 fn single_steps_match() {
     let mut mismatches = Vec::new();
-    for name in names() {
+    for name in oracle::tasks() {
         let task = make(name).unwrap();
         mismatches.extend(oracle::mismatches(name, task.as_ref(), |states, actions| {
             let mut envs = VectorEnv::new(task.as_ref(), states.len() / task.settable_size());
@@ -26,7 +26,7 @@ fn single_steps_match() {
 #[test]
 fn reset_distributions_match() {
     const COUNT: usize = 20_000;
-    for name in names() {
+    for name in oracle::tasks() {
         let (_, expected) = oracle::fixtures(name).into_iter().find(|(group, _)| group == "reset").unwrap();
         let first = VectorEnv::new(make(name).unwrap().as_ref(), COUNT).reset(Some(3));
         let size = expected[0].len();
@@ -46,7 +46,7 @@ fn reset_distributions_match() {
 /// Three steps in a row also check what one step leaves for the next.
 #[test]
 fn keyword_arguments_have_the_same_effect() {
-    for name in names() {
+    for name in oracle::tasks() {
         let (_, header) = safetensors::SafeTensors::read_metadata(&oracle::file(name)).unwrap();
         let task = make_with(name, &mut header.metadata().as_ref().unwrap()["options"].parse().unwrap()).unwrap();
         let (_, rows) = oracle::fixtures(name).into_iter().find(|(group, _)| group == "options").unwrap();

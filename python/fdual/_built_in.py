@@ -16,7 +16,7 @@ UNNAMED_TERMS = {"HumanoidStandup-v5": {"reward_survive": np.float64(1)}}
 
 
 class BuiltInTask(Task):
-    """A built-in task under Gymnasium's name and keyword arguments. Derive from it to change its reward or observation.
+    """A built-in task under its name and keyword arguments. Derive from it to change its reward or observation.
 
     Its state is a dict, to which a subclass may add keys. A robot's has `qpos`, `qvel` and the task's other values as
     `rest`. The two classic tasks have only `rest`.
@@ -44,8 +44,14 @@ class BuiltInTask(Task):
         return self._state(self._formulas.reset(to_native(random.random(2))))
 
     def observe(self, state: Any) -> Any:
-        observation = self._formulas.observe(self._row(state))
-        return from_natives(observation, [len(observation)])
+        """It is `{"policy": ..., "critic": ...}` where the task's critic sees more than its policy."""
+
+        def seen_by(formula: _native.Formula) -> Any:
+            observation = formula(self._row(state))
+            return from_natives(observation, [len(observation)])
+
+        policy, critic = self._formulas.observe, self._formulas.observe_for_critic
+        return seen_by(policy) if critic is None else {"policy": seen_by(policy), "critic": seen_by(critic)}
 
     def step(self, state: Any, action: Any, random: Any) -> tuple[Any, Any, Any]:
         """The reward is a dict of Gymnasium's terms, or has the one term `reward` where Gymnasium names none."""

@@ -24,6 +24,8 @@ Keys: TypeAlias = list[str] | None
 
 OWN = "python:"
 """Starts the name of a run whose environment was given as an object."""
+USUAL_FPS = 30
+"""The steps in a second of an environment that declares no `render_fps`."""
 
 
 def autoreset_mode(envs: Vector) -> AutoresetMode:
@@ -180,6 +182,14 @@ class HostEnvs:
                 "the environment's reset overwrote the observation that its last step had returned, so `final_obs` is "
                 "lost; return a copy from `step`, or give the VectorEnv the NEXT_STEP autoreset mode"
             )
+
+    def picture(self) -> tuple[bytes, int, int, float]:
+        """The first environment's `rgb_array`, its height and width, and the seconds of a step."""
+        env = self.members[0]
+        frame = np.asarray(env.render())
+        if frame.dtype != np.uint8 or frame.shape[2:] != (3,) or not 0 < min(frame.shape) <= max(frame.shape) <= 4096:
+            raise ValueError("the environment's `render` must return a uint8 array of height × width × 3, up to 4096")
+        return frame.tobytes(), frame.shape[0], frame.shape[1], 1 / (env.metadata.get("render_fps") or USUAL_FPS)
 
     def close(self) -> None:
         base = self.envs.unwrapped

@@ -63,6 +63,7 @@ class BuiltIn:
     terms: list[tuple[str, bool]]
     reset: Formula
     observe: Formula
+    observe_for_critic: Formula | None
     step: Formula
     set_state: Formula
     robot: Robot | None

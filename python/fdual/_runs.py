@@ -243,11 +243,15 @@ def evaluate(
     seed: int | None = None,
     best: bool = False,
     device: str = "cpu",
+    **options: Any,
 ) -> NDArray[np.float64]:
     """Each episode's return under the mean action. By default, these are the episodes of the run's own evaluations.
 
-    With an `env` that is not the run's, the policy is played there.
+    With an `env` that is not the run's, the policy is played there. Further keywords change options of the run's
+    own task, as in `friction_range=(0.5, 0.5)`.
     """
-    changes = assignments({"eval.episodes": episodes, "seed": seed, "device": device})
+    changes = assignments({"env": options, "eval.episodes": episodes, "seed": seed, "device": device})
     folder = resolved(run)
+    if options and other_environment(folder, env):
+        raise ValueError(f"`{next(iter(options))}` is an option of the run's own task, so it cannot go with `env`")
     return np.array(_native.evaluate(folder, other_environment(folder, env), changes, best, host_for(folder, env)))

@@ -11,7 +11,7 @@ from gymnasium.wrappers.vector import RecordEpisodeStatistics
 import fdual
 from toys import DEVICES
 
-TASKS = [name.removeprefix("fdual/") for name in gymnasium.registry if name.startswith("fdual/")]
+TASKS = [name.removeprefix("fdual/") for name in gymnasium.registry if name.startswith("fdual/") and "-v" in name]
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -12,7 +12,7 @@ use crate::episodes::Stream;
 use crate::error::{LearnerError, within};
 use crate::evaluation::Evaluation;
 use crate::metrics::{Metrics, is_unstaggered};
-use crate::plan::{Feed, Layout, Plan, Report};
+use crate::plan::{Feed, Layout, Plan, Report, Shaping};
 use crate::recording::Recording;
 use crate::settings::Settings;
 use crate::source::Source;
@@ -71,7 +71,8 @@ impl Learner {
         within("the size of an action", shape.action_bounds.len(), 1, Settings::MAX_WIDTH)?;
 
         let mut memory = Memory::default();
-        let layout = Layout::new(&mut memory, shape, settings);
+        let shaping = Shaping::new(settings, shape.task.as_ref().map_or(&[], |task| &task.terms))?;
+        let layout = Layout::new(&mut memory, shape, settings, shaping);
         let (plan, fit) = Plan::new(&mut memory, source, settings, &layout, device)?;
         let executor = Executor::new(device, memory, agents.len(), Some(fit))?;
         let mut learner = Self { settings: settings.clone(), layout, plan, executor, iterations: 0 };

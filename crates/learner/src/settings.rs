@@ -1,5 +1,7 @@
 //! How an agent learns.
 
+use std::collections::BTreeMap;
+
 use fdual_model::{Architecture, Nonlinearity};
 use fdual_objectives::{Constraint, Divergence, DualProblem, Gae};
 use fdual_runtime::Precision;
@@ -81,6 +83,8 @@ pub struct Settings {
     pub initial_log_std: f64,
     pub gae: Gae,
     pub entropy_bonus: f64,
+    /// The weight with which each of the task's named terms is added to the reward that is learnt from. Returns do not count that.
+    pub shaping: BTreeMap<String, f64>,
     /// The limit on the norm of each network's gradient.
     pub max_gradient_norm: f64,
     /// Multiplies the learning rate that each iteration is given.
@@ -110,6 +114,7 @@ impl Default for Settings {
             initial_log_std: -0.5,
             gae: Gae { discount: 0.99, trace_decay: 0.95 },
             entropy_bonus: 0.0,
+            shaping: BTreeMap::new(),
             max_gradient_norm: 1.0,
             rate_factor: 1.0,
             target_kl: None,

@@ -238,6 +238,7 @@ impl Envs {
             [start, state].map(|state| self.task.scene(&state).ok_or_else(|| invalid("this task cannot be drawn")));
         let start = start?;
         let now = now?;
-        Ok((fdual_render::HEIGHT, fdual_render::WIDTH, detach(py, || fdual_render::frame(&start, &now))))
+        let size = fdual_render::Size::default();
+        Ok((size.height, size.width, detach(py, || fdual_render::frame(&start, &now, size))))
     }
 }

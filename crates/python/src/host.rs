@@ -2,7 +2,7 @@
 
 use fdual_envs::{BoxSpace, RecordedTask};
 use fdual_learner::Observations;
-use fdual_train::{Env, Host, HostEnvs, HostError, HostShape, HostStep, InfoEntry, ObservationKeys};
+use fdual_train::{Env, Host, HostEnvs, HostError, HostShape, HostStep, InfoEntry, ObservationKeys, Picture};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, array, flags, values};
@@ -93,6 +93,11 @@ impl HostEnvs for PythonEnvs {
             which.copy_from_slice(&flags(&restarted)?);
             values(&observations)
         })
+    }
+
+    fn picture(&mut self) -> Result<Picture, HostError> {
+        let (rgb, height, width, step_seconds) = self.with(|envs| envs.call_method0("picture")?.extract())?;
+        Ok(Picture { rgb, size: fdual_render::Size { width, height }, step_seconds })
     }
 }
 

@@ -5,12 +5,14 @@ use std::ops::Range;
 use fdual_envs::{Scene, Solid};
 use fdual_physics::{Shape, Vec3};
 
+use crate::Size;
+use crate::raster::Projected;
 use crate::shapes::{Point, reach};
 
-pub const WIDTH: usize = 400;
-pub const HEIGHT: usize = 256;
-/// The camera's focal length, in pixels.
-const FOCAL_LENGTH: f64 = 480.0;
+/// The camera's focal length, in heights of the picture.
+const FOCAL_LENGTH: f64 = 1.875;
+/// A mesh is drawn only from this share of the target's distance on.
+const NEAREST: f64 = 0.02;
 /// A following camera averages the robot's place over so many frames either side, so that it does not shake.
 const STEADYING: usize = 8;
 
@@ -22,6 +24,7 @@ pub(crate) struct Rig {
     /// The radius of what must be in view.
     pub size: f64,
     pub floor: Floor,
+    picture: Size,
 }
 
 /// The plane that shadows fall on.
@@ -40,6 +43,12 @@ pub(crate) struct Area {
 
 pub(crate) struct Camera {
     pub eye: Point,
+    pub target: Point,
+    pub size: Size,
+    /// In pixels.
+    focal_length: f64,
+    /// The least depth of a mesh that is drawn.
+    nearest: f64,
     right: Point,
     down: Point,
     forward: Point,
@@ -56,10 +65,15 @@ fn bounds<'a>(solids: impl Iterator<Item = &'a Solid>) -> [Point; 2] {
     })
 }
 
+/// Whether a solid is a plane or terrain. Terrain has a floor at its lowest level, unless there is a plane.
+fn is_ground(solid: &Solid) -> bool {
+    matches!(solid.shape, Shape::Plane | Shape::HeightField(_))
+}
+
 impl Rig {
-    pub fn new(scenes: &[&Scene]) -> Self {
+    pub fn new(scenes: &[&Scene], picture: Size) -> Self {
         let travels = scenes[0].travels;
-        let framed = |solid: &&Solid| solid.shape != Shape::Plane && !(travels && solid.part == 0);
+        let framed = |solid: &&Solid| !is_ground(solid) && !(travels && solid.part == 0);
         let whole = bounds(scenes.iter().flat_map(|scene| &scene.solids).filter(framed));
         let boxes: Vec<[Point; 2]> = scenes
             .iter()
@@ -84,8 +98,9 @@ impl Rig {
         let (aside, back) = azimuth.to_radians().sin_cos();
         let across = length * back + width * aside;
         let deep = length * aside + width * back;
-        let size = ((height * level + deep * rise).max(across * HEIGHT as f64 / WIDTH as f64) / 2.0).max(1e-3);
-        let distance = 1.25 * size * FOCAL_LENGTH / (HEIGHT as f64 / 2.0) + deep / 4.0;
+        let size =
+            ((height * level + deep * rise).max(across * picture.height as f64 / picture.width as f64) / 2.0).max(1e-3);
+        let distance = 2.5 * size * FOCAL_LENGTH + deep / 4.0;
 
         let target = |index: usize| {
             let either_side = STEADYING.min(boxes.len() - 1 - index);
@@ -94,12 +109,14 @@ impl Rig {
                 near.iter().fold(Vec3::zero(), |total, [low, high]| total + *low + *high) * (0.5 / near.len() as f64);
             Vec3([centre[0], centre[1], bottom.midpoint(top)])
         };
-        let plane = scenes[0].solids.iter().find(|solid| solid.shape == Shape::Plane);
+        let grounds = scenes[0].solids.iter().filter(|solid| is_ground(solid));
+        let plane = grounds.min_by_key(|solid| solid.shape != Shape::Plane);
         let below = Floor { point: Vec3([0.0, 0.0, bottom - 0.1 * size]), up: Vec3::unit(2) };
         Self {
             targets: (0..scenes.len()).map(target).collect(),
             offset: Vec3([level * aside, -level * back, rise]) * distance,
             size,
+            picture,
             floor: plane.map_or(below, |plane| Floor { point: plane.position, up: plane.rotation.column(2) }),
         }
     }
@@ -114,7 +131,16 @@ impl Rig {
     pub fn camera(&self, frame: usize) -> Camera {
         let forward = -self.offset.normalised();
         let right = forward.cross(Vec3::unit(2)).normalised();
-        Camera { eye: self.targets[frame] + self.offset, right, down: forward.cross(right), forward }
+        Camera {
+            eye: self.targets[frame] + self.offset,
+            target: self.targets[frame],
+            size: self.picture,
+            focal_length: FOCAL_LENGTH * self.picture.height as f64,
+            nearest: NEAREST * self.offset.length(),
+            right,
+            down: forward.cross(right),
+            forward,
+        }
     }
 }
 
@@ -122,13 +148,28 @@ impl Camera {
     /// The ray through a place in the picture. Its length along the line of sight is 1.
     pub fn ray(&self, x: f64, y: f64) -> Point {
         self.forward
-            + self.right * ((x - WIDTH as f64 / 2.0) / FOCAL_LENGTH)
-            + self.down * ((y - HEIGHT as f64 / 2.0) / FOCAL_LENGTH)
+            + self.right * ((x - self.size.width as f64 / 2.0) / self.focal_length)
+            + self.down * ((y - self.size.height as f64 / 2.0) / self.focal_length)
     }
 
     /// How wide a pixel is at this depth.
-    pub fn pixel_at(depth: f64) -> f64 {
-        depth / FOCAL_LENGTH
+    pub fn pixel_at(&self, depth: f64) -> f64 {
+        depth / self.focal_length
+    }
+
+    /// Where a point is on a grid with so many cells along each side of a pixel, unless it is behind the camera. Its nearness
+    /// is the inverse of its depth.
+    pub fn project(&self, point: Point, fineness: usize) -> Option<Projected> {
+        let seen = point - self.eye;
+        let nearness = Some(seen.dot(self.forward)).filter(|&depth| depth > self.nearest)?.recip();
+        let place = |direction: Point, pixels: usize| {
+            (pixels as f64 / 2.0 + self.focal_length * seen.dot(direction) * nearness) * fineness as f64
+        };
+        Some(Projected {
+            column: place(self.right, self.size.width),
+            row: place(self.down, self.size.height),
+            nearness,
+        })
     }
 
     /// The columns and the rows that a solid, carried along by `project`, can cover.
@@ -142,11 +183,11 @@ impl Camera {
         let seen: Vec<Point> = corners.map(|corner| project(corner) - self.eye).collect();
         let extent = |direction: Point, size: usize| {
             let places = seen.iter().map(|point| {
-                size as f64 / 2.0 + FOCAL_LENGTH * point.dot(direction) / point.dot(self.forward).max(1e-6)
+                size as f64 / 2.0 + self.focal_length * point.dot(direction) / point.dot(self.forward).max(1e-6)
             });
             let (low, high) = places.fold((f64::MAX, f64::MIN), |(low, high), place| (low.min(place), high.max(place)));
             (low - 1.0) as usize..((high + 2.0) as usize).min(size)
         };
-        Area { columns: extent(self.right, WIDTH), rows: extent(self.down, HEIGHT) }
+        Area { columns: extent(self.right, self.size.width), rows: extent(self.down, self.size.height) }
     }
 }

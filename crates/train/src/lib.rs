@@ -43,7 +43,7 @@ pub use config::{
 };
 pub use error::TrainError;
 pub use grid::{Grid, GridEvent};
-pub use host::{Host, HostEnvs, HostError, HostShape, HostStep, InfoEntry, ObservationKeys};
+pub use host::{Host, HostEnvs, HostError, HostShape, HostStep, InfoEntry, ObservationKeys, Picture};
 pub use member::Progress;
 pub use placement::Placement;
 pub use saved::{SavedRun, Which, deployment, load_policy};

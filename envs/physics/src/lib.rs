@@ -49,11 +49,11 @@ pub use data::{Data, DataArray};
 pub use derived::Derived;
 pub use description::{
     Activation, Actuator, Anchor, Body, Cone, ContactField, ContactSensor, ContactSide, Coordinate, Description,
-    Dynamics, Equality, EqualityKind, FrameQuantity, Geom, Inertial, Integrator, Joint, JointKind, Keyframe,
-    Measurement, Object, Options, Pair, Reduction, Sensor, Shape, Site, Softness, Surface, Tendon, Transmission,
-    quaternion,
+    Dynamics, Equality, EqualityKind, Form, FrameQuantity, Geom, Inertial, Integrator, Joint, JointKind, Keyframe,
+    Measurement, MeshSource, Object, Options, Pair, Reduction, Sensor, Shape, Site, Softness, Surface, Tendon,
+    Transmission, Visual, quaternion,
 };
 pub use forces::{Delay, Drive};
-pub use mesh::{HeightField, Hull};
+pub use mesh::{HeightField, Hull, Triangles};
 pub use mjcf::{Asset, Bundle, Mjcf};
 pub use model::{JointRanges, Model, State, Variation};

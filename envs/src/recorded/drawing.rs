@@ -63,11 +63,10 @@ impl Drawing {
     pub(super) fn scene(&self, state: &[f64]) -> Option<Scene> {
         let inputs: Vec<f32> = state.get(..self.program.inputs)?.iter().map(|&value| value as f32).collect();
         let values: Vec<f64> = Code::new(&self.program).run_once(&inputs).into_iter().map(f64::from).collect();
-        let solid = |(solid, values): (&DrawnSolid, &[f64; Self::VALUES_PER_SOLID])| Solid {
-            shape: solid.kind.sized(std::array::from_fn(|axis| values[axis].max(Self::MIN_SIZE))),
-            position: Vec3(std::array::from_fn(|axis| values[3 + axis])),
-            rotation: Mat3::from_fn(|row, column| values[6 + 3 * row + column]),
-            part: solid.part.into(),
+        let solid = |(solid, values): (&DrawnSolid, &[f64; Self::VALUES_PER_SOLID])| {
+            let shape = solid.kind.sized(std::array::from_fn(|axis| values[axis].max(Self::MIN_SIZE)));
+            let position = Vec3(std::array::from_fn(|axis| values[3 + axis]));
+            Solid::new(shape, position, Mat3::from_fn(|row, column| values[6 + 3 * row + column]), solid.part.into())
         };
         let solids = self.solids.iter().zip(values.as_chunks().0).map(solid).collect();
         let is_sound = values.iter().all(|value| value.abs() < DIVERGED);

@@ -54,3 +54,8 @@ pub fn mismatches(name: &str, task: &dyn Task, mut step: impl FnMut(&[f32], &[f3
     }
     failures
 }
+
+/// The built-in tasks that are Gymnasium's, whose names end in a version.
+pub fn tasks() -> impl Iterator<Item = &'static str> {
+    fdual_envs::names().filter(|name| name.contains("-v"))
+}

@@ -71,8 +71,8 @@ impl Accounts {
         [self.ended, self.blown, self.blown_value].into_iter().for_each(|place| io.clear(place));
     }
 
-    /// Enters a step, and returns the episode's discounted return up to it.
-    pub fn enter(&self, io: &mut Io, transition: &Transition, discount: Expr) -> Expr {
+    /// Enters a step, and returns the discounted sum of the episode's shaped rewards up to it.
+    pub fn enter(&self, io: &mut Io, transition: &Transition, shaped_reward: Expr, discount: Expr) -> Expr {
         let ended = transition.ended();
         let whole = Mask(io.load(self.whole));
         let counts = ended & whole & !transition.diverged;
@@ -92,7 +92,7 @@ impl Accounts {
         io.add(self.diverged, transition.diverged.0);
         replace_if(io, transition.diverged, self.blown_value, transition.blown_value);
 
-        let (total, carried) = discounted_return(io.load(self.discounted_return), transition.reward, discount, ended);
+        let (total, carried) = discounted_return(io.load(self.discounted_return), shaped_reward, discount, ended);
         io.store(self.discounted_return, carried);
         total
     }

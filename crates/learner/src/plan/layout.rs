@@ -7,6 +7,7 @@ use fdual_scalar::{Expr, Mask};
 
 use super::accounts::Accounts;
 use super::normaliser::NormaliserPlaces;
+use super::shaping::Shaping;
 use crate::episodes::{Episodes, Seed};
 use crate::recording::RecordingPlaces;
 use crate::settings::{Criterion, CriticForm, Settings};
@@ -24,6 +25,7 @@ pub(crate) struct Layout {
     pub normaliser: NormaliserPlaces,
     pub feed: Feed,
     pub accounts: Accounts,
+    pub shaping: Shaping,
     /// The factor by which the learning rate has been adapted so far, where it is adapted.
     pub rate_adaptation: Option<Place>,
     pub mean_actions: Place,
@@ -169,7 +171,7 @@ impl SourceShape {
 }
 
 impl Layout {
-    pub fn new(memory: &mut Memory, source: SourceShape, settings: &Settings) -> Self {
+    pub fn new(memory: &mut Memory, source: SourceShape, settings: &Settings, shaping: Shaping) -> Self {
         let envs = settings.envs;
         let actions = source.action_bounds.len();
         let observations = source.observations.total();
@@ -188,6 +190,7 @@ impl Layout {
             },
             accounts: Accounts::new(memory, envs, source.task.as_ref().map_or(&[], |task| &task.terms)),
             rate_adaptation: settings.target_kl.map(|_| memory.declare("rate_adaptation", Shape::ONE, Lifetime::Saved)),
+            shaping,
             seed: Seed::new(memory),
             scalars: Scalars::new(memory),
             mean_actions: memory.declare("mean_actions", Shape::row(actions).for_lanes(envs), Lifetime::Scratch),

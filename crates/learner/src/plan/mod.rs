@@ -10,6 +10,7 @@ mod measures;
 mod normaliser;
 mod report;
 mod rollout;
+mod shaping;
 mod stepping;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ pub(crate) use self::evaluation::EvaluationPlan;
 pub(crate) use self::layout::{Feed, Layout, layer_function};
 pub(crate) use self::report::Report;
 use self::report::ReportBuilder;
+pub(crate) use self::shaping::Shaping;
 use self::stepping::Stepper;
 use crate::settings::Settings;
 use crate::source::Source;

@@ -121,12 +121,13 @@ fn record(io: &mut Io, criterion: Criterion, layout: &Layout, taken: &TakenStep)
         }
     };
     layout.normaliser.store_normalised(io, batch.final_inputs, &successor, layout.source.observations.of_critic());
-    io.store(batch.reward, transition.reward);
+    let shaped_reward = layout.shaping.reward(transition);
+    io.store(batch.reward, shaped_reward);
     io.store(batch.terminated, terminated.0);
     io.store(batch.truncated, transition.truncated.0);
 
     let discount = io.load(layout.scalars.discount);
-    let discounted_return = layout.accounts.enter(io, transition, discount);
+    let discounted_return = layout.accounts.enter(io, transition, shaped_reward, discount);
     layout.normaliser.add_step(io, observations, discounted_return);
 }
 

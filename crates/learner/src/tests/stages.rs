@@ -17,7 +17,7 @@ use crate::{Algorithm, Device, Learner, LearnerError, Settings};
 fn single_steps_on_the_gpu_match_gymnasium() {
     const LANES: usize = 1000;
     let Some(device) = gpu() else { return };
-    for name in fdual_envs::names() {
+    for name in oracle::tasks() {
         let task = fdual_envs::make(name).unwrap();
         let mut memory = Memory::default();
         let mut rows = |name, width, lifetime| memory.declare(name, Shape::row(width).for_lanes(LANES), lifetime);

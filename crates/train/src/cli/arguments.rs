@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
+use super::render::Render;
 use super::studies::{Compare, Tune};
 use super::tabular::TabularRun;
 use crate::Which;
@@ -108,18 +109,7 @@ pub enum Command {
         onnx: PathBuf,
     },
     /// Draw an episode of a run's policy
-    Render {
-        #[command(flatten)]
-        policy: Policy,
-        #[arg(long, value_name = "FILE", value_parser = path())]
-        gif: PathBuf,
-        /// The seed of the episode's start [default: the run's]
-        #[arg(long, value_name = "S", allow_hyphen_values = true)]
-        seed: Option<String>,
-        /// Draw no more of the episode than this
-        #[arg(long, default_value_t = 60.0, value_parser = positive_seconds)]
-        seconds: f64,
-    },
+    Render(Render),
     /// Train algorithms on tasks over several seeds, and report which is ahead
     Compare(Compare),
     /// Search for a task's settings, and write them as a config
@@ -159,13 +149,9 @@ pub fn seed_count(text: &str) -> Result<u64, &'static str> {
     text.parse().ok().filter(|count| (1..=10_000).contains(count)).ok_or("must be from 1 to 10000")
 }
 
-fn task_option(text: &str) -> Result<String, &'static str> {
+pub fn task_option(text: &str) -> Result<String, &'static str> {
     let is_option = key_of(text).strip_prefix("env.").is_some_and(|option| option != "name");
     is_option.then(|| text.into()).ok_or("only the task's options, whose keys start with `env.`, have an effect here")
-}
-
-fn positive_seconds(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|seconds| (1e-3..=1000.0).contains(seconds)).ok_or("must be from 0.001 to 1000")
 }
 
 /// The flags that were given, as `key=value`.

@@ -3,6 +3,7 @@
 mod arguments;
 mod devices;
 mod output;
+mod render;
 mod studies;
 mod tabular;
 mod terminal;
@@ -56,12 +57,7 @@ fn dispatch(started: Instant, cli: Cli, host: MaybeHost) -> Result<()> {
             write_output(&onnx, OutputKind::Onnx, &graph)?;
             Ok(writeln!(stdout(), "Saved {}", onnx.display())?)
         }
-        Command::Render { policy, gif, seed, seconds } => {
-            let run = SavedRun::open_hosted(&policy.run, &assignments([("seed", &seed)]), host)?;
-            let (scenes, earned) = run.play(policy.which(), seconds)?;
-            write_output(&gif, OutputKind::Gif, &fdual_render::gif(&scenes))?;
-            Ok(writeln!(stdout(), "Saved {}: {} steps with a return of {earned:.1}", gif.display(), scenes.len())?)
-        }
+        Command::Render(flags) => render::render(flags, host),
         Command::Compare(flags) => studies::compare(flags, host),
         Command::Tune(flags) => studies::tune(flags, host),
         Command::Tabular(run) => tabular::run(&run),

@@ -12,6 +12,7 @@ use fdual_model::replace_file;
 pub enum OutputKind {
     Onnx,
     Gif,
+    Mp4,
 }
 
 impl OutputKind {
@@ -20,6 +21,7 @@ impl OutputKind {
             // Protocol buffers: field 1 is the small number `ir_version`, and one of the fields 2 to 8 follows.
             Self::Onnx => matches!(bytes, [0x08, 1..=0x7f, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..]),
             Self::Gif => bytes.starts_with(b"GIF8"),
+            Self::Mp4 => bytes.ends_with(b"ftyp"),
         }
     }
 }
@@ -37,7 +39,7 @@ pub fn write_output(path: &Path, kind: OutputKind, bytes: &[u8]) -> Result<()> {
     }
     let mut start = Vec::new();
     if path.is_file() {
-        File::open(path).and_then(|file| file.take(4).read_to_end(&mut start)).with_context(unwritable)?;
+        File::open(path).and_then(|file| file.take(8).read_to_end(&mut start)).with_context(unwritable)?;
     }
     ensure!(
         path.is_file() && (start.is_empty() || kind.starts(&start)),

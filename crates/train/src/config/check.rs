@@ -68,6 +68,7 @@ impl Config {
         within("objective.gamma", objective.gamma, 0.0..=1.0)?;
         within("objective.gae_lambda", objective.gae_lambda, 0.0..=1.0)?;
         within("objective.entropy_bonus", objective.entropy_bonus, 0.0..=10.0)?;
+        self.shaping.iter().try_for_each(|(term, &weight)| within(&format!("shaping.{term}"), weight, -1e6..=1e6))?;
         within("plan.knots", self.plan.knots.0, 2..=MAX_COUNT)?;
         within("checkpoint.seconds", self.checkpoint.seconds, 0.0..=1e9)?;
         within("eval.episodes", eval.episodes.0, 1..=MAX_COUNT)?;

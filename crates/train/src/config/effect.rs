@@ -28,7 +28,9 @@ impl Config {
             }
             "model.log_std" => return None,
             "rollout.steps" | "eval.episodes" => &[Fdual, Ppo, Msa, A2c],
-            _ if matches!(key.split_once('.'), Some(("model" | "update" | "objective", _))) => &[Fdual, Ppo, Msa, A2c],
+            _ if matches!(key.split_once('.'), Some(("model" | "update" | "objective" | "shaping", _))) => {
+                &[Fdual, Ppo, Msa, A2c]
+            }
             _ => return None,
         };
         (!users.contains(&self.algo)).then(|| format!("{} does not use it", self.algo.name()))

@@ -67,6 +67,9 @@ pub struct Config {
     pub update: Update,
     pub model: Model,
     pub objective: Objective,
+    /// The weight of each named term in the reward that is learnt from.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub shaping: BTreeMap<String, f64>,
     pub plan: Plan,
     pub eval: Eval,
     pub checkpoint: Checkpoint,
@@ -261,6 +264,7 @@ impl Config {
             minibatches: self.update.minibatches.into(),
             gae: Gae { discount: objective.gamma, trace_decay: objective.gae_lambda },
             entropy_bonus: objective.entropy_bonus,
+            shaping: self.shaping.clone(),
             max_gradient_norm: self.update.max_gradient_norm,
             target_kl: (self.update.schedule == Schedule::Adaptive).then_some(self.update.target_kl),
             evaluation_episodes: self.eval.episodes.into(),

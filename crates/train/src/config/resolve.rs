@@ -82,7 +82,7 @@ fn config_of(built_in: &[Layer], given: &[Layer], is_hosted: bool) -> Result<Con
 fn check_keys(given: &[Layer], defaults: &Layer) -> Result<(), ConfigError> {
     let mut known: Vec<&str> = defaults.keys().map(without_section).collect();
     known.extend(ALTERNATIVES.iter().chain(&OPTIONAL).chain(&NAME_LISTS));
-    let is_known = |key: &str| known.contains(&key) || key.starts_with("env.");
+    let is_known = |key: &str| known.contains(&key) || key.starts_with("env.") || key.starts_with("shaping.");
     let Some(key) = given.iter().flat_map(Layer::keys).find(|key| !is_known(without_section(key))) else {
         return Ok(());
     };

@@ -7,7 +7,7 @@ use fdual_model::Architecture;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 
-use super::{Host, HostEnvs, ObservationKeys, check_spaces};
+use super::{Host, HostEnvs, HostShape, ObservationKeys, check_spaces};
 use crate::config::Config;
 use crate::error::TrainError;
 
@@ -39,6 +39,14 @@ pub(crate) fn evaluate(
     play(envs.as_mut(), controller, config.eval.episodes.into(), config.seed)
 }
 
+/// Refuses a policy for other sizes of observation or action.
+pub(super) fn check_policy(shape: &HostShape, controller: &Controller) -> Result<(), LearnerError> {
+    let found = controller.architecture().clone();
+    let expected =
+        Architecture::new(shape.observations.policy, found.hidden(), shape.action_space.size(), found.nonlinearity);
+    if found == expected { Ok(()) } else { Err(LearnerError::Shape { what: "policy", found, expected }) }
+}
+
 /// Plays so many episodes. Only each environment's first episode of a round counts, since taking the first to finish would favour short ones.
 pub(super) fn play(
     envs: &mut dyn HostEnvs,
@@ -48,12 +56,7 @@ pub(super) fn play(
 ) -> Result<Evaluation, TrainError> {
     let shape = envs.shape().clone();
     let mut seeds = Xoshiro256PlusPlus::seed_from_u64(!seed);
-    let found = controller.architecture().clone();
-    let expected =
-        Architecture::new(shape.observations.policy, found.hidden(), shape.action_space.size(), found.nonlinearity);
-    if found != expected {
-        return Err(LearnerError::Shape { what: "policy", found, expected }.into());
-    }
+    check_policy(&shape, controller)?;
     let width = shape.observations.total();
     let mut played = vec![PlayedEpisode::default(); episodes];
     for round in played.chunks_mut(shape.count) {

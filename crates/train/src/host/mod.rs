@@ -2,6 +2,7 @@
 
 mod collector;
 mod evaluation;
+mod filming;
 mod info;
 mod method;
 mod stagger;
@@ -11,8 +12,10 @@ use std::path::Path;
 
 use fdual_envs::{BoxSpace, RecordedTask};
 use fdual_learner::Observations;
+use fdual_render::Size;
 
 pub(crate) use self::evaluation::evaluate;
+pub(crate) use self::filming::film;
 pub use self::info::InfoEntry;
 pub(crate) use self::method::Hosted;
 use crate::config::{Config, Env};
@@ -114,6 +117,15 @@ pub struct HostStep {
     pub info: Vec<InfoEntry>,
 }
 
+/// How an environment looks at one moment.
+pub struct Picture {
+    /// Three bytes for each pixel, by rows.
+    pub rgb: Vec<u8>,
+    pub size: Size,
+    /// The seconds that a step stands for.
+    pub step_seconds: f64,
+}
+
 /// Environments that reset themselves when an episode ends.
 pub trait HostEnvs: Send {
     fn shape(&self) -> &HostShape;
@@ -126,4 +138,9 @@ pub trait HostEnvs: Send {
     /// Starts new episodes at least where `which` is true, marks any others that had to start too, and returns every
     /// environment's observation.
     fn restart(&mut self, which: &mut [bool]) -> Result<Vec<f32>, HostError>;
+
+    /// Draws the first environment, which was opened with the option `render_mode = "rgb_array"`.
+    fn picture(&mut self) -> Result<Picture, HostError> {
+        Err("this environment cannot be drawn".into())
+    }
 }

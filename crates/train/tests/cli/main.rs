@@ -4,6 +4,7 @@ mod bad_input;
 mod blow_ups;
 mod examples;
 mod fuzzing;
+mod locomotion;
 mod lost_work;
 mod models;
 mod policies;

@@ -59,6 +59,7 @@ impl Default for Description {
             height_fields: Vec::new(),
             keyframes: Vec::new(),
             sensors: Vec::new(),
+            visuals: Vec::new(),
         }
     }
 }

@@ -4,6 +4,7 @@ mod coupling;
 mod methods;
 mod outermost;
 mod sensor;
+mod visual;
 
 use std::sync::Arc;
 
@@ -11,6 +12,8 @@ pub use self::coupling::{Anchor, Coordinate, Equality, EqualityKind, Pair, Tendo
 pub use self::sensor::{
     ContactField, ContactSensor, ContactSide, FrameQuantity, Measurement, Object, Reduction, Sensor,
 };
+pub(crate) use self::visual::Scaling;
+pub use self::visual::{Form, MeshSource, Visual};
 use crate::mesh::{HeightField, Hull};
 
 /// A tree of bodies, the actuators that drive it and the world that it is in.
@@ -37,6 +40,7 @@ pub struct Description {
     pub height_fields: Vec<Arc<HeightField>>,
     pub keyframes: Vec<Keyframe>,
     pub sensors: Vec<Sensor>,
+    pub visuals: Vec<Visual>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -14,8 +14,8 @@ pub(crate) use self::inertia::{InertiaRule, MeshMass};
 use crate::algebra::Vec3;
 
 /// A surface as its file gives it.
-#[derive(Clone, Debug)]
-pub(crate) struct Triangles {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Triangles {
     pub vertices: Vec<Vec3<f64>>,
     /// Each goes round counter-clockwise, seen from outside.
     pub faces: Vec<[usize; 3]>,
@@ -25,17 +25,27 @@ impl Triangles {
     /// The most vertices, and the most triangles, of one mesh.
     const MAX_SIZE: usize = 600_000;
 
-    /// An error is why this is no mesh.
-    pub fn check(&self) -> Result<(), String> {
+    /// This surface, or the hull of its vertices if it has no faces. An error is why it is no mesh.
+    pub(crate) fn completed(self) -> Result<Self, String> {
         if self.vertices.len().max(self.faces.len()) > Self::MAX_SIZE {
             Err(format!("it is past the limit of {} vertices and as many triangles", Self::MAX_SIZE))
         } else if self.vertices.len() < 4 {
             Err("it needs a `file`, or at least 4 vertices".into())
         } else if self.vertices.iter().any(|vertex| !vertex.length().is_finite()) {
             Err("a vertex of it is not finite".into())
+        } else if self.faces.is_empty() {
+            convex_hull(&self.vertices)
         } else {
-            Ok(())
+            Ok(self)
         }
+    }
+
+    /// The least and the greatest corner of the box that holds it.
+    pub fn bounds(&self) -> [Vec3<f64>; 2] {
+        [f64::min, f64::max].map(|pick| {
+            let further = |a: Vec3<f64>, b: Vec3<f64>| Vec3([0, 1, 2].map(|axis| pick(a[axis], b[axis])));
+            self.vertices.iter().copied().reduce(further).unwrap_or(Vec3::zero())
+        })
     }
 
     fn corners(&self) -> impl Iterator<Item = [Vec3<f64>; 3]> {
@@ -44,7 +54,8 @@ impl Triangles {
 
     /// This surface after an affine map. One that mirrors turns the triangles round, so that they still face outwards.
     pub fn mapped(&self, map: impl Fn(Vec3<f64>) -> Vec3<f64>) -> Self {
-        let faces = self.faces.iter().map(|&[a, b, c]| if mirrors(&map) { [a, c, b] } else { [a, b, c] });
+        let is_mirrored = mirrors(&map);
+        let faces = self.faces.iter().map(|&[a, b, c]| if is_mirrored { [a, c, b] } else { [a, b, c] });
         Self { faces: faces.collect(), vertices: self.vertices.iter().copied().map(&map).collect() }
     }
 }
@@ -73,6 +84,26 @@ impl HeightField {
 
     pub fn rows(&self) -> usize {
         self.heights.len() / self.columns
+    }
+
+    /// Its top.
+    pub fn triangles(&self) -> Triangles {
+        let [along_x, along_y] = self.spacing();
+        let vertex = |(index, &height): (usize, &f64)| {
+            let x = (index % self.columns) as f64 * along_x - self.half_sizes[0];
+            Vec3([x, (index / self.columns) as f64 * along_y - self.half_sizes[1], height])
+        };
+        let cells = (0..self.heights.len() - self.columns).filter(|corner| (corner + 1) % self.columns != 0);
+        let halves = |corner| {
+            [
+                [corner, corner + 1, corner + self.columns + 1],
+                [corner, corner + self.columns + 1, corner + self.columns],
+            ]
+        };
+        Triangles {
+            vertices: self.heights.iter().enumerate().map(vertex).collect(),
+            faces: cells.flat_map(halves).collect(),
+        }
     }
 
     pub(crate) fn is_grid(&self) -> bool {

@@ -28,7 +28,7 @@ pub(super) struct WrittenGeom<'a> {
     weighs: bool,
 }
 
-fn kind_of<'a>(given: &Attributes<'a>) -> &'a str {
+pub(super) fn kind_of<'a>(given: &Attributes<'a>) -> &'a str {
     given.find("type").map_or("sphere", |(_, kind)| kind)
 }
 
@@ -55,6 +55,7 @@ fn primitive(given: &Attributes, size: [f64; 3]) -> Result<Shape, ModelError> {
 impl<'a> Reader<'a> {
     pub(super) fn read_geom(&mut self, element: &'a Element, scope: &Scope<'a>) -> Result<(), ModelError> {
         let given = self.classes.apply(element, "geom", scope.class)?;
+        self.read_visual(&given, scope);
         // A negative mask stands for its two's complement.
         let mask = |name| given.number(name, 1.0).map(|bits| bits as i64 as u32);
         let masks = Masks { contype: mask("contype")?, conaffinity: mask("conaffinity")? };
@@ -113,17 +114,28 @@ impl<'a> Reader<'a> {
     ) -> Result<(Shape, Pose), ModelError> {
         let element = given.element();
         let kind = kind_of(given);
+        if given.exactly::<6>("fromto")?.is_some() {
+            if ["plane", "sphere"].contains(&kind) {
+                self.faults.invalid(element.error(format!("a {kind} cannot have `fromto`")));
+            } else if self.pose(given)?.0 != [0.0; 3] {
+                self.faults.invalid(element.error("it may have `pos` or `fromto`, but not both"));
+            }
+        }
+        self.primitive_and_pose(given, default_size)
+    }
+
+    /// [`Reader::shape_and_pose`], which passes over a `fromto` that MuJoCo would refuse.
+    pub(super) fn primitive_and_pose(
+        &self,
+        given: &Attributes,
+        default_size: f64,
+    ) -> Result<(Shape, Pose), ModelError> {
         let mut size = given.leading("size", [default_size; 3])?;
         let mut pose = self.pose(given)?;
         if let Some([a, b, c, d, e, f]) = given.exactly("fromto")? {
-            if ["plane", "sphere"].contains(&kind) {
-                self.faults.invalid(element.error(format!("a {kind} cannot have `fromto`")));
-            } else if pose.0 != [0.0; 3] {
-                self.faults.invalid(element.error("it may have `pos` or `fromto`, but not both"));
-            }
             let (position, orientation, half_length) = span([a, b, c], [d, e, f]);
             pose = (position, orientation);
-            size = match kind {
+            size = match kind_of(given) {
                 "box" | "ellipsoid" => [size[0], size[0], half_length],
                 _ => [size[0], half_length, 0.0],
             };

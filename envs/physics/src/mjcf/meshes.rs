@@ -11,7 +11,7 @@ use super::defaults::Classes;
 use super::tree::Element;
 use crate::algebra::{Mat3, Vec3};
 use crate::compile::ModelError;
-use crate::description::{Shape, UPRIGHT};
+use crate::description::{MeshSource, Scaling, Shape, UPRIGHT};
 use crate::mesh::{Hull, InertiaRule, MeshMass, Triangles, convex_hull, read_triangles};
 use crate::rotation::product;
 
@@ -40,13 +40,6 @@ pub(super) struct Mesh<'a> {
     hull: Option<usize>,
 }
 
-/// The map from a file's coordinates to the model's: `refpos`, `refquat` and `scale`.
-#[derive(Clone, Copy)]
-struct Scaling {
-    origin: Vec3<f64>,
-    matrix: Mat3<f64>,
-}
-
 impl Scaling {
     fn read(given: &Attributes) -> Result<Self, ModelError> {
         let orientation = given.exactly("refquat")?.unwrap_or(UPRIGHT);
@@ -56,10 +49,6 @@ impl Scaling {
         }
         let matrix = Mat3::diagonal(scale) * Mat3::from_quaternion(orientation).transpose();
         Ok(Self { origin: Vec3(given.exactly("refpos")?.unwrap_or_default()), matrix })
-    }
-
-    fn apply(self, vertex: Vec3<f64>) -> Vec3<f64> {
-        self.matrix * (vertex - self.origin)
     }
 }
 
@@ -81,25 +70,17 @@ fn written_triangles(given: &Attributes) -> Result<Triangles, ModelError> {
 }
 
 impl<'a> Mesh<'a> {
-    fn new(given: Attributes<'a>, mut surface: Triangles) -> Result<Self, ModelError> {
+    fn new(given: Attributes<'a>, surface: Triangles) -> Result<Self, ModelError> {
         let element = given.element();
         let fault = |reason| element.error(reason);
-        surface.check().map_err(fault)?;
-        if surface.faces.is_empty() {
-            surface = convex_hull(&surface.vertices).map_err(fault)?;
-        }
+        let surface = surface.completed().map_err(fault)?;
         let scaling = Scaling::read(&given)?;
         let scaled = surface.mapped(|vertex| scaling.apply(vertex));
         let rule = given.choice("inertia", &INERTIA_RULES, InertiaRule::Legacy)?;
         let filled = if rule == InertiaRule::Convex { &convex_hull(&scaled.vertices).map_err(fault)? } else { &scaled };
         let mass = MeshMass::new(&scaled, filled, rule).map_err(fault)?;
 
-        let centred = scaled.vertices.iter().map(|&vertex| mass.centred(vertex));
-        let extreme = |pick: fn(f64, f64) -> f64| {
-            let further = |a: Vec3<f64>, b: Vec3<f64>| Vec3([0, 1, 2].map(|axis| pick(a[axis], b[axis])));
-            centred.clone().reduce(further).unwrap_or(Vec3::zero())
-        };
-        let bounds = [extreme(f64::min), extreme(f64::max)];
+        let bounds = scaled.mapped(|vertex| mass.centred(vertex)).bounds();
         Ok(Self { given, vertices: surface.vertices, scaling, mass, bounds, hull: None })
     }
 
@@ -163,10 +144,7 @@ impl<'a> Reader<'a> {
     pub(super) fn mesh(&mut self, geom: &Attributes<'a>, needs_hull: bool) -> Result<&Mesh<'a>, ModelError> {
         let (_, name) = geom.find("mesh").ok_or_else(|| geom.element().error("it needs a `mesh`"))?;
         if !self.meshes.contains_key(name) {
-            let is_named = |asset: &&Element| asset.name == "mesh" && asset_name(asset) == name;
-            let asset = self.root.within("asset").find(is_named);
-            let mesh =
-                self.read_mesh(asset.ok_or_else(|| geom.element().error(format!("there is no mesh `{name}`")))?)?;
+            let mesh = self.read_mesh(self.mesh_asset(geom)?)?;
             self.meshes.insert(name, mesh);
         }
         let mesh = self.meshes.get_mut(name).expect("it has been read");
@@ -181,6 +159,22 @@ impl<'a> Reader<'a> {
             hulls.push(Arc::new(hull));
         }
         Ok(mesh)
+    }
+
+    /// The asset that a geom's `mesh` names.
+    pub(super) fn mesh_asset(&self, geom: &Attributes) -> Result<&'a Element, ModelError> {
+        let name = geom.find("mesh").map_or("", |(_, name)| name);
+        let asset = self.root.within("asset").find(|asset| asset.name == "mesh" && asset_name(asset) == name);
+        asset.ok_or_else(|| geom.element().error(format!("there is no mesh `{name}`")))
+    }
+
+    pub(super) fn mesh_source(&self, asset: &'a Element) -> Result<MeshSource, ModelError> {
+        let given = self.classes.apply(asset, "mesh", Classes::MAIN)?;
+        Ok(MeshSource {
+            file: self.locations.file_of(asset),
+            written: written_triangles(&given)?,
+            scaling: Scaling::read(&given)?,
+        })
     }
 
     fn read_mesh(&self, asset: &'a Element) -> Result<Mesh<'a>, ModelError> {

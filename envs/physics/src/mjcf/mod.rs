@@ -20,6 +20,7 @@ mod sensors;
 mod settings;
 mod tendons;
 mod tree;
+mod visuals;
 
 use std::path::Path;
 

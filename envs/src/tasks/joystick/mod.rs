@@ -1,6 +1,7 @@
 //! A legged robot follows commands of velocity. docs/locomotion.md describes the task and its options.
 
 mod anatomy;
+mod arrows;
 mod briefing;
 mod commands;
 mod moment;
@@ -318,8 +319,10 @@ impl Task for Joystick {
     }
 
     fn scene(&self, state: &[f64]) -> Option<Scene> {
-        let Walk { physical, .. } = self.unpack(state);
-        Some(self.robot.scene(&physical, true))
+        let Walk { physical, command, .. } = self.unpack(state);
+        let mut scene = self.robot.scene(&physical, true);
+        self.draw_command(&mut scene, &physical, command);
+        Some(scene)
     }
 
     fn state_size(&self) -> usize {
