@@ -1,4 +1,5 @@
-//! Takes the measurements that the Python scripts beside it ask for. Each line of input is a job, and gets a line of JSON.
+//! Takes the measurements that the Python scripts beside it ask for. Each line of input is a job, and gets a line of
+//! JSON.
 //!
 //!     echo "loop Hopper-v5 device=cpu rollout.envs=128" | cargo bench --bench measure
 //!

@@ -6,7 +6,8 @@ use crate::episode::Episode;
 use crate::shape::TaskShape;
 use crate::task::Task;
 
-/// One environment's part in a call. Its random numbers follow from these three, so a seed starts alike on every device.
+/// One environment's part in a call. Its random numbers follow from these three, so a seed starts alike on every
+/// device.
 #[derive(Clone, Copy)]
 pub struct Call {
     pub seed: Key,

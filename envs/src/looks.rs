@@ -38,7 +38,8 @@ impl Robot {
         Scene { solids: solids.collect(), travels, seconds: self.step_seconds() }
     }
 
-    /// A body's visuals and its terrain, in its own frame. One that has no visual to draw shows the geoms that are simulated.
+    /// A body's visuals and its terrain, in its own frame. One that has no visual to draw shows the geoms that are
+    /// simulated.
     fn solids_of(&self, body: usize, part: usize) -> Vec<Solid> {
         let description = &self.description;
         let visuals = description.visuals.iter().filter(|visual| visual.body == body);

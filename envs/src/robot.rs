@@ -35,8 +35,8 @@ pub struct Robot {
     /// How many steps of the physics one step of the task takes.
     pub frame_skip: usize,
     pub max_episode_steps: u32,
-    /// How far from [`Robot::rest`] the actions of [`Robot::with_rules`] may put a position servo's target. With none, they span
-    /// its control range.
+    /// How far from [`Robot::rest`] the actions of [`Robot::with_rules`] may put a position servo's target. With none,
+    /// they span its control range.
     pub action_scale: Option<f64>,
     /// The range of each factor of a [`Variation`], in its order.
     pub(crate) factors: Ranges,
@@ -53,7 +53,8 @@ impl Robot {
     }
 
     /// The robot of the option `xml_file`, under the options that the built-in robots share: `keyframe`, `frame_skip`,
-    /// `max_episode_steps`, `contact_slots`, `mass_range`, `friction_range` and `gain_range`. Those that are missing are added.
+    /// `max_episode_steps`, `contact_slots`, `mass_range`, `friction_range` and `gain_range`. Those that are missing
+    /// are added.
     pub fn from_options(table: &mut Table) -> Result<Self, EnvError> {
         let mut options = Options::new(table, false);
         let description = Self::read_file(&mut options)?.ok_or_else(Self::needs_file)?;
@@ -133,7 +134,8 @@ impl Robot {
         })
     }
 
-    /// This robot with an edited description, such as one with more sensors. It must keep its bodies, joints and actuators.
+    /// This robot with an edited description, such as one with more sensors. It must keep its bodies, joints and
+    /// actuators.
     pub fn with_description(self, description: Description) -> Result<Self, EnvError> {
         let model = Model::new(&description)?;
         let sizes =
@@ -195,7 +197,8 @@ impl Robot {
         self.model.forward(state, drive)
     }
 
-    /// The part that each body is drawn as. One with a joint starts a new part, and the others belong to their parent's.
+    /// The part that each body is drawn as. One with a joint starts a new part, and the others belong to their
+    /// parent's.
     pub fn parts(&self) -> Vec<usize> {
         let mut parts = vec![0];
         for body in &self.description.bodies[1..] {

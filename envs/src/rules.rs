@@ -3,8 +3,8 @@
 use fdual_physics::{Derived, State};
 use fdual_scalar::{Expr, Mask, Random};
 
-/// How a [`Robot`](crate::Robot) starts, what it observes, what it earns, and when it has failed. Only the reward has no
-/// default.
+/// How a [`Robot`](crate::Robot) starts, what it observes, what it earns, and when it has failed. Only the reward has
+/// no default.
 ///
 /// MuJoCo's derived quantities, such as positions of bodies and contact forces, lag one physics step behind `qpos` and
 /// `qvel`, and cannot be had again from those. So the rules take the *readings* that they need after each step.
@@ -50,7 +50,8 @@ pub struct RobotStep<'a> {
     pub readings: &'a [Expr],
     /// The control of each actuator.
     pub action: &'a [Expr],
-    /// The sum of the controls' squares. Under an [action scale](crate::Robot::action_scale), a servo's counts from its rest.
+    /// The sum of the controls' squares. Under an [action scale](crate::Robot::action_scale), a servo's counts from its
+    /// rest.
     pub effort: Expr,
     pub after: &'a State<Expr>,
     pub derived: &'a Derived<Expr>,

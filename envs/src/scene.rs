@@ -38,7 +38,8 @@ impl Solid {
         Self::new(Self::drawn_shape(geom.shape), Vec3(geom.position), Mat3::from_quaternion(geom.orientation), part)
     }
 
-    /// What stands for a shape whose triangles are not at hand: a box with a mesh's inertia, or a plane for a height field.
+    /// What stands for a shape whose triangles are not at hand: a box with a mesh's inertia, or a plane for a height
+    /// field.
     pub fn drawn_shape(shape: Shape) -> Shape {
         match shape {
             Shape::Mesh { moments, .. } => Shape::with_moments(moments),

@@ -1,6 +1,7 @@
 //! A robot and its rules as a task.
 //!
-//! A state is `qpos`, `qvel`, the activations, the poses of mocap bodies, the factors that are randomised, and the rules' readings.
+//! A state is `qpos`, `qvel`, the activations, the poses of mocap bodies, the factors that are randomised, and the
+//! rules' readings.
 
 use fdual_physics::State;
 use fdual_scalar::{Expr, Key, Random, Scalar, State as _, sum, try_trace};

@@ -120,13 +120,14 @@ impl VectorEnv {
         self.rows(self.shape.state + 1, self.observation_space.size())
     }
 
-    /// Takes a step. Actions reach the task as given, as in Gymnasium: MuJoCo tasks clip the force but charge for the whole action.
+    /// Takes a step. Actions reach the task as given, as in Gymnasium: MuJoCo tasks clip the force but charge for the
+    /// whole action.
     pub fn step(&mut self, actions: &[f32]) -> Result<VectorStep, EnvError> {
         self.step_unless(actions, &[])
     }
 
-    /// Takes a step, except where `waiting` is true: such an environment only shows its observation. After the end of an episode,
-    /// that gives Gymnasium's `NEXT_STEP` mode.
+    /// Takes a step, except where `waiting` is true: such an environment only shows its observation. After the end of
+    /// an episode, that gives Gymnasium's `NEXT_STEP` mode.
     pub fn step_unless(&mut self, actions: &[f32], waiting: &[bool]) -> Result<VectorStep, EnvError> {
         let episode = self.shape.state + 1;
         let width = self.action_space.size();
@@ -147,8 +148,8 @@ impl VectorEnv {
         self.rows(0, self.shape.settable)
     }
 
-    /// The settable part of the state that the latest step led to, before any reset. There is none unless the latest call
-    /// was a step.
+    /// The settable part of the state that the latest step led to, before any reset. There is none unless the latest
+    /// call was a step.
     pub fn final_states(&self) -> Option<Vec<f32>> {
         let has_stepped = self.blocks.first()?.len() == self.step.outputs();
         has_stepped.then(|| self.rows(self.step.outputs() - self.shape.settable, self.shape.settable))

@@ -188,7 +188,7 @@ class HostEnvs:
         env = self.members[0]
         frame = np.asarray(env.render())
         if frame.dtype != np.uint8 or frame.shape[2:] != (3,) or not 0 < min(frame.shape) <= max(frame.shape) <= 4096:
-            raise ValueError("the environment's `render` must return a uint8 array of height × width × 3, up to 4096")
+            raise ValueError("the environment's `render` must return uint8 of shape (height, width, 3), up to 4096")
         return frame.tobytes(), frame.shape[0], frame.shape[1], 1 / (env.metadata.get("render_fps") or USUAL_FPS)
 
     def close(self) -> None:

@@ -22,13 +22,14 @@ KEYFRAMES = {"go1": "home", "g1": "knees_bent"}
 IMUS = {"go1": "imu", "g1": "imu_in_pelvis"}
 
 
-def converged_assets(robot, folder):
-    """A copy of Playground's files whose solver runs to the end, as ours does."""
+def edited_assets(robot, iterations, folder):
+    """A copy of Playground's files whose solver takes so many iterations, each with an exact line search."""
     assets = folder / "mujoco/playground/assets"
     xmls = shutil.copytree(scene(robot).parent, assets / LOCOMOTION / robot / "xmls")
     (assets / "mujoco_menagerie").symlink_to(asset(f"mujoco_menagerie/unitree_{robot}").parent)
     for file in xmls.glob("*.xml"):
-        file.write_text(re.sub(r'iterations="\d+"', 'iterations="100"', file.read_text()))
+        solver = f'iterations="{iterations or 100}" ls_iterations="100"'
+        file.write_text(re.sub(r'iterations="\d+" ls_iterations="\d+"', solver, file.read_text()))
     return str(folder)
 
 
@@ -50,7 +51,7 @@ class CriticsView(fdual.BuiltInTask):
         return super().observe(state)["critic"]
 
 
-def follow(robot, assets, seed, standing, steps):
+def follow(robot, iterations, assets, seed, standing, steps):
     """Yields EnvPool's observation and `info`, and then ours, for each step of the same actions from the same start."""
     options = {"noise_level": 0.0, "base_path": assets}
     if standing:
@@ -69,7 +70,7 @@ def follow(robot, assets, seed, standing, steps):
         cosine, _, sine, _ = played[1][0]["state"][0, -4:]
         frequency = np.arctan2(sine, cosine) / (2 * np.pi * STEP_SECONDS)
         fixed |= {"xml_file": scene(robot), "gait_frequency_range": [frequency] * 2}
-    ours = fdual.make(CriticsView(TASKS[robot], noise_level=0, command_changes="never", **fixed))
+    ours = fdual.make(CriticsView(TASKS[robot], noise_level=0, command_changes="never", solver_iterations=iterations, **fixed))
     ours.set_state(*first_state(robot, start["state"].shape[1], start["privileged_state"][0]))
     for action, (observation, reward, terminated, _, info) in zip(actions, played, strict=True):
         if terminated[0] or (info["command"][0] != command).any():
@@ -84,13 +85,13 @@ def follow(robot, assets, seed, standing, steps):
         )
 
 
-@pytest.mark.parametrize(("robot", "episodes"), [("go1", 4), ("g1", 3)])
-def test_observations_and_each_reward_term_are_envpools(robot, episodes, tmp_path):
-    assets = converged_assets(robot, tmp_path)
+@pytest.mark.parametrize(("robot", "iterations"), [("go1", 0), ("go1", 1), ("g1", 0), ("g1", 3)])
+def test_observations_and_each_reward_term_are_envpools(robot, iterations, tmp_path):
+    assets = edited_assets(robot, iterations, tmp_path)
     observation_errors, term_errors, seen = [], {}, set()
-    for seed in range(episodes):
+    for seed in range(3):
         standing = robot == "go1" and seed == 0
-        for observation, terms, own_observation, own_terms in follow(robot, assets, seed, standing, steps=25):
+        for observation, terms, own_observation, own_terms in follow(robot, iterations, assets, seed, standing, steps=25):
             observation_errors.append(np.abs(own_observation - observation) / (1 + np.abs(observation)))
             for name, value in terms.items():
                 short = name.removeprefix("reward_")

@@ -1,5 +1,5 @@
-//! Minimises the dual (5). Newton's method finds V and λ at a given η, and a bracketed secant search around it finds the
-//! η that meets ε.
+//! Minimises the dual (5). Newton's method finds V and λ at a given η, and a bracketed secant search around it finds
+//! the η that meets ε.
 
 use fdual_objectives::{Constraint, Divergence, DualProblem, Family};
 

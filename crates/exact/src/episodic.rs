@@ -77,8 +77,8 @@ impl EpisodicReps {
         offsets.column_iter().map(|offset| (offset + &self.mean).data.into()).collect()
     }
 
-    /// Weighted maximum likelihood, in which the old covariance counts for as many samples as there are parameters. That
-    /// keeps it positive definite however few the samples.
+    /// Weighted maximum likelihood, in which the old covariance counts for as many samples as there are parameters.
+    /// That keeps it positive definite however few the samples.
     pub fn tell(&mut self, samples: &[Vec<f64>], returns: &[f64]) -> Result<Solution<Vec<f64>>, ExactError> {
         let size = self.mean.len();
         let count = samples.len();

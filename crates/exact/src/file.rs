@@ -84,7 +84,8 @@ fn located(error: csv::Error, header: &csv::StringRecord) -> ExactError {
 }
 
 impl Mdp {
-    /// Reads the columns `state`, `action`, `next_state`, `probability` and `reward`, under a header in any order or case.
+    /// Reads the columns `state`, `action`, `next_state`, `probability` and `reward`, under a header in any order or
+    /// case.
     pub fn read(path: &Path) -> Result<Self, ExactError> {
         let Sheet { mut reader, header, has_decimal_commas } = Sheet::open(path)?;
         let mut states = Names::default();

@@ -15,8 +15,8 @@ pub enum Fisher {
     Kakade,
 }
 
-/// Each is an advantage less λ: Kakade's under the policy's own values, and the joint one under the values that minimise
-/// the mean squared advantage. A constant may be added in any state.
+/// Each is an advantage less λ: Kakade's under the policy's own values, and the joint one under the values that
+/// minimise the mean squared advantage. A constant may be added in any state.
 pub fn natural_gradient(mdp: &Mdp, old: &Evaluated, fisher: Fisher) -> Vec<f64> {
     let mut advantages = mdp.shifts(&Vector::from_column_slice(&old.values).push(old.gain)) + &mdp.rewards;
     if fisher == Fisher::Joint {

@@ -8,7 +8,8 @@ use crate::episodes::{Episodes, Seed, Stream};
 use crate::error::{LearnerError, within};
 use crate::settings::Settings;
 
-/// What [`fdual_envs::VectorEnv`] is on the CPU, with the same random numbers. A step is one write, one launch and one read.
+/// What [`fdual_envs::VectorEnv`] is on the CPU, with the same random numbers. A step is one write, one launch and one
+/// read.
 pub struct DeviceEnvs {
     executor: Executor,
     shape: TaskShape,

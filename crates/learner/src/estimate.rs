@@ -27,7 +27,7 @@ const UNSPILLED_LENGTH: f64 = 2_000.0;
 const SPILLED_LENGTH: f64 = 13_000.0;
 /// Compiling all kernels takes this long at least, and so much more for the square of the task's length.
 const COMPILE_SECONDS: f64 = 2.5;
-const COMPILE_SECONDS_PER_SQUARED_OPERATION: f64 = 2e-7;
+const COMPILE_SECONDS_PER_SQUARED_OPERATION: f64 = 1e-7;
 /// Kernels are compiled once and cached, so one run is charged this share of that.
 const COMPILE_SHARE: f64 = 0.5;
 

@@ -53,7 +53,8 @@ pub struct PlayedEpisode {
 /// Whole episodes under the mean action.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Evaluation {
-    /// Each episode's return. One that blew up has no more than the worst whole one, so that blowing up never raises a score.
+    /// Each episode's return. One that blew up has no more than the worst whole one, so that blowing up never raises a
+    /// score.
     pub returns: Vec<f32>,
     pub lengths: Vec<f32>,
     pub blow_ups: BlowUps,

@@ -1,8 +1,8 @@
 //! Rollout and update, fused, on the CPU and on the GPU.
 //!
-//! A [`Learner`] turns its [`Settings`] into a *plan*: named buffers, and the sweeps, folds and fit over them that make up
-//! an iteration. `fdual-runtime` runs that work, and knows nothing of what it means. Each algorithm is one file under
-//! `plan/algorithm`.
+//! A [`Learner`] turns its [`Settings`] into a *plan*: named buffers, and the sweeps, folds and fit over them that make
+//! up an iteration. `fdual-runtime` runs that work, and knows nothing of what it means. Each algorithm is one file
+//! under `plan/algorithm`.
 //!
 //! ```
 //! use fdual_learner::{Device, Learner, Settings};

@@ -8,8 +8,8 @@ pub const WEIGHT_BINS: usize = 32;
 /// The state of training after an iteration. Losses are means over all its minibatches.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metrics {
-    /// The means over the environments' latest whole episodes. There are none until they are fair: the episodes that end
-    /// first are the worst ones.
+    /// The means over the environments' latest whole episodes. There are none until they are fair: the episodes that
+    /// end first are the worst ones.
     pub episode: Option<EpisodeMeans>,
     /// How many episodes have blown up since the start.
     pub diverged: u64,
@@ -49,8 +49,8 @@ pub struct DualMetrics {
     pub weight_histogram: Vec<(f64, f64)>,
 }
 
-/// Whether an environment is one of the few whose first episode is never cut short. These give a fair mean return before
-/// the others can.
+/// Whether an environment is one of the few whose first episode is never cut short. These give a fair mean return
+/// before the others can.
 pub fn is_unstaggered(env: usize) -> bool {
     env.is_multiple_of(8)
 }
@@ -76,9 +76,9 @@ pub struct EpisodeSums {
 }
 
 impl EpisodeSums {
-    /// The means of all environments, where those are fair, or else of the unstaggered among them. The episodes that end
-    /// first are the short ones. So a group counts once none of it is waiting, or once its episodes are no shorter than
-    /// those of a group that counts.
+    /// The means of all environments, where those are fair, or else of the unstaggered among them. The episodes that
+    /// end first are the short ones. So a group counts once none of it is waiting, or once its episodes are no shorter
+    /// than those of a group that counts.
     ///
     /// `tags` names the terms. One whose mean is not finite is left out.
     pub fn fair_means(&self, unstaggered: &Self, tags: &[String]) -> Option<EpisodeMeans> {

@@ -45,7 +45,8 @@ impl Algorithm {
 #[serde(rename_all = "kebab-case")]
 pub enum Criterion {
     Discounted,
-    /// The reward per step, where a termination leads to the next start. The discount then only sets the rewards' scale.
+    /// The reward per step, where a termination leads to the next start. The discount then only sets the rewards'
+    /// scale.
     AverageReward,
 }
 
@@ -83,7 +84,8 @@ pub struct Settings {
     pub initial_log_std: f64,
     pub gae: Gae,
     pub entropy_bonus: f64,
-    /// The weight with which each of the task's named terms is added to the reward that is learnt from. Returns do not count that.
+    /// The weight with which each of the task's named terms is added to the reward that is learnt from. Returns do not
+    /// count that.
     pub shaping: BTreeMap<String, f64>,
     /// The limit on the norm of each network's gradient.
     pub max_gradient_norm: f64,

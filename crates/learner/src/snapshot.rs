@@ -93,8 +93,8 @@ impl Learner {
         Ok(())
     }
 
-    /// Each agent's saved buffers, which with the number of iterations are all that [`Learner::restore`] needs. It fails
-    /// if any agent is not finite.
+    /// Each agent's saved buffers, which with the number of iterations are all that [`Learner::restore`] needs. It
+    /// fails if any agent is not finite.
     pub fn snapshots(&mut self) -> Result<Vec<TensorFile>, LearnerError> {
         self.snapshots_of_each()?.into_iter().collect()
     }
@@ -118,8 +118,8 @@ impl Learner {
         Ok(self.executor.read(&saved).wait()?.into_iter().map(snapshot).collect())
     }
 
-    /// Carries on from snapshots, one for each agent, of a learner with the same task, settings and seeds on any device.
-    /// The error says which tensor does not fit.
+    /// Carries on from snapshots, one for each agent, of a learner with the same task, settings and seeds on any
+    /// device. The error says which tensor does not fit.
     pub fn restore(&mut self, snapshots: &[&TensorFile], iterations: u64) -> Result<(), String> {
         snapshots.iter().enumerate().try_for_each(|(agent, snapshot)| self.restore_agent(agent, snapshot, iterations))
     }

@@ -15,7 +15,8 @@ pub enum Source<'a> {
     Recordings { observations: Observations, action_space: &'a BoxSpace },
 }
 
-/// The sizes of what the two networks see. A row of observations is the policy's, and then the critic's own if it has one.
+/// The sizes of what the two networks see. A row of observations is the policy's, and then the critic's own if it has
+/// one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Observations {
     pub policy: usize,

@@ -26,8 +26,8 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// Takes about `duration`, or three times the work if that is longer. The first stretch is not timed: robots fall or
-    /// learn to move in it, and then meet the floor as often as they will.
+    /// Takes about `duration`, or three times the work if that is longer. The first stretch is not timed: robots fall
+    /// or learn to move in it, and then meet the floor as often as they will.
     fn of(work: Work, units: usize, duration: Duration) -> Result<Self, LearnerError> {
         work(1)?;
         let ready = Instant::now();

@@ -73,7 +73,8 @@ impl Activation {
         if self == Self::Tanh { values.tanh() } else { map([values], |[x]| self.value(x)) }
     }
 
-    /// The operator of ONNX's opset 13 that is this function, if there is one. Otherwise a graph spells the formula out.
+    /// The operator of ONNX's opset 13 that is this function, if there is one. Otherwise a graph spells the formula
+    /// out.
     pub(crate) fn onnx_operator(self) -> Option<&'static str> {
         match self {
             Self::Tanh => Some("Tanh"),

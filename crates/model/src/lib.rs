@@ -2,8 +2,9 @@
 //!
 //! An [`Architecture`] describes a network, and the CPU, the GPU, the Burn module and ONNX all follow it.
 //!
-//! An [`Actor`] is a policy with all that it needs to act: its normaliser and its action bounds. A [`Critic`] is a value
-//! network with the scale of its rewards. Formulas over [`Scalar`](fdual_scalar::Scalar) are shared with the kernels.
+//! An [`Actor`] is a policy with all that it needs to act: its normaliser and its action bounds. A [`Critic`] is a
+//! value network with the scale of its rewards. Formulas over [`Scalar`](fdual_scalar::Scalar) are shared with the
+//! kernels.
 //!
 //! ```
 //! use burn::tensor::{Device, Tensor};

@@ -47,7 +47,8 @@ impl<S: Scalar> Moments<S> {
         is_tiny.select(self.mean_square() * TINY_FLOOR_SHARE, USUAL_FLOOR)
     }
 
-    /// Takes in a batch that makes up `share` of all data, by the means of its `value − self.mean` and of their squares.
+    /// Takes in a batch that makes up `share` of all data, by the means of its `value − self.mean` and of their
+    /// squares.
     pub fn merged(self, share: S, shift: S, shift_squared: S) -> Self {
         let step = shift * share;
         let variance = self.variance * (-share + 1.0) + shift_squared * share - step.square();

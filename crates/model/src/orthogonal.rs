@@ -22,8 +22,8 @@ pub(crate) fn orthogonal(rows: usize, columns: usize, gain: f64, rng: &mut impl 
     by_rows.iter().map(|entry| (gain * entry) as f32).collect()
 }
 
-/// Part of the matrix of the Hartley transform, which is orthogonal at any size, with its rows and its columns in random
-/// orders and with random signs.
+/// Part of the matrix of the Hartley transform, which is orthogonal at any size, with its rows and its columns in
+/// random orders and with random signs.
 fn scrambled_hartley(rows: usize, columns: usize, gain: f64, rng: &mut impl Rng) -> Vec<f32> {
     let size = rows.max(columns);
     let entry = |phase: usize| {

@@ -1,7 +1,8 @@
 //! The dual search for smooth divergences.
 //!
-//! Mean w = 1 is monotone in λ, and with it met mean f(w) = ε is monotone in η, so Newton's method inside brackets finds
-//! both. It works in the advantages' own units: standardising them first would let one huge outlier round the others away.
+//! Mean w = 1 is monotone in λ, and with it met mean f(w) = ε is monotone in η, so Newton's method inside brackets
+//! finds both. It works in the advantages' own units: standardising them first would let one huge outlier round the
+//! others away.
 
 use fdual_scalar::{Mask, Scalar, state};
 

@@ -64,6 +64,7 @@ impl Robot {
             act: convert(&given.act)?,
             mocap_pos: convert(&given.mocap_pos)?.as_chunks().0.into(),
             mocap_quat: convert(&given.mocap_quat)?.as_chunks().0.into(),
+            qacc_warmstart: Vec::new(),
         };
         let xfrc_applied = convert(&given.xfrc_applied)?;
         let drive = Drive {

@@ -9,7 +9,8 @@ use pyo3::marker::Ungil;
 /// Runs `work` with the GIL released.
 ///
 /// A fork copies the pool of threads without its threads, and work that was handed to it would wait for ever. So in a
-/// forked child, the calling thread first becomes a member of a new pool, which then gets all the work that it hands out.
+/// forked child, the calling thread first becomes a member of a new pool, which then gets all the work that it hands
+/// out.
 pub fn detach<T: Ungil>(py: Python, work: impl Ungil + FnOnce() -> T) -> T {
     static FIRST_PROCESS: OnceLock<u32> = OnceLock::new();
     thread_local!(static HAS_OWN_POOL: Cell<bool> = const { Cell::new(false) });

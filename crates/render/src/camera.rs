@@ -157,8 +157,8 @@ impl Camera {
         depth / self.focal_length
     }
 
-    /// Where a point is on a grid with so many cells along each side of a pixel, unless it is behind the camera. Its nearness
-    /// is the inverse of its depth.
+    /// Where a point is on a grid with so many cells along each side of a pixel, unless it is behind the camera. Its
+    /// nearness is the inverse of its depth.
     pub fn project(&self, point: Point, fineness: usize) -> Option<Projected> {
         let seen = point - self.eye;
         let nearness = Some(seen.dot(self.forward)).filter(|&depth| depth > self.nearest)?.recip();

@@ -19,8 +19,8 @@ use crate::shape::Shape;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Precision {
-    /// Float16 factors on a GPU's matrix units, with float32 sums and weights. Other devices, and a fit in which a sample
-    /// has two views, take float32.
+    /// Float16 factors on a GPU's matrix units, with float32 sums and weights. Other devices, and a fit in which a
+    /// sample has two views, take float32.
     Mixed,
     Float32,
 }
@@ -39,8 +39,8 @@ pub struct Objective {
     pub(crate) network: Keyed<Network>,
     /// A sample's one or two rows of inputs.
     pub(crate) views: Vec<Place>,
-    /// The loss of the sample that is its lane. It is given the outputs for each view and then the minibatch's argument,
-    /// and returns the fields of a [`Loss`].
+    /// The loss of the sample that is its lane. It is given the outputs for each view and then the minibatch's
+    /// argument, and returns the fields of a [`Loss`].
     pub(crate) loss: Keyed<Routine>,
     pub first_moments: Place,
     pub second_moments: Place,
@@ -49,8 +49,8 @@ pub struct Objective {
 }
 
 impl Objective {
-    /// Each view is a row of inputs for each sample. `loss` is given the network's outputs for one view after another, and
-    /// then the [`Minibatch::argument`]. Its lane is the sample.
+    /// Each view is a row of inputs for each sample. `loss` is given the network's outputs for one view after another,
+    /// and then the [`Minibatch::argument`]. Its lane is the sample.
     pub fn new(
         memory: &mut Memory,
         network: &Keyed<Network>,

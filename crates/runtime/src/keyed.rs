@@ -4,8 +4,8 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-/// A shared value that is identified by a hash of its contents, taken once. CubeCL looks a kernel up by its compile-time
-/// arguments at every launch, and these can be large.
+/// A shared value that is identified by a hash of its contents, taken once. CubeCL looks a kernel up by its
+/// compile-time arguments at every launch, and these can be large.
 pub struct Keyed<T> {
     value: Arc<T>,
     key: u64,

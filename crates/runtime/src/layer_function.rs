@@ -26,8 +26,8 @@ pub struct LayerFunction {
 }
 
 impl LayerFunction {
-    /// Records a formula. With an `epsilon`, a sample's sums are first centred, and divided by the root of their variance
-    /// plus that.
+    /// Records a formula. With an `epsilon`, a sample's sums are first centred, and divided by the root of their
+    /// variance plus that.
     pub fn new(formula: impl Elementwise, epsilon: Option<f32>) -> Self {
         let with_slope = trace(|| {
             let Sloped { value, slope } = formula.with_slope(Expr::input(0));
@@ -66,7 +66,8 @@ impl fmt::Debug for LayerFunction {
 
 /// The CPU's loops, each with one formula inlined into it. All slices hold whole padded rows.
 pub(crate) trait CpuFormula: Send + Sync {
-    /// Sets `outputs` to the formula of the product plus the bias, and `slopes` to its slopes unless they follow from that.
+    /// Sets `outputs` to the formula of the product plus the bias, and `slopes` to its slopes unless they follow from
+    /// that.
     fn forward(&self, product: &Product, bias: &[f32], outputs: &mut [f32], slopes: &mut [f32]);
 
     /// Replaces each of the formula's outputs by the product times the slope there.

@@ -17,8 +17,8 @@ pub(crate) struct Buffer {
     pub shape: Shape,
 }
 
-/// Some neighbouring fields of a buffer. Unless it is told otherwise, each lane of a piece of work finds them in its own
-/// lane of the buffer, at the step that it has come to.
+/// Some neighbouring fields of a buffer. Unless it is told otherwise, each lane of a piece of work finds them in its
+/// own lane of the buffer, at the step that it has come to.
 ///
 /// Work with one step may have more lanes than the buffer, and then runs on into the buffer's later steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,5 +1,5 @@
-//! Finds the stores of a routine that repeat one short formula along their buffers, such as normalising each value of an
-//! observation. A GPU's kernel has them as loops, which are far quicker to compile.
+//! Finds the stores of a routine that repeat one short formula along their buffers, such as normalising each value of
+//! an observation. A GPU's kernel has them as loops, which are far quicker to compile.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -103,8 +103,8 @@ impl Rolled {
     }
 }
 
-/// The stores that load nothing which another store may change. Those of one formula and one buffer are together, in the
-/// order of their addresses.
+/// The stores that load nothing which another store may change. Those of one formula and one buffer are together, in
+/// the order of their addresses.
 fn independent_stores(
     program: &Program,
     given: usize,

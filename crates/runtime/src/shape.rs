@@ -2,8 +2,8 @@
 
 use fdual_scalar::lanes::LANES;
 
-/// A buffer has one or more *fields*, and may have them for each lane and for each step. Where it has no lanes, all lanes
-/// share its values, and where it has no steps, all steps do.
+/// A buffer has one or more *fields*, and may have them for each lane and for each step. Where it has no lanes, all
+/// lanes share its values, and where it has no steps, all steps do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     pub(crate) steps: Option<usize>,
@@ -35,7 +35,8 @@ impl Shape {
         Self { steps: Some(steps), ..self }
     }
 
-    /// The floats from one field to the next. A column starts on a block of lanes, so that threads share no cache lines.
+    /// The floats from one field to the next. A column starts on a block of lanes, so that threads share no cache
+    /// lines.
     pub(crate) fn field_stride(self) -> usize {
         if self.by_columns { self.lanes.map_or(1, |lanes| lanes.next_multiple_of(LANES)) } else { 1 }
     }

@@ -1,4 +1,5 @@
-//! The tables of constants that a memory's routines load from. On a GPU they lie after the last instance, which all share.
+//! The tables of constants that a memory's routines load from. On a GPU they lie after the last instance, which all
+//! share.
 
 use std::collections::HashMap;
 use std::sync::Mutex;

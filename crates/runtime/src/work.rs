@@ -120,8 +120,8 @@ impl Sweep {
         Self::in_parts(memory, span, vec![stages])
     }
 
-    /// A sweep whose stages are cut into parts. On a GPU each part is a kernel, which is compiled once for all sweeps that have
-    /// it. Where there are several parts, each step of each is a launch.
+    /// A sweep whose stages are cut into parts. On a GPU each part is a kernel, which is compiled once for all sweeps
+    /// that have it. Where there are several parts, each step of each is a launch.
     pub fn in_parts(memory: &Memory, span: Span, parts: Vec<Vec<Stage>>) -> Result<Keyed<Self>, PlanError> {
         let stages = parts.concat();
         let parts = parts.into_iter().map(Keyed::new).collect();

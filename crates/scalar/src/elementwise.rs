@@ -8,7 +8,8 @@ use crate::sloped::Sloped;
 pub trait Elementwise: Copy + Send + Sync + 'static {
     fn value<S: Scalar>(self, input: S) -> S;
 
-    /// The derivative as a formula of the value, where there is one. A backend then keeps nothing else for its way back.
+    /// The derivative as a formula of the value, where there is one. A backend then keeps nothing else for its way
+    /// back.
     #[inline(always)]
     fn slope_at_value<S: Scalar>(self, _value: S) -> Option<S> {
         None

@@ -82,8 +82,8 @@ impl Table {
 
 /// Rows that each lane writes and reads for itself. What a lane has not written is arbitrary.
 ///
-/// A write is not part of the state of a branch or a loop: it happens in every lane that runs the body, whether that lane
-/// needed to or not. A lane that must not write names a row that is kept spare for this.
+/// A write is not part of the state of a branch or a loop: it happens in every lane that runs the body, whether that
+/// lane needed to or not. A lane that must not write names a row that is kept spare for this.
 pub struct Array<S: Indexing>(Vec<S::Cells>);
 
 impl<S: Indexing> Array<S> {

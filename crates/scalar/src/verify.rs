@@ -11,8 +11,8 @@ const MAX_ROUNDS: f32 = (1 << 24) as f32;
 const MAX_ROWS: u32 = 1 << 24;
 
 impl Program {
-    /// Checks that each value is defined once and is used only in its scope, that each operation has its arguments, that
-    /// each address lies within its table or array, and that each loop counts its rounds up to a limit.
+    /// Checks that each value is defined once and is used only in its scope, that each operation has its arguments,
+    /// that each address lies within its table or array, and that each loop counts its rounds up to a limit.
     /// [`trace`](crate::trace) does this for every program.
     pub fn verify(&self) -> Result<(), ProgramError> {
         self.most_operations().map(drop)
@@ -161,7 +161,8 @@ impl<'a> Verifier<'a> {
         if let Op::Constant(bits) = self.operations[id]?.op { Some(f32::from_bits(bits)) } else { None }
     }
 
-    /// The most rounds of a loop whose condition is false, is a test of a counter, or is a conjunction with such a test.
+    /// The most rounds of a loop whose condition is false, is a test of a counter, or is a conjunction with such a
+    /// test.
     fn limit(&self, again: Id, carries: &[Carry]) -> Option<f32> {
         let condition = self.operations[again]?;
         let tested_limit = |id: &Id| carries.iter().find_map(|carry| self.counter_limit(*id, carry));

@@ -17,8 +17,8 @@ use crate::summary::Summary;
 const LOG_POINTS: u64 = 1000;
 const MAX_LOG_GAP: u64 = 32;
 
-/// Runs that train together. Its members are at the same iteration, and have the same schedule. One that fails leaves the others to go on, and an
-/// error is returned only once all have failed.
+/// Runs that train together. Its members are at the same iteration, and have the same schedule. One that fails leaves
+/// the others to go on, and an error is returned only once all have failed.
 pub(crate) struct Cohort {
     pub members: Vec<Member>,
     pub placement: Placement,

@@ -109,8 +109,8 @@ impl Member {
         self.ledger.iterations == self.config.iterations() && !self.ledger.evaluation_due
     }
 
-    /// Makes the policies' files those of the checkpoint that was just restored. A kill may have left them ahead of it or
-    /// behind it, and a copy may have cut them short. Files that are right are not touched.
+    /// Makes the policies' files those of the checkpoint that was just restored. A kill may have left them ahead of it
+    /// or behind it, and a copy may have cut them short. Files that are right are not touched.
     pub fn mend_policies(&mut self, learnt: &Learnt) -> Result<(), TrainError> {
         let last = learnt.policy();
         let formats = [&Actor::FORMATS[..], &[last.format]].concat();

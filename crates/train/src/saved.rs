@@ -81,7 +81,8 @@ impl SavedRun {
         Self::open_with(path, &[""; 0], None)
     }
 
-    /// Opens a run, with its config changed by `key=value` assignments. A run of a task that is not built in needs that `task`.
+    /// Opens a run, with its config changed by `key=value` assignments. A run of a task that is not built in needs that
+    /// `task`.
     pub fn open_with(
         path: &Path,
         assignments: &[impl AsRef<str>],
@@ -135,8 +136,8 @@ impl SavedRun {
         Ok(Self { path: path.into(), config, task, host, device_given: false })
     }
 
-    /// The run's config with another environment in place of its own, to evaluate its policy there. The environment is a
-    /// built-in task or the host's, and takes the run's options only if it has the same name.
+    /// The run's config with another environment in place of its own, to evaluate its policy there. The environment is
+    /// a built-in task or the host's, and takes the run's options only if it has the same name.
     pub fn open_elsewhere(
         path: &Path,
         assignments: &[impl AsRef<str>],
@@ -157,8 +158,8 @@ impl SavedRun {
         self.task.as_deref().ok_or_else(|| TrainError::NoScene(self.config.env.name.clone()))
     }
 
-    /// Plays `eval.episodes` episodes under the mean action. The seed gives the same starts as in the run's evaluations.
-    /// It fails if many of them blow up.
+    /// Plays `eval.episodes` episodes under the mean action. The seed gives the same starts as in the run's
+    /// evaluations. It fails if many of them blow up.
     pub fn evaluate(&self, which: Which) -> Result<Evaluation, TrainError> {
         scored(self.play_episodes(which)?)
     }

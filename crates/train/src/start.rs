@@ -40,8 +40,8 @@ impl<'a> World<'a> {
     }
 }
 
-/// Finds whatever would keep a run from starting, by making all that it needs and writing nothing. It adds the task's default
-/// options.
+/// Finds whatever would keep a run from starting, by making all that it needs and writing nothing. It adds the task's
+/// default options.
 pub(crate) fn check(config: &mut Config, host: Option<&dyn Host>) -> Result<(), TrainError> {
     let host = host.filter(|host| config.is_hosted_by(*host));
     let mut trial = [config.clone()];

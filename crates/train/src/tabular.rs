@@ -50,7 +50,8 @@ impl Tabular {
         Ok((step.policy, scalars))
     }
 
-    /// Starts from the uniform policy, shows `observe` each iteration's gain, and returns the folder and the last policy.
+    /// Starts from the uniform policy, shows `observe` each iteration's gain, and returns the folder and the last
+    /// policy.
     pub fn run(
         &self,
         mdp: &Mdp,

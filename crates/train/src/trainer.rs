@@ -80,7 +80,8 @@ impl Trainer {
         Ok(self.run_with(|_| ControlFlow::Continue(()))?.expect("nothing stops the run"))
     }
 
-    /// Calls `observe` after each iteration. If that breaks before the end, the run stops at a checkpoint with no summary.
+    /// Calls `observe` after each iteration. If that breaks before the end, the run stops at a checkpoint with no
+    /// summary.
     pub fn run_with(
         self,
         mut observe: impl FnMut(&Progress) -> ControlFlow<()>,

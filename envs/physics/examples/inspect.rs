@@ -1,7 +1,8 @@
 //! Prints what the engine makes of MJCF files, for the Python tests and benchmarks to hold against MuJoCo.
 //!
-//! Each line of the input is a [`Request`] in JSON. Each line of the output has the `error` of a file that is refused, or else
-//! its `fields` under MuJoCo's names and the `steps`: `qpos`, `qvel` and `act` after each case. An infinite value is `null`.
+//! Each line of the input is a [`Request`] in JSON. Each line of the output has the `error` of a file that is refused,
+//! or else its `fields` under MuJoCo's names and the `steps`: `qpos`, `qvel` and `act` after each case. An infinite
+//! value is `null`.
 
 use std::error::Error;
 use std::io::stdin;

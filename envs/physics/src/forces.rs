@@ -111,7 +111,8 @@ impl Model {
         forces.map(|(force, link)| force * f64::from(link.joint.actuators_compensate == by_actuators)).collect()
     }
 
-    /// Adds the slope of a damper along some moment. As in MuJoCo, one that spans several branches of the tree has none.
+    /// Adds the slope of a damper along some moment. As in MuJoCo, one that spans several branches of the tree has
+    /// none.
     pub(crate) fn add_damper<S: Scalar>(&self, matrix: &mut Symmetric<S>, moment: &[(usize, S)], damping: S) {
         let last = moment.last().map(|&(link, _)| link);
         if !moment.iter().all(|&(link, _)| self.carries(link, last)) {

@@ -99,7 +99,8 @@ impl Model {
             };
         });
         let (after, memory) = carried;
-        (State { qvel: memory.unless_overflowed(&after.qvel), ..after }, memory)
+        let qacc_warmstart = memory.solution.qacc[..state.qacc_warmstart.len()].into();
+        (State { qvel: memory.unless_overflowed(&after.qvel), qacc_warmstart, ..after }, memory)
     }
 
     /// The derived quantities of a state that has just been set: no controls, and as in MuJoCo no `cfrc_ext` yet.
@@ -123,8 +124,10 @@ impl Model {
     }
 
     fn fresh_memory<S: Scalar>(&self, state: &State<S>) -> Memory<S> {
+        let mut solution = self.first_guess();
+        solution.qacc[..state.qacc_warmstart.len()].copy_from_slice(&state.qacc_warmstart);
         Memory {
-            solution: self.first_guess(),
+            solution,
             evaluated: state.clone(),
             reactions: self.no_reactions(),
             first_stage: None,
@@ -271,7 +274,8 @@ impl Model {
     }
 
     /// The four stages are a loop, so that a traced program holds the dynamics once. Its unknowns are the displacement
-    /// from `start` and the changes of velocity and of activation. A ball's displacement is a rotation vector (Munthe-Kaas 1998).
+    /// from `start` and the changes of velocity and of activation. A ball's displacement is a rotation vector
+    /// (Munthe-Kaas 1998).
     fn runge_kutta<S: Indexing>(&self, start: &State<S>, pass: &Pass<S>, memory: &mut Memory<S>) -> State<S> {
         let count = self.links.len();
         let step = self.options.timestep;

@@ -1,8 +1,8 @@
 //! Articulated-body dynamics with MuJoCo's equations: its integrators, soft constraints and friction cones.
 //!
-//! A [`Description`] says what a robot is, in Rust or from an [`Mjcf`] file, and compiles to a [`Model`]. [`Model::step`] is generic over
-//! a [scalar](fdual_scalar::Indexing): on `f64` it simulates, and when traced it leaves a program with that robot's
-//! constants folded in. A planar robot, say, folds to planar arithmetic.
+//! A [`Description`] says what a robot is, in Rust or from an [`Mjcf`] file, and compiles to a [`Model`].
+//! [`Model::step`] is generic over a [scalar](fdual_scalar::Indexing): on `f64` it simulates, and when traced it leaves
+//! a program with that robot's constants folded in. A planar robot, say, folds to planar arithmetic.
 //!
 //! ```
 //! use fdual_physics::{Body, Description, Geom, Joint, Model};

@@ -5,14 +5,14 @@ use fdual_scalar::{Mask, Scalar, repeat_while, state};
 use crate::constraint::{Prediction, Response};
 
 const MAX_ROUNDS: usize = 12;
-/// The search ends where the slope has fallen to this share of its first.
-const FLAT_ENOUGH: f64 = 0.2;
 
 /// What is known of a step from the linear system that it solves.
 pub(crate) struct Line<S> {
     /// The step's square under the mass matrix, with the equalities.
     pub inertia: S,
     pub prediction: Prediction<S>,
+    /// The search ends where the slope has fallen to this share of its first.
+    pub flat_enough: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -25,12 +25,12 @@ struct Bracket<S> {
 
 state!(Bracket { low, high, share, is_running });
 
-/// `response` gives what the constraints do at a share of the step. The result is exactly 1 where the whole step is good
-/// enough, or where none is needed.
+/// `response` gives what the constraints do at a share of the step. The result is exactly 1 where the whole step is
+/// good enough, or where none is needed.
 pub(crate) fn best_share<S: Scalar>(line: &Line<S>, is_needed: Mask<S>, response: impl Fn(S) -> Response<S>) -> S {
     const LONGEST: f64 = 8.0;
-    let Line { inertia, prediction } = *line;
-    let tolerance = (inertia + prediction.fall) * FLAT_ENOUGH + prediction.gross_power * (8.0 * S::EPSILON);
+    let Line { inertia, prediction, flat_enough } = *line;
+    let tolerance = (inertia + prediction.fall) * flat_enough + prediction.gross_power * (8.0 * S::EPSILON);
     let mut bracket = Bracket { low: S::from(0.0), high: S::from(LONGEST), share: S::from(1.0), is_running: is_needed };
     repeat_while(MAX_ROUNDS, &mut bracket, |_: S, Bracket { low, high, share, is_running }| {
         let Response { power, curvature } = response(*share);

@@ -65,8 +65,9 @@ impl Principal {
         Self::of(Mat3([Vec3([xx, xy, xz]), Vec3([xy, yy, yz]), Vec3([xz, yz, zz])]))
     }
 
-    /// Where two moments are equal, any axes in their plane would do, but a fluid's drag tells them apart. So this finds
-    /// the ones that MuJoCo does: by Jacobi's rotations, the largest first, and then with the moments in falling order.
+    /// Where two moments are equal, any axes in their plane would do, but a fluid's drag tells them apart. So this
+    /// finds the ones that MuJoCo does: by Jacobi's rotations, the largest first, and then with the moments in falling
+    /// order.
     pub fn of(tensor: Mat3<f64>) -> Self {
         const MAX_ROTATIONS: usize = 50;
         let negligible = 1e-13 * (0..3).map(|axis| tensor[axis][axis].abs()).sum::<f64>();

@@ -1,8 +1,8 @@
 //! A robot compiled for simulation.
 //!
 //! The tree has one link for each degree of freedom, so a ball is three links and a free joint six. A body's mass and
-//! geoms go to the link of its last joint, which fuses welded bodies. A link's frame has its body's axes, and its origin
-//! at the joint.
+//! geoms go to the link of its last joint, which fuses welded bodies. A link's frame has its body's axes, and its
+//! origin at the joint.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -26,6 +26,9 @@ pub struct State<S> {
     /// The position of each mocap body, and its quaternion. A step leaves them as they are.
     pub mocap_pos: Vec<[S; 3]>,
     pub mocap_quat: Vec<[S; 4]>,
+    /// The latest accelerations, where [the solver stops early](crate::Options::solver_iterations). Otherwise it is
+    /// empty.
+    pub qacc_warmstart: Vec<S>,
 }
 
 /// The indices of one joint's values in a [`State`].
@@ -54,7 +57,7 @@ pub struct Variation<S> {
     pub friction_loss: Option<Vec<S>>,
 }
 
-state!(State { qpos, qvel, act, mocap_pos, mocap_quat });
+state!(State { qpos, qvel, act, mocap_pos, mocap_quat, qacc_warmstart });
 state!(Variation { mass, friction, gain, centre_shift, damping, armature, friction_loss });
 
 #[derive(Clone, Debug)]
@@ -206,6 +209,7 @@ impl Model {
             act: activations.map(|_| S::from(0.0)).collect(),
             mocap_pos: mocap().map(|body| body.position.map(S::from)).collect(),
             mocap_quat: mocap().map(|body| crate::rotation::normalised(body.orientation).map(S::from)).collect(),
+            qacc_warmstart: vec![S::from(0.0); self.options.solver_iterations.map_or(0, |_| self.links.len())],
         }
     }
 
@@ -300,6 +304,7 @@ impl State<f64> {
             qpos: lifted(&self.qpos),
             qvel: lifted(&self.qvel),
             act: lifted(&self.act),
+            qacc_warmstart: lifted(&self.qacc_warmstart),
             mocap_pos: self.mocap_pos.iter().map(|position| position.map(S::from)).collect(),
             mocap_quat: self.mocap_quat.iter().map(|quaternion| quaternion.map(S::from)).collect(),
         }

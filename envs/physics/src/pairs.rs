@@ -41,8 +41,8 @@ impl Masks {
 /// Tells which bodies can touch each other.
 pub(crate) struct BodyFilter<'a> {
     description: &'a Description,
-    /// Each body's `body_weldid`: the nearest among itself and its ancestors that has a joint or is a mocap body, or else
-    /// the world.
+    /// Each body's `body_weldid`: the nearest among itself and its ancestors that has a joint or is a mocap body, or
+    /// else the world.
     welds: Vec<usize>,
     excluded: HashSet<[usize; 2]>,
 }
@@ -177,6 +177,7 @@ fn sort_pairs(model: &mut Model, pairs: Vec<GeomPair>) {
     let is_round = |pair: &&GeomPair| matches!(method(pair), Method::Rods | Method::RodCylinder | Method::SphereBox);
     let has_friction = pairs.iter().any(|pair| pair.parameters.condim > 1);
     let searches_lines = (model.options.cone == Cone::Elliptic && has_friction)
+        || model.options.solver_iterations.is_some()
         || floor.len() > MOST_FLOOR_PAIRS
         || others.iter().filter(|pair| !is_round(pair)).count() > MOST_ANGULAR_PAIRS
         || others.iter().any(|pair| matches!(method(pair), Method::Plane(_) | Method::Terrain { .. }));

@@ -95,8 +95,8 @@ impl<T: State<f64>> Rows<T> {
     }
 }
 
-/// An array of structures. A field that every write gives the same constant folds as that constant, so in a loop no read
-/// may come before the write that it sees.
+/// An array of structures. A field that every write gives the same constant folds as that constant, so in a loop no
+/// read may come before the write that it sees.
 pub(crate) struct Slots<S: Indexing, T> {
     rows: usize,
     written: RefCell<Option<Written<S, T>>>,
@@ -165,8 +165,8 @@ impl<S: Indexing, T: State<S>> Indexed<S, T> {
     }
 }
 
-/// Calls `body` for each index below a count that all lanes share: written out if the count is at most `most_unrolled`, and
-/// else in a loop.
+/// Calls `body` for each index below a count that all lanes share: written out if the count is at most `most_unrolled`,
+/// and else in a loop.
 pub(crate) fn for_each_index<S: Indexing, T: State<S>>(
     count: S,
     limits: Unrolling,

@@ -1,5 +1,6 @@
-//! Unitree's Go1, of which only the feet collide. Its dimensions are those of MuJoCo Menagerie's model (Unitree Robotics, BSD
-//! 3-clause licence), and its servos, friction and grounds those of MuJoCo Playground (Google DeepMind, Apache 2.0 licence).
+//! Unitree's Go1, of which only the feet collide. Its dimensions are those of MuJoCo Menagerie's model (Unitree
+//! Robotics, BSD 3-clause licence), and its servos, friction and grounds those of MuJoCo Playground (Google DeepMind,
+//! Apache 2.0 licence).
 
 use std::f64::consts::FRAC_PI_2;
 use std::sync::Arc;

@@ -1,5 +1,5 @@
-//! The built-in robots. But for the Go1, their dimensions and constants are those of the models in Gymnasium 1.4 (Farama Foundation,
-//! MIT licence).
+//! The built-in robots. But for the Go1, their dimensions and constants are those of the models in Gymnasium 1.4
+//! (Farama Foundation, MIT licence).
 
 mod ant;
 mod arms;

@@ -10,7 +10,8 @@ use crate::robots;
 use crate::rules::{ResetNoise, RobotStep, Rules};
 use crate::terms::reward_term;
 
-/// The rules of a humanoid's task. Its readings are the x of the centre of mass, and then the observed derived quantities.
+/// The rules of a humanoid's task. Its readings are the x of the centre of mass, and then the observed derived
+/// quantities.
 struct Humanoid {
     goal: Goal,
     noise: ResetNoise,

@@ -1,4 +1,5 @@
-//! The built-in tasks. But for the joystick, their constants are those of Gymnasium 1.4 (Farama Foundation, MIT licence).
+//! The built-in tasks. But for the joystick, their constants are those of Gymnasium 1.4 (Farama Foundation, MIT
+//! licence).
 
 mod ant;
 mod arms;

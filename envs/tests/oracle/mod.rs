@@ -24,8 +24,8 @@ pub fn fixtures(task: &str) -> Vec<(String, Vec<Vec<f32>>)> {
     groups
 }
 
-/// The groups of a task that are out of tolerance. `step` takes rows of states and of actions, and returns a row for each: the
-/// observation, the reward and the termination flag.
+/// The groups of a task that are out of tolerance. `step` takes rows of states and of actions, and returns a row for
+/// each: the observation, the reward and the termination flag.
 pub fn mismatches(name: &str, task: &dyn Task, mut step: impl FnMut(&[f32], &[f32]) -> Vec<Vec<f32>>) -> Vec<String> {
     let states = task.settable_size();
     let actions = task.action_space().size();

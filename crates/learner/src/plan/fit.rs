@@ -111,8 +111,8 @@ impl FitPlan {
 
 /// One sample's loss for the actor.
 ///
-/// Its statistics are the loss, the estimate of the KL divergence in the last epoch, and whether the sample was clipped.
-/// Where the rate is adapted, the estimate in any epoch and a count of 1 follow.
+/// Its statistics are the loss, the estimate of the KL divergence in the last epoch, and whether the sample was
+/// clipped. Where the rate is adapted, the estimate in any epoch and a count of 1 follow.
 fn actor_loss(io: &mut Io, layout: &Layout, algorithm: &dyn Objectives, means: &[Expr], is_last_epoch: Expr) -> Loss {
     let batch = &layout.batch;
     let log_stds = layout.load_log_std(io);

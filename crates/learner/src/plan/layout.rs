@@ -56,8 +56,9 @@ pub(crate) struct Scalars {
 /// An iteration's samples, as `[steps][envs]`, and what is known of them all.
 #[derive(Clone, Copy)]
 pub(crate) struct Batch {
-    /// The policy's normalised observation. It and the next four are fields of one row, so that the fit fetches a sample
-    /// from one place. The rows have one step more than the batch, as do `critic_inputs`, `value` and `advantage`.
+    /// The policy's normalised observation. It and the next four are fields of one row, so that the fit fetches a
+    /// sample from one place. The rows have one step more than the batch, as do `critic_inputs`, `value` and
+    /// `advantage`.
     pub policy_inputs: Place,
     /// The sampled action, unclipped and in the policy's units.
     pub action: Place,

@@ -22,7 +22,8 @@ pub(super) fn start_episodes(memory: &Memory, stepper: &Stepper, layout: &Layout
     })
 }
 
-/// Normalises the first observations anew, since the normaliser has changed after the last rollout, and clears the sums.
+/// Normalises the first observations anew, since the normaliser has changed after the last rollout, and clears the
+/// sums.
 pub(super) fn begin(memory: &Memory, source: Source, layout: &Layout) -> Result<Keyed<Sweep>, PlanError> {
     Sweep::of(memory, Span::lanes(layout.envs), |io, _| {
         let observations = match layout.feed {

@@ -1,6 +1,7 @@
 //! The step of the episodes inside a sweep.
 //!
-//! A GPU takes long to compile a large task. There the step is a kernel of its own, which the rollout and the evaluation share.
+//! A GPU takes long to compile a large task. There the step is a kernel of its own, which the rollout and the
+//! evaluation share.
 
 use fdual_envs::{Episode, Task, TaskShape, Transition};
 use fdual_runtime::{Io, Keyed, Lifetime, Memory, Place, PlanError, Position, Shape, Span, Stage, Sweep};
@@ -115,7 +116,8 @@ impl<'a> Stepper<'a> {
         Ok(Self { task, shape, shared: is_large.then_some(Shared { stage, orders, results }) })
     }
 
-    /// A sweep that starts an episode in each lane, and gives it to `record` with the rest of the lane's random numbers.
+    /// A sweep that starts an episode in each lane, and gives it to `record` with the rest of the lane's random
+    /// numbers.
     pub fn start(
         &self,
         memory: &Memory,
@@ -148,8 +150,8 @@ impl<'a> Stepper<'a> {
         Sweep::in_parts(memory, Span::lanes(lanes), vec![vec![before], vec![stage.clone()], vec![after]])
     }
 
-    /// The stages of a step, in the [parts](fdual_runtime::Sweep::in_parts) of a sweep. `order` may only load, and `record`
-    /// is given the action with what came of it.
+    /// The stages of a step, in the [parts](fdual_runtime::Sweep::in_parts) of a sweep. `order` may only load, and
+    /// `record` is given the action with what came of it.
     pub fn parts(
         &self,
         memory: &Memory,

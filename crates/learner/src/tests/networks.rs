@@ -71,8 +71,8 @@ fn the_adaptive_rate_changes_by_half_as_much_again_within_its_limits() {
     }
 }
 
-/// The divergence grows within each fit. The rate is steady once it falls in the late minibatches as often as it rises in
-/// the early ones, so the last epoch's divergence lies a few times above the target.
+/// The divergence grows within each fit. The rate is steady once it falls in the late minibatches as often as it rises
+/// in the early ones, so the last epoch's divergence lies a few times above the target.
 #[test]
 fn the_adaptive_rate_keeps_the_divergence_near_its_target_and_is_saved() {
     for device in devices() {

@@ -204,7 +204,8 @@ fn a_million_small_rewards_add_up() {
     }
 }
 
-/// The noise that it earns is drawn anew in each step, so a leg that repeated the first one's would earn just twice that.
+/// The noise that it earns is drawn anew in each step, so a leg that repeated the first one's would earn just twice
+/// that.
 #[test]
 fn a_long_evaluation_draws_new_noise_in_each_leg() {
     let earned = |limit| {

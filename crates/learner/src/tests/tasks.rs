@@ -8,8 +8,8 @@ use super::gradients::check_learner;
 use super::{Toy, assert_close, devices, going_on, small};
 use crate::{CriticForm, Device, DeviceEnvs, Learner, LearnerError, Settings};
 
-/// Hold a point at the origin. The policy sees the position through noise as large as the position itself, and nothing of
-/// a slow tide that adds to the reward whatever it does. The state is the position, the tide and the latest reading.
+/// Hold a point at the origin. The policy sees the position through noise as large as the position itself, and nothing
+/// of a slow tide that adds to the reward whatever it does. The state is the position, the tide and the latest reading.
 struct Fog {
     critic_sees_state: bool,
 }

@@ -60,7 +60,8 @@ pub(super) struct Chain {
 }
 
 impl Chain {
-    /// Launches a fold as one cube, however long it is. Unlike a spread fold, it takes no buffer, so it can be replayed.
+    /// Launches a fold as one cube, however long it is. Unlike a spread fold, it takes no buffer, so it can be
+    /// replayed.
     pub fn launch_alone(fold: &Keyed<Fold>, launcher: &Launcher) {
         Self { links: vec![Link::Fold(fold.clone(), fold::units(fold, &launcher.client))] }.launch(launcher);
     }

@@ -1,6 +1,6 @@
 //! From partial gradients to a step of Adam. One launch adds them up in a fixed order, and the next, which knows the
-//! whole gradient's norm, moves the parameters and rounds them for the matrix units. Where there is little to add up, one
-//! cube for each network does both in one launch.
+//! whole gradient's norm, moves the parameters and rounds them for the matrix units. Where there is little to add up,
+//! one cube for each network does both in one launch.
 
 #![expect(clippy::needless_range_loop, reason = "a kernel has no iterators")]
 

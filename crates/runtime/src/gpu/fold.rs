@@ -154,7 +154,8 @@ pub(super) fn in_one_cube(
     }
 }
 
-/// Leaves each term's sum over a cube's lanes in `shared`. A unit takes every `stride`-th lane from its `first_lane` on.
+/// Leaves each term's sum over a cube's lanes in `shared`. A unit takes every `stride`-th lane from its `first_lane`
+/// on.
 #[cube]
 fn sum_terms(
     memory: &mut [f32],

@@ -31,7 +31,8 @@ impl Launcher {
     pub fn new(gpu: &Gpu, mut client: Client, instances: usize, size: usize, tables: Vec<f32>, half: ElemType) -> Self {
         let floats = size * instances + tables.len();
         let memory = client.empty(4 * floats);
-        // SAFETY: this only keeps all work in the order of one stream, whichever thread asks for it. A replay needs that.
+        // SAFETY: this only keeps all work in the order of one stream, whichever thread asks for it. A replay needs
+        // that.
         unsafe { client.set_stream(memory.stream) };
         let launcher = Self { client, memory, instances, size, floats, half, submission: Submission::new(gpu) };
         let units = CubeDim::new_1d(UNITS as u32);

@@ -120,7 +120,8 @@ pub(super) fn inputs_of(sample: Cursor, row: usize, #[comptime] fitted: Keyed<Fi
 }
 
 /// Takes the outputs of all views of the sample whose first row this is, and adds to the statistics. For each view in
-/// turn, it gives the derivatives by the outputs and then by the extra parameters. They are zero past the minibatch's end.
+/// turn, it gives the derivatives by the outputs and then by the extra parameters. They are zero past the minibatch's
+/// end.
 #[cube]
 pub(super) fn derivatives(
     memory: &mut [f32],

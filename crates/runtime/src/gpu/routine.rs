@@ -95,8 +95,8 @@ fn moved_address(at: Cursor, round: usize, #[comptime] within: usize, #[comptime
     of_round + comptime![within * moving.advance]
 }
 
-/// The outputs of a program that has no tables. `even` is any even number that the compiler cannot know, such as where the
-/// memory starts.
+/// The outputs of a program that has no tables. `even` is any even number that the compiler cannot know, such as where
+/// the memory starts.
 #[cube]
 pub(super) fn evaluate(inputs: Sequence<f32>, even: u32, #[comptime] program: Keyed<Program>) -> Sequence<f32> {
     intrinsic!(|scope| emit(scope, &program, inputs, even, &|_, _, _| unreachable!("the program has no tables")))

@@ -52,7 +52,8 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    /// Takes over the terminal. From then on, a first signal stops training at a checkpoint, and a second stops it at once.
+    /// Takes over the terminal. From then on, a first signal stops training at a checkpoint, and a second stops it at
+    /// once.
     pub fn open(verbose: bool) -> Result<Self> {
         let on_signal = || {
             if STOP.swap(true, Ordering::Relaxed) {

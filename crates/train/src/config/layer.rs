@@ -71,7 +71,8 @@ impl Layer {
         Ok(Self::parse(&text, &path.display().to_string())?.within(path.parent().unwrap_or(path)))
     }
 
-    /// A layer of one `key=value`. The value is TOML if it parses as that, and may leave out a list's brackets or a string's quotes.
+    /// A layer of one `key=value`. The value is TOML if it parses as that, and may leave out a list's brackets or a
+    /// string's quotes.
     pub fn assignment(text: &str) -> Result<Self, ConfigError> {
         let (key, value) = text.split_once('=').ok_or_else(|| ConfigError::Assignment(text.into()))?;
         // Python's tuples stand for lists.

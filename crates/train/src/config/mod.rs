@@ -109,7 +109,8 @@ impl Config {
         resolve([Layer::read(path)?], assignments, None)?.heeding(assignments)
     }
 
-    /// [`Config::for_task`] or [`Config::from_file`], as the target looks like a name or a file. A host's environments get the `python` section.
+    /// [`Config::for_task`] or [`Config::from_file`], as the target looks like a name or a file. A host's environments
+    /// get the `python` section.
     pub fn for_target(
         target: &Path,
         assignments: &[impl AsRef<str>],
@@ -118,8 +119,8 @@ impl Config {
         Self::for_entry(target, None, assignments, host)?.heeding(assignments)
     }
 
-    /// [`Config::for_target`], with a further file that overrides all but the task. It does not ask whether the assignments
-    /// have any effect, since in a comparison they may have one elsewhere.
+    /// [`Config::for_target`], with a further file that overrides all but the task. It does not ask whether the
+    /// assignments have any effect, since in a comparison they may have one elsewhere.
     pub(crate) fn for_entry(
         target: &Path,
         file: Option<&Path>,
@@ -155,8 +156,8 @@ impl Config {
         toml::to_string(self).expect("a checked config has only what TOML can hold")
     }
 
-    /// The values of the keys that a checkpoint's counts, episodes, moments and weights depend on. Those of the model are
-    /// left out where they have their defaults.
+    /// The values of the keys that a checkpoint's counts, episodes, moments and weights depend on. Those of the model
+    /// are left out where they have their defaults.
     pub(crate) fn fixed_keys(&self) -> BTreeMap<String, String> {
         let mut fixed = BTreeMap::new();
         let mut fix = |key: &str, value: String| fixed.insert(key.to_owned(), value);

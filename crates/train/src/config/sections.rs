@@ -142,7 +142,8 @@ impl Env {
         }
     }
 
-    /// Makes a native task. A built-in one adds its default options, and for `is_stored` see [`fdual_envs::make_stored`].
+    /// Makes a native task. A built-in one adds its default options, and for `is_stored` see
+    /// [`fdual_envs::make_stored`].
     pub(crate) fn task(&mut self, is_stored: bool) -> Result<Box<dyn Task>, EnvError> {
         match &self.recorded {
             Some(task) => Ok(Box::new(task.clone())),

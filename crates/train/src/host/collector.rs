@@ -12,7 +12,8 @@ pub(super) struct Collector {
     envs: Box<dyn HostEnvs>,
     steps: usize,
     pub recording: Recording,
-    /// What to act on next. There is none until the environments have been reset, nor once something else has stepped them.
+    /// What to act on next. There is none until the environments have been reset, nor once something else has stepped
+    /// them.
     observations: Option<Vec<f32>>,
     lanes: Vec<Lane>,
     info: InfoCurves,
@@ -89,7 +90,8 @@ impl Collector {
         sums(|_| true).fair_means(&sums(is_unstaggered), &tags)
     }
 
-    /// Records a batch. Environments that reset late fall behind. The others then go on stepping, unrecorded, until those have caught up.
+    /// Records a batch. Environments that reset late fall behind. The others then go on stepping, unrecorded, until
+    /// those have caught up.
     pub fn collect(&mut self, controller: &mut Controller, rng: &mut impl Rng) -> Result<(), TrainError> {
         let seed = rng.next_u32().into();
         let mut observations = match self.observations.take() {
@@ -119,7 +121,8 @@ impl Collector {
         }
     }
 
-    /// Steps all environments, and returns what to act on next. A step that blew up counts as a truncation at the observation before it, with no reward.
+    /// Steps all environments, and returns what to act on next. A step that blew up counts as a truncation at the
+    /// observation before it, with no reward.
     fn step(
         &mut self,
         controller: &mut Controller,

@@ -47,7 +47,8 @@ pub(super) fn check_policy(shape: &HostShape, controller: &Controller) -> Result
     if found == expected { Ok(()) } else { Err(LearnerError::Shape { what: "policy", found, expected }) }
 }
 
-/// Plays so many episodes. Only each environment's first episode of a round counts, since taking the first to finish would favour short ones.
+/// Plays so many episodes. Only each environment's first episode of a round counts, since taking the first to finish
+/// would favour short ones.
 pub(super) fn play(
     envs: &mut dyn HostEnvs,
     controller: &mut Controller,

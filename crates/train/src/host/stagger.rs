@@ -13,7 +13,8 @@ pub(super) struct Stagger {
 }
 
 impl Stagger {
-    /// Plans the cuts of environments that have all just been reset. Those that can only restart all at once are never cut.
+    /// Plans the cuts of environments that have all just been reset. Those that can only restart all at once are never
+    /// cut.
     pub fn new(envs: usize, restarts_some: bool, time_limit: Option<u64>, rng: &mut impl Rng) -> Self {
         let mut stagger = Self { cuts: vec![None; envs], is_done: !restarts_some };
         if let Some(length) = time_limit.filter(|_| restarts_some) {

@@ -1,7 +1,7 @@
 //! A search for settings, by episodic REPS on the ranks of trials' returns.
 //!
-//! A run's return is mostly noise, so the best trial is mostly luck. Each trial therefore has one seed of its own, and the
-//! result is the centre of the search, which is kept only if it beats the start on further seeds.
+//! A run's return is mostly noise, so the best trial is mostly luck. Each trial therefore has one seed of its own, and
+//! the result is the centre of the search, which is kept only if it beats the start on further seeds.
 
 mod record;
 mod space;
@@ -30,8 +30,8 @@ const BOUND: f64 = 0.6;
 
 /// A folder that holds part of the same search is carried on.
 pub struct Tuning {
-    /// The task or config file that, with `assignments`, is the start, as [`Config::for_target`] takes it. Keys that are
-    /// assigned are not searched.
+    /// The task or config file that, with `assignments`, is the start, as [`Config::for_target`] takes it. Keys that
+    /// are assigned are not searched.
     pub target: PathBuf,
     pub assignments: Vec<String>,
     /// The file of the space to search. With none, it is the built-in `configs/search.toml`.

@@ -61,7 +61,8 @@ fn fifty_kills_change_nothing() {
             format!("{start} --out killed")
         };
         let mut child = scratch.command(&arguments).spawn().unwrap();
-        // Most kills come at a random moment after the next checkpoint, however fast the machine is. The rest come in start-up.
+        // Most kills come at a random moment after the next checkpoint, however fast the machine is. The rest come in
+        // start-up.
         let saved = || std::fs::read(scratch.path("killed/checkpoint.safetensors")).ok();
         let before = saved();
         while kills % 4 != 0 && saved() == before && child.try_wait().unwrap().is_none() {

@@ -1,7 +1,7 @@
 //! Lists the pairs that are near enough to touch, by cheap tests that all lanes make together.
 //!
-//! Each geom has a capsule that holds it, and so have the geoms of each link together. Where two links' capsules meet, their
-//! geoms' capsules are tested, and then their bounding boxes.
+//! Each geom has a capsule that holds it, and so have the geoms of each link together. Where two links' capsules meet,
+//! their geoms' capsules are tested, and then their bounding boxes.
 
 use std::collections::BTreeMap;
 

@@ -1,6 +1,7 @@
 //! A sphere or a capsule against a box. All is worked out in the box's frame.
 //!
-//! A capsule touches as two spheres on its axis do: the nearest one, and the furthest that is still over the same face or edge.
+//! A capsule touches as two spheres on its axis do: the nearest one, and the furthest that is still over the same face
+//! or edge.
 
 use std::array::from_fn;
 
@@ -68,8 +69,8 @@ fn widest_gap<S: Scalar>(segment: &Rod<S>, half_sizes: Vec3<S>) -> (S, Vec3<S>) 
     }))
 }
 
-/// Where along a segment it is nearest to the box. The slope of the squared distance rises in straight pieces, which join
-/// where the segment passes the plane of a face.
+/// Where along a segment it is nearest to the box. The slope of the squared distance rises in straight pieces, which
+/// join where the segment passes the plane of a face.
 fn nearest_place<S: Scalar>(segment: &Rod<S>, half_sizes: Vec3<S>) -> S {
     let with_slope = |along: S| [along, overshoot(segment.centre + segment.axis * along, half_sizes).dot(segment.axis)];
     let mut low = with_slope(-segment.half_length);
@@ -85,8 +86,8 @@ fn nearest_place<S: Scalar>(segment: &Rod<S>, half_sizes: Vec3<S>) -> S {
     low[0] + (high[0] - low[0]) * share
 }
 
-/// How far along the axis the second sphere lies from the nearest, and whether there is one. That depends on whether the
-/// nearest is over a face, an edge or a corner.
+/// How far along the axis the second sphere lies from the nearest, and whether there is one. That depends on whether
+/// the nearest is over a face, an edge or a corner.
 fn run_over_box<S: Scalar>(capsule: &Rod<S>, nearest: S, half_sizes: Vec3<S>) -> (S, Mask<S>) {
     let axis = capsule.axis;
     let point = capsule.centre + axis * nearest;
@@ -95,7 +96,8 @@ fn run_over_box<S: Scalar>(capsule: &Rod<S>, nearest: S, half_sizes: Vec3<S>) ->
     // For each coordinate, 1 if the axis leads outwards and −1 if it leads inwards.
     let outwards: [S; 3] = from_fn(|i| sign(point[i]) * -sign(-axis[i]));
     let per_length: [S; 3] = from_fn(|i| axis[i].abs().max(1e-15).recip());
-    // The run one way to the capsule's end, or to where one of the coordinates that count leaves the box on its far side.
+    // The run one way to the capsule's end, or to where one of the coordinates that count leaves the box on its far
+    // side.
     let run = |way: S, counts: [Mask<S>; 3]| {
         let exit = |i: usize| (half_sizes[i] - within(point[i], half_sizes[i]) * sign(axis[i] * way)) * per_length[i];
         (0..3).fold(capsule.half_length - nearest * way, |run, i| run.min(counts[i].select(exit(i), FAR))) * way

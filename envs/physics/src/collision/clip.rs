@@ -62,8 +62,8 @@ impl<S: Indexing> Polygon<S> {
         self.replace(carried.0)
     }
 
-    /// Keeps the corners that pass a test, but not one that is within `tolerance` of the one before it or of the first. It
-    /// returns their count.
+    /// Keeps the corners that pass a test, but not one that is within `tolerance` of the one before it or of the first.
+    /// It returns their count.
     pub fn retain(&self, count: S, tolerance: S, test: impl Fn(Vec3<S>) -> Mask<S>) -> S {
         let far = Vec3([S::from(1e9); 3]);
         let mut carried = (S::from(0.0), [far; 2]);

@@ -1,12 +1,13 @@
 //! The signed distance of any two convex cores.
 //!
-//! The differences between a point of the first and one of the second make a convex set. How far it reaches from the origin
-//! along a direction is the *overlap* of the cores along that direction, and the contact's normal is where that is least.
+//! The differences between a point of the first and one of the second make a convex set. How far it reaches from the
+//! origin along a direction is the *overlap* of the cores along that direction, and the contact's normal is where that
+//! is least.
 //!
-//! The search is GJK's (Gilbert, Johnson and Keerthi 1988), which finds the set's nearest point to a query point outside it.
-//! The first query is the origin. Where that is inside the set, the query moves to just outside it along the best direction
-//! so far. The nearest point then gives a better direction, until the overlap stops falling. Unlike an expanding polytope,
-//! this needs no memory and no adjacency, so lanes can run it side by side.
+//! The search is GJK's (Gilbert, Johnson and Keerthi 1988), which finds the set's nearest point to a query point
+//! outside it. The first query is the origin. Where that is inside the set, the query moves to just outside it along
+//! the best direction so far. The nearest point then gives a better direction, until the overlap stops falling. Unlike
+//! an expanding polytope, this needs no memory and no adjacency, so lanes can run it side by side.
 
 use fdual_scalar::{Indexing, Mask, Scalar, repeat_while, state, when};
 
@@ -218,8 +219,8 @@ struct Feature<S> {
 state!(Feature { others, weights, offset });
 
 impl<S: Scalar> Simplex<S> {
-    /// The part of this simplex with a new corner that is nearest to the query, and whether the two together enclose the
-    /// query. Where it `is_empty`, the new corner is the only one.
+    /// The part of this simplex with a new corner that is nearest to the query, and whether the two together enclose
+    /// the query. Where it `is_empty`, the new corner is the only one.
     fn with(&self, newest: Corner<S>, query: Vec3<S>, is_empty: Mask<S>) -> (Self, Mask<S>) {
         let corners = self.corners.map(|corner| is_empty.choose(&newest, &corner));
         let edges = corners.map(|corner| corner.difference - newest.difference);

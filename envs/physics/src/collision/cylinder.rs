@@ -29,7 +29,8 @@ struct Separation<S> {
 
 state!(Separation { along, outwards, gap });
 
-/// The nearest place of a segment that does not enter the cylinder. The distance is convex along it, so halving finds that.
+/// The nearest place of a segment that does not enter the cylinder. The distance is convex along it, so halving finds
+/// that.
 fn from_outside<S: Scalar>(segment: &Rod<S>, cylinder: &Rod<S>) -> Separation<S> {
     let centre = segment.centre - cylinder.centre;
     let away_at = |along: S| {
@@ -51,7 +52,8 @@ fn from_outside<S: Scalar>(segment: &Rod<S>, cylinder: &Rod<S>) -> Separation<S>
     Separation { along: search[0], outwards: direction_or(away, cylinder.axis), gap: away.length() }
 }
 
-/// For any segment. It tries the best direction for each way that the two can meet: at a face, at the side, or a rim with an end or the middle.
+/// For any segment. It tries the best direction for each way that the two can meet: at a face, at the side, or a rim
+/// with an end or the middle.
 fn from_cylinder<S: Scalar>(segment: &Rod<S>, cylinder: &Rod<S>) -> Separation<S> {
     let centre = segment.centre - cylinder.centre;
     let up = cylinder.axis;

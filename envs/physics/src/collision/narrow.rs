@@ -1,4 +1,5 @@
-//! Goes through the pairs that are near, and puts their contacts into slots. In each round, each lane takes its own next pair.
+//! Goes through the pairs that are near, and puts their contacts into slots. In each round, each lane takes its own
+//! next pair.
 
 use fdual_scalar::{Indexing, Mask, Scalar, for_each_below, repeat_while, state, when};
 
@@ -117,8 +118,8 @@ impl<S: Indexing> Narrowing<'_, S> {
         });
     }
 
-    /// Takes the pairs that a short search shows to be apart off a list of convex ones, and returns how many are left. They
-    /// would else wait through the long search of other lanes.
+    /// Takes the pairs that a short search shows to be apart off a list of convex ones, and returns how many are left.
+    /// They would else wait through the long search of other lanes.
     fn drop_those_apart(&self, number: usize, near: &Near<S>) -> S {
         let list = &self.plan.lists[number];
         let mut kept = S::from(0.0);

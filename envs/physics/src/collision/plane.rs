@@ -14,8 +14,8 @@ fn of_point<S: Scalar>(point: Vec3<S>, radius: S, normal: Vec3<S>, height: S) ->
     Proximity::new(distance, point - normal * (distance * 0.5 + radius), normal)
 }
 
-/// The candidate contacts of a primitive, whose number depends on the kind of its `shape` alone. The origin is at `height`
-/// above the plane.
+/// The candidate contacts of a primitive, whose number depends on the kind of its `shape` alone. The origin is at
+/// `height` above the plane.
 pub(crate) fn against_plane<S: Scalar>(
     shape: Shape,
     solid: &Solid<S>,
@@ -45,8 +45,8 @@ pub(crate) fn against_plane<S: Scalar>(
     }
 }
 
-/// The candidate contacts of a mesh, each with whether it counts: its lowest vertex, and up to three more corners of the face
-/// there that is most nearly level. Those count only where `is_own` holds and the lowest is within `reach`.
+/// The candidate contacts of a mesh, each with whether it counts: its lowest vertex, and up to three more corners of
+/// the face there that is most nearly level. Those count only where `is_own` holds and the lowest is within `reach`.
 pub(super) fn mesh_against_plane<S: Indexing>(
     facets: &Facets,
     solid: &Solid<S>,

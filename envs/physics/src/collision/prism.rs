@@ -1,7 +1,7 @@
 //! One triangle of a height field, with the ground below it.
 //!
-//! A prism's walls are inside the ground, and so are the edges between triangles unless they make a ridge. A contact with any
-//! of these is moved to the top or dropped, by MuJoCo's rules.
+//! A prism's walls are inside the ground, and so are the edges between triangles unless they make a ridge. A contact
+//! with any of these is moved to the top or dropped, by MuJoCo's rules.
 
 use std::array::from_fn;
 
@@ -125,7 +125,8 @@ impl<S: Scalar> Prism<S> {
         (is_above | gap.below(0.0)).choose(&off_face, &off_border)
     }
 
-    /// Whether a contact is with a true feature of the ground, and whether it leans across a seam between level triangles.
+    /// Whether a contact is with a true feature of the ground, and whether it leans across a seam between level
+    /// triangles.
     fn classify(&self, near: &Proximity<S>, neighbours: [Neighbour<S>; 3]) -> (Mask<S>, Mask<S>) {
         let normal = near.normal;
         let on_prism = near.point - normal * (near.distance * 0.5);
@@ -183,8 +184,8 @@ impl<S: Indexing> OnPrism<'_, S> {
         self.core.support(direction, is_needed) + direction * self.core.solid.form.radius
     }
 
-    /// A point of the geom that the top pushes on, if there is one: its lowest point, or else the point that met the prism,
-    /// or else the point of it that is under the top's middle.
+    /// A point of the geom that the top pushes on, if there is one: its lowest point, or else the point that met the
+    /// prism, or else the point of it that is under the top's middle.
     fn under_top(&self, near: &Proximity<S>, is_seam: Mask<S>, is_needed: Mask<S>) -> (Vec3<S>, Mask<S>) {
         let prism = self.prism;
         let centre = self.core.solid.pose.centre;
@@ -206,8 +207,8 @@ impl<S: Indexing> OnPrism<'_, S> {
         ((!takes_lowest & takes_fallback).choose(&fallback.0, &lowest), takes_lowest | takes_fallback | is_buried)
     }
 
-    /// The point below the top's middle on a line from the geom's lowest point to one further that way, and whether the line
-    /// reaches so far.
+    /// The point below the top's middle on a line from the geom's lowest point to one further that way, and whether the
+    /// line reaches so far.
     fn under_middle(&self, lowest: Vec3<S>, is_needed: Mask<S>) -> (Vec3<S>, Mask<S>) {
         const TILT: f64 = 0.25;
         let Prism { top, normal, .. } = *self.prism;

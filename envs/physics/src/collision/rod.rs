@@ -37,8 +37,8 @@ impl<S: Scalar> Rod<S> {
         self.limit(offset / (-cosine.square() + 1.0).max(S::EPSILON))
     }
 
-    /// From a place on this segment to the nearest on the second and back: how far along this one that ends, and the vector
-    /// from there to the second's point.
+    /// From a place on this segment to the nearest on the second and back: how far along this one that ends, and the
+    /// vector from there to the second's point.
     fn nearest_from(&self, second: &Self, start: S) -> (S, Vec3<S>) {
         let between = second.centre - self.centre;
         let cosine = self.axis.dot(second.axis);

@@ -144,8 +144,8 @@ impl<S: Scalar> Solid<S> {
         self.form.bounds.length()
     }
 
-    /// Of the axes of two bounding boxes, the one along which they are furthest apart, and the gap along it. The axis points
-    /// from the first to the second. The solids themselves are at least that far apart.
+    /// Of the axes of two bounding boxes, the one along which they are furthest apart, and the gap along it. The axis
+    /// points from the first to the second. The solids themselves are at least that far apart.
     pub fn widest_gap(&self, second: &Self) -> (S, Vec3<S>) {
         let between = second.bounds_centre() - self.bounds_centre();
         let cosines = self.pose.rotation.transpose() * second.pose.rotation;

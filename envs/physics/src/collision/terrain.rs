@@ -1,4 +1,5 @@
-//! A geom on a height field: the triangles under it are listed, each is met as a [`Prism`], and contacts that coincide merge.
+//! A geom on a height field: the triangles under it are listed, each is met as a [`Prism`], and contacts that coincide
+//! merge.
 //!
 //! All is worked out in the field's axes, about the geom's centre.
 
@@ -165,8 +166,8 @@ impl Terrain {
             .contact(radii)
     }
 
-    /// Lets `emit` change `state` for each contact, and tells it in which lanes there is one. It returns whether there were
-    /// more than it has room for.
+    /// Lets `emit` change `state` for each contact, and tells it in which lanes there is one. It returns whether there
+    /// were more than it has room for.
     pub fn for_each_contact<S: Indexing, T: State<S>>(
         &self,
         pair: &TerrainPair<S>,

@@ -13,7 +13,8 @@ use crate::records::record;
 use crate::spatial::{Motion, Wrench};
 
 /// The least factor on the compliance of a pyramid's edges, in units of rounding. That factor falls with the square of
-/// the friction, until the bodies' own mass is lost beside the contact's. Float32 meets this floor at a friction of 0.03.
+/// the friction, until the bodies' own mass is lost beside the contact's. Float32 meets this floor at a friction of
+/// 0.03.
 const MIN_SPREAD: f64 = 16_000.0;
 
 /// A pair's [`ContactParameters`], in the form that its rows need.

@@ -1,7 +1,7 @@
 //! The rows of a contact in an elliptic cone.
 //!
-//! With its friction axes suitably scaled, its cost is half its weight times the squared distance of its excess from a round
-//! cone. Inside that cone the geoms part, behind its tip they stick, and beside it they slide.
+//! With its friction axes suitably scaled, its cost is half its weight times the squared distance of its excess from a
+//! round cone. Inside that cone the geoms part, behind its tip they stick, and beside it they slide.
 
 use fdual_scalar::{Scalar, state};
 
@@ -12,7 +12,8 @@ pub(super) struct Ellipse<S> {
     pub weight: S,
     /// Along each axis.
     pub reference: Vec<S>,
-    /// The geoms part where the normal's excess is at least this times the size of the rest. It is MuJoCo's `contact.mu`.
+    /// The geoms part where the normal's excess is at least this times the size of the rest. It is MuJoCo's
+    /// `contact.mu`.
     pub slope: S,
 }
 

@@ -1,5 +1,5 @@
-//! Contacts with planes that are written out one by one, as a small robot's are. Each acts on one link, as one more mass on
-//! it, which keeps the matrix as sparse as the tree.
+//! Contacts with planes that are written out one by one, as a small robot's are. Each acts on one link, as one more
+//! mass on it, which keeps the matrix as sparse as the tree.
 
 use fdual_scalar::{Indexing, Mask, Scalar, only_if};
 

@@ -1,5 +1,5 @@
-//! The contacts of the last solve. A contact's rows mostly push as they did a time step before, which is a far better guess
-//! than that the accelerations stay as they were.
+//! The contacts of the last solve. A contact's rows mostly push as they did a time step before, which is a far better
+//! guess than that the accelerations stay as they were.
 
 use fdual_scalar::{Array, Indexing, for_each_below};
 

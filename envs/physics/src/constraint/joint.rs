@@ -58,6 +58,11 @@ impl<S: Scalar> Row<S> {
         self.weight * (self.reference - self.along(qacc))
     }
 
+    /// The solver's cost of it at these accelerations, where it exerts this force.
+    pub fn cost(&self, qacc: &[S], force: S) -> S {
+        force * (self.reference - self.along(qacc) - force / (self.weight.max(1e-30) * 2.0))
+    }
+
     /// Adds a share of it to a system whose unknowns are changes from `base`.
     pub fn add_to(&self, system: &mut System<S>, share: S, base: &[S]) {
         let stiffness = &|vector: &[S]| vec![share * self.weight * vector[0]];
@@ -76,8 +81,8 @@ pub(crate) struct Limit<S> {
     pub row: Row<S>,
 }
 
-/// A row that holds a joint or a tendon still from both sides, up to a greatest force. Its slip is 0 while it sticks, and else
-/// the sign of its force.
+/// A row that holds a joint or a tendon still from both sides, up to a greatest force. Its slip is 0 while it sticks,
+/// and else the sign of its force.
 pub(crate) struct DryFriction<S> {
     greatest: S,
     pub row: Row<S>,
@@ -116,8 +121,8 @@ impl<S: Scalar> DryFriction<S> {
         self.row.exert(slip * self.greatest, &mut system.force);
     }
 
-    /// Its slip at these accelerations. Where it `must_stick`, a slip does not reverse without sticking first, since full steps
-    /// would go back and forth for ever.
+    /// Its slip at these accelerations. Where it `must_stick`, a slip does not reverse without sticking first, since
+    /// full steps would go back and forth for ever.
     pub fn revised(&self, slip: S, qacc: &[S], must_stick: Mask<S>) -> S {
         let holding = self.row.holding(qacc);
         let wanted = holding.above(self.greatest).0 - holding.below(-self.greatest).0;

@@ -1,7 +1,7 @@
 //! Contacts in slots. All lanes go through their slots together, and one that has run out has a contact with no weight.
 //!
-//! A *grounded* contact has one geom that stands still. It acts on one link, as one more mass on it, which keeps the matrix
-//! as sparse as the tree. A *mutual* contact couples the joints between its two links.
+//! A *grounded* contact has one geom that stands still. It acts on one link, as one more mass on it, which keeps the
+//! matrix as sparse as the tree. A *mutual* contact couples the joints between its two links.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -23,9 +23,11 @@ use crate::spatial::{Inertia, Motion, Wrench};
 #[derive(Clone, Copy, Debug)]
 struct PairConstants<S> {
     colliders: [S; 2],
-    /// The place among its class's links of the link that the contact's axes push, and of the one that they push against.
+    /// The place among its class's links of the link that the contact's axes push, and of the one that they push
+    /// against.
     links: [S; 2],
-    /// 1 if the axes push the second geom, and −1 if they push the first. Those of a grounded contact push the one that moves.
+    /// 1 if the axes push the second geom, and −1 if they push the first. Those of a grounded contact push the one that
+    /// moves.
     sign: S,
     inverse_weight: S,
     coefficients: Coefficients<S>,
@@ -44,7 +46,8 @@ pub(crate) struct ContactClass {
     /// The links that they act on, and the colliders on each of their two sides.
     links: Vec<usize>,
     colliders: [BTreeSet<usize>; 2],
-    /// For each mutual pair and each joint, 1 if the joint carries only its second geom, −1 if only its first, and else 0.
+    /// For each mutual pair and each joint, 1 if the joint carries only its second geom, −1 if only its first, and else
+    /// 0.
     signs: Table,
     /// The pairs of joints, the later first, that some mutual pair has a sign for both of.
     coupled: HashSet<[usize; 2]>,
@@ -117,8 +120,8 @@ struct Contact<S> {
 
 state!(Contact { pair, links, point, arms, axes, cone });
 
-/// How far the linear system was from the contacts' own forces at the end of a step. Both are sums of squared forces over
-/// weights.
+/// How far the linear system was from the contacts' own forces at the end of a step. Both are sums of squared forces
+/// over weights.
 #[derive(Clone, Copy)]
 pub(crate) struct Fit<S> {
     pub error: S,
@@ -249,8 +252,8 @@ impl<'a, S: Indexing> ListedContacts<'a, S> {
         self.progress.read(slot, 2 * self.class.axes..3 * self.class.axes)
     }
 
-    /// Puts the solver at these accelerations. Each contact starts as stiff as it was among the `earlier` ones, of which there
-    /// are so many.
+    /// Puts the solver at these accelerations. Each contact starts as stiff as it was among the `earlier` ones, of
+    /// which there are so many.
     pub fn start_at(&self, qacc: &[S], earlier: &History<S>, count: S) {
         self.if_any(&mut (), |_| {
             let motions = self.motions(qacc);
@@ -272,7 +275,8 @@ impl<'a, S: Indexing> ListedContacts<'a, S> {
         self.found.count
     }
 
-    /// Moves the solver on by a share of its latest step, and lets `add` change `state` with each contact's stiffness there.
+    /// Moves the solver on by a share of its latest step, and lets `add` change `state` with each contact's stiffness
+    /// there.
     fn for_each_linearised<T: State<S>>(
         &self,
         Round { is_first, share, is_relative }: Round<S>,
@@ -351,6 +355,22 @@ impl<'a, S: Indexing> ListedContacts<'a, S> {
                 fit.prediction = fit.prediction + Prediction::new(-dot(&foreseen, &change), fall);
             });
         });
+    }
+
+    /// How much higher the solver's cost of the contacts is at the first accelerations than at the second.
+    pub fn cost_difference(&self, qaccs: [&[S]; 2]) -> S {
+        let mut total = S::from(0.0);
+        self.if_any(&mut total, |total| {
+            let motions = qaccs.map(|qacc| self.motions(qacc));
+            self.for_each_slot(total, |slot, _, total| {
+                let contact = self.contacts.read(slot);
+                for (motions, factor) in motions.iter().zip([0.5, -0.5]) {
+                    let excess = difference(&self.along(&contact, motions), contact.cone.reference());
+                    *total += dot(&contact.cone.stiffness_times(&excess, &excess), &excess) * factor;
+                }
+            });
+        });
+        total
     }
 
     /// Adds what the contacts do at a share of the latest step.

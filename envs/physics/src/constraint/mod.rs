@@ -1,8 +1,8 @@
 //! Soft constraints: equalities, limits, dry friction and contacts.
 //!
-//! A constraint is a few rows. Its *excess* is how far the accelerations along its axes exceed their references, which are
-//! MuJoCo's `efc_aref`. It exerts the force `−stiffness · excess`, where the stiffness depends on which of its rows push. A
-//! row's weight is MuJoCo's `efc_D`.
+//! A constraint is a few rows. Its *excess* is how far the accelerations along its axes exceed their references, which
+//! are MuJoCo's `efc_aref`. It exerts the force `−stiffness · excess`, where the stiffness depends on which of its rows
+//! push. A row's weight is MuJoCo's `efc_D`.
 
 mod compliance;
 mod cone;

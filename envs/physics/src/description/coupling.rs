@@ -31,8 +31,8 @@ pub struct Equality {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum EqualityKind {
-    /// The first coordinate is a polynomial of the second, or with no second a constant. Each is measured from its value in
-    /// the pose as described, and the constant coefficient comes first.
+    /// The first coordinate is a polynomial of the second, or with no second a constant. Each is measured from its
+    /// value in the pose as described, and the constant coefficient comes first.
     Polynomial { first: Coordinate, second: Option<Coordinate>, coefficients: [f64; 5] },
     /// Two points coincide.
     Connect([Anchor; 2]),

@@ -79,6 +79,7 @@ impl Default for Options {
             contacts: true,
             multiple_contacts: true,
             contact_slots: None,
+            solver_iterations: None,
             filter_parent: true,
             safe_reference: true,
         }
@@ -240,7 +241,8 @@ impl Default for Softness {
 }
 
 impl Actuator {
-    /// If it is a position servo, the control with which it rests at a position of 1, to which other positions are in proportion.
+    /// If it is a position servo, the control with which it rests at a position of 1, to which other positions are in
+    /// proportion.
     pub fn control_per_position(&self) -> Option<f64> {
         let [constant, by_length, _] = self.bias;
         let follows_control = self.activation.is_none_or(|activation| activation.dynamics != Dynamics::Integrator);

@@ -62,6 +62,8 @@ pub struct Options {
     pub multiple_contacts: bool,
     /// The most contacts with what stands still, and the most between moving geoms. With none, the geoms decide.
     pub contact_slots: Option<usize>,
+    /// Stops the solver after so many steps of Newton's method, as MuJoCo's `iterations` does. With none, it converges.
+    pub solver_iterations: Option<usize>,
     /// A body passes through its parent.
     pub filter_parent: bool,
     /// No constraint's time constant is shorter than two time steps.
@@ -245,8 +247,8 @@ pub struct Softness {
     pub solimp: [f64; 5],
 }
 
-/// An actuator, whose force is `gain·input + bias[0] + bias[1]·length + bias[2]·velocity`. Its input is its activation if it
-/// has one, and else its control.
+/// An actuator, whose force is `gain·input + bias[0] + bias[1]·length + bias[2]·velocity`. Its input is its activation
+/// if it has one, and else its control.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Actuator {
     pub name: String,
@@ -267,8 +269,8 @@ pub struct Actuator {
 pub enum Transmission {
     Joint(usize),
     Tendon(usize),
-    /// The gear is in the axes of the `reference` site, from which the length is measured. With none, it is in the site's
-    /// own axes, and the length is 0.
+    /// The gear is in the axes of the `reference` site, from which the length is measured. With none, it is in the
+    /// site's own axes, and the length is 0.
     Site {
         site: usize,
         reference: Option<usize>,

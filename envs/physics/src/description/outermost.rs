@@ -7,8 +7,8 @@ use crate::algebra::Vec3;
 const FLAT: f64 = 0.05;
 
 impl Description {
-    /// Where a shape reaches furthest along a unit direction in its own frame: a point, and how far the shape reaches past that.
-    /// The point is the centre of a rounded end, or the middle of a flat one.
+    /// Where a shape reaches furthest along a unit direction in its own frame: a point, and how far the shape reaches
+    /// past that. The point is the centre of a rounded end, or the middle of a flat one.
     pub fn outermost(&self, shape: Shape, direction: Vec3<f64>) -> (Vec3<f64>, f64) {
         let side = Vec3(direction.0.map(|part| if part.abs() < FLAT { 0.0 } else { part.signum() }));
         let end = |half_length: f64| Vec3::unit(2) * (side[2] * half_length);

@@ -1,19 +1,20 @@
 //! Finds a hull's furthest vertex in any direction without a search.
 //!
-//! A direction is a point on one of a cube's six sides. Each side is a grid of cells, and each cell lists the few vertices
-//! that are the furthest for some direction in it.
+//! A direction is a point on one of a cube's six sides. Each side is a grid of cells, and each cell lists the few
+//! vertices that are the furthest for some direction in it.
 
 use super::Hull;
 use crate::algebra::Vec3;
 
-/// Cells are shrunk by this, on a side that spans from −1 to 1, so that a vertex that only ties on a border is left out.
+/// Cells are shrunk by this, on a side that spans from −1 to 1, so that a vertex that only ties on a border is left
+/// out.
 const SLACK: f64 = 1e-6;
 
 pub(crate) struct DirectionMap {
     /// The cells along each edge of a side.
     pub resolution: usize,
-    /// The vertices of each cell. The sides are +x, −x, +y, −y, +z and −z. On the side of an axis, rows run along the next
-    /// axis and columns along the one after that.
+    /// The vertices of each cell. The sides are +x, −x, +y, −y, +z and −z. On the side of an axis, rows run along the
+    /// next axis and columns along the one after that.
     pub cells: Vec<Vec<usize>>,
 }
 
@@ -67,7 +68,8 @@ fn flood(hull: &Hull, start: usize, corners: &[Vec3<f64>], cell: usize, visited_
     found
 }
 
-/// Whether some direction in a cell has none of a vertex's neighbours beyond it. Each neighbour cuts a part off the cell.
+/// Whether some direction in a cell has none of a vertex's neighbours beyond it. Each neighbour cuts a part off the
+/// cell.
 fn wins_somewhere(hull: &Hull, vertex: usize, corners: &[Vec3<f64>]) -> bool {
     /// Vertices are rounded, so a hull is convex only up to this share of its size.
     const ROUNDING: f64 = 2e-7;

@@ -85,8 +85,9 @@ impl Hull {
     }
 }
 
-/// The places in a convex outline of three corners that span a large quadrilateral with the corner at `anchor`. They are
-/// the ones that MuJoCo finds: it moves each corner on for as long as the area grows. A triangle repeats the anchor.
+/// The places in a convex outline of three corners that span a large quadrilateral with the corner at `anchor`. They
+/// are the ones that MuJoCo finds: it moves each corner on for as long as the area grows. A triangle repeats the
+/// anchor.
 pub(crate) fn largest_quadrilateral(outline: &[Vec3<f64>], anchor: usize) -> [usize; 3] {
     let at = |offset: usize| outline[(anchor + offset) % outline.len()];
     let area = |[b, c, d]: [usize; 3]| (at(0) - at(c)).cross(at(b) - at(d)).length();

@@ -182,7 +182,8 @@ impl<'a> Reader<'a> {
         self.asset_geoms.iter().map(touches).collect()
     }
 
-    /// Makes the geoms that name assets, once all bodies are known. One that is only to be seen is skipped, with its file.
+    /// Makes the geoms that name assets, once all bodies are known. One that is only to be seen is skipped, with its
+    /// file.
     pub(super) fn make_asset_geoms(&mut self) -> Result<(), ModelError> {
         let touching = self.touching_asset_geoms();
         let mut inserted = vec![0; self.description.bodies.len()];

@@ -101,7 +101,8 @@ impl<'a> Reader<'a> {
         self.spring_dampers.iter().flatten().any(Option::is_some)
     }
 
-    /// Gives each joint with a `springdamper` the stiffness and damping that make it swing so, at the pose as described.
+    /// Gives each joint with a `springdamper` the stiffness and damping that make it swing so, at the pose as
+    /// described.
     pub(super) fn resolve_spring_dampers(&mut self, model: &Model) {
         let joints = self.description.bodies.iter_mut().flat_map(|body| &mut body.joints);
         let mut links = model.links.iter();

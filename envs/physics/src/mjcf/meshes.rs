@@ -34,7 +34,8 @@ pub(super) struct Mesh<'a> {
     vertices: Vec<Vec3<f64>>,
     scaling: Scaling,
     mass: MeshMass,
-    /// The least and the greatest corner of the box that holds it, about its centre of mass and along its principal axes.
+    /// The least and the greatest corner of the box that holds it, about its centre of mass and along its principal
+    /// axes.
     bounds: [Vec3<f64>; 2],
     /// Its number among the description's hulls, once a geom of it can touch something.
     hull: Option<usize>,
@@ -107,15 +108,16 @@ impl<'a> Mesh<'a> {
         }
     }
 
-    /// The pose of a geom of this mesh, given the pose of the mesh's own origin and the geom's place about the mesh's centre.
+    /// The pose of a geom of this mesh, given the pose of the mesh's own origin and the geom's place about the mesh's
+    /// centre.
     pub fn pose_of_geom(&self, (position, orientation): Pose, offset: Vec3<f64>) -> Pose {
         let principal = self.mass.principal.orientation;
         let centre = self.mass.centre + Mat3::from_quaternion(principal) * offset;
         ((Vec3(position) + Mat3::from_quaternion(orientation) * centre).0, product(orientation, principal))
     }
 
-    /// The sizes of a primitive shape that stands in for this mesh, and its place about the mesh's centre. It has the mesh's
-    /// inertia, or with `fits_bounds` the box that holds the mesh.
+    /// The sizes of a primitive shape that stands in for this mesh, and its place about the mesh's centre. It has the
+    /// mesh's inertia, or with `fits_bounds` the box that holds the mesh.
     pub fn fit(&self, kind: &str, fits_bounds: bool) -> ([f64; 3], Vec3<f64>) {
         let [least, greatest] = self.bounds;
         if fits_bounds {

@@ -173,7 +173,8 @@ impl WrittenSensor<'_> {
             ("maxforce", Some(Reduction::MaxForce)),
             ("netforce", Some(Reduction::NetForce)),
         ];
-        // Unsorted, MuJoCo reports contacts in the order in which it happens to find them. Only their count is the same.
+        // Unsorted, MuJoCo reports contacts in the order in which it happens to find them. Only their count is the
+        // same.
         let reduction = given.choice("reduce", &reductions, None)?;
         let reduction = reduction.or((fields == [ContactField::Found]).then_some(Reduction::MinDistance));
         Ok(ContactSensor {

@@ -178,7 +178,8 @@ impl<'a> Stance<'a> {
         })
     }
 
-    /// The feet that the option `feet` names, or else those on the ground. Neighbours take turns, as in a walk or a trot.
+    /// The feet that the option `feet` names, or else those on the ground. Neighbours take turns, as in a walk or a
+    /// trot.
     fn feet(&self, options: &mut Options, imu: &Marker) -> Result<Vec<Foot>, EnvError> {
         let names = options.names("feet", self.lowest_parts())?;
         let wanted = "two or more feet, whose bodies, geoms or sites the option `feet` names";

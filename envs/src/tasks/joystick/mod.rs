@@ -35,7 +35,8 @@ use crate::space::BoxSpace;
 use crate::task::{Outcome, Task};
 use crate::terms::metric;
 
-/// An episode starts within so many metres of the keyframe, and with each velocity of the trunk within so many m/s or rad/s.
+/// An episode starts within so many metres of the keyframe, and with each velocity of the trunk within so many m/s or
+/// rad/s.
 const START_SPREAD: f64 = 0.5;
 /// A trunk that is so many metres below where the feet last stood has dropped off an edge.
 const DROP: f64 = 1.0;
@@ -280,6 +281,7 @@ impl Task for Joystick {
         let reward = self.rewards.of_step(&now, has_fallen, seconds);
         metric(VELOCITY_ERROR.name, now.velocity_error_squared().sqrt());
         metric(TURNING_ERROR.name, now.turning_error().abs());
+        metric("missteps", now.missteps());
         metric(FALLS.name, has_fallen.0);
 
         let steps = before.steps + 1.0;

@@ -1,6 +1,6 @@
 //! All that observations and rewards are made from.
 
-use fdual_scalar::{Expr, Mask, Scalar, state};
+use fdual_scalar::{Expr, Mask, Scalar, state, sum};
 
 use super::anatomy::{Anatomy, Foot};
 use super::commands::{Command, Push};
@@ -82,6 +82,18 @@ impl Moment<'_> {
 
     pub fn turning_error(&self) -> Expr {
         self.command.turning - self.sensed.imu.local(self.sensed.imu.spin)[2]
+    }
+
+    /// How many pairs of feet are out of step with a walk or a trot: one of two that go together is up, or both of two
+    /// that take turns.
+    pub fn missteps(&self) -> Expr {
+        let feet: Vec<_> = self.anatomy.feet.iter().zip(&self.sensed.feet).collect();
+        let pairs =
+            feet.iter().enumerate().flat_map(|(index, foot)| feet[..index].iter().map(move |other| (foot, other)));
+        sum(pairs.map(|((foot, sensed), (other, other_sensed))| match foot.lag == other.lag {
+            true => (sensed.is_down.0 - other_sensed.is_down.0).abs(),
+            false => (!sensed.is_down & !other_sensed.is_down).0,
+        }))
     }
 
     /// Each foot's place in its stride, from 0 to 1. At 0 it is to be highest.

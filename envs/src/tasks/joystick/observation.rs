@@ -81,7 +81,8 @@ impl Observations {
         })
     }
 
-    /// Each part of the policy's observation, as encoders with these offsets read it. It is noisy if it gets random numbers.
+    /// Each part of the policy's observation, as encoders with these offsets read it. It is noisy if it gets random
+    /// numbers.
     pub fn for_policy(&self, now: &Moment, joint_offsets: &[Expr], mut random: Option<&mut Random>) -> Vec<Vec<Expr>> {
         let read = |part: &Part| {
             let mut values = (part.values)(now);

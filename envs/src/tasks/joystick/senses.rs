@@ -165,8 +165,8 @@ impl Sensors {
 }
 
 impl Sensed {
-    /// These readings with zeros for all that needs the dynamics. A program then need not hold the solver a second time, for
-    /// the start of an episode.
+    /// These readings with zeros for all that needs the dynamics. A program then need not hold the solver a second
+    /// time, for the start of an episode.
     pub fn without_forces(mut self) -> Self {
         self.acceleration = Vec3::zero();
         self.torques.fill(0.0.into());

@@ -1,8 +1,9 @@
 //! Makes the task for a user's robot, and for those of MuJoCo Playground (Google DeepMind, Apache 2.0 licence).
 //!
-//! The files in `settings` hold the values that differ from those at which each option is read. The first that offers a key wins.
+//! The files in `settings` hold the values that differ from those at which each option is read. The first that offers a
+//! key wins.
 
-use fdual_physics::{Description, Vec3};
+use fdual_physics::{Description, Integrator, Vec3};
 
 use super::anatomy::Anatomy;
 use super::commands::{Commands, Pushes};
@@ -62,12 +63,19 @@ fn usual_keyframe(description: &Description) -> &str {
     named.or(names().next()).unwrap_or_default()
 }
 
-fn build(options: &mut Options, description: Description) -> Built {
+fn build(options: &mut Options, mut description: Description) -> Built {
     let no_keyframe = || EnvError::Robot("a keyframe in which it stands, named by the option `keyframe`".into());
     let keyframe = options.text_or("keyframe", usual_keyframe(&description))?.ok_or_else(no_keyframe)?;
     options.offer(RANDOMISED);
     let frame_skip = (CONTROL_PERIOD / description.options.timestep).round().clamp(1.0, 1000.0) as u32;
+    let iterations = options.count("solver_iterations", 0, 0..=100)? as usize;
+    description.options.solver_iterations = (iterations > 0).then_some(iterations);
+    let is_explicit = description.options.integrator == Integrator::ExplicitEuler;
     let robot = Robot::of(options, description, frame_skip, TIME_LIMIT)?;
+    robot.require(
+        iterations == 0 || is_explicit,
+        "Euler's method and `eulerdamp` disabled, unless `solver_iterations` is 0",
+    )?;
     let anatomy = Anatomy::new(options, &robot)?;
     options.offer(if anatomy.feet.len() == 2 { BIPED } else { QUADRUPED });
 

@@ -1,5 +1,5 @@
-//! The classical actor-critic: least squares, and the log-likelihood weighted by the advantage itself. These are equations
-//! (1) and (2) of Belousov & Peters (2018), or with a residual critic (8) and (9).
+//! The classical actor-critic: least squares, and the log-likelihood weighted by the advantage itself. These are
+//! equations (1) and (2) of Belousov & Peters (2018), or with a residual critic (8) and (9).
 
 use fdual_objectives::log_likelihood_loss;
 use fdual_runtime::Io;

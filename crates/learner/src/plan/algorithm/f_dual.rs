@@ -1,5 +1,5 @@
-//! The f-dual actor-critic (Belousov & Peters 2018). It solves the dual for the temperature and the baseline, weights each
-//! sample by equation (4), and fits the critic by equation (6) and the actor by equation (7).
+//! The f-dual actor-critic (Belousov & Peters 2018). It solves the dual for the temperature and the baseline, weights
+//! each sample by equation (4), and fits the critic by equation (6) and the actor by equation (7).
 
 use fdual_objectives::{DualProblem, Search, actor_loss, critic_loss, log_likelihood_loss};
 use fdual_runtime::{Fold, Io, Lifetime, Memory, Place, PlanError, Shape, Span, Work};
@@ -115,7 +115,8 @@ impl Objectives for FDual {
     }
 }
 
-/// The upper edge of each bin of the weights' histogram: fine steps where most weights are, then equal ratios to the cap.
+/// The upper edge of each bin of the weights' histogram: fine steps where most weights are, then equal ratios to the
+/// cap.
 fn bin_edges(max_weight: f64) -> Vec<f64> {
     const FINE_BINS: usize = 24;
     let knee = (max_weight * FINE_BINS as f64 / WEIGHT_BINS as f64).min(3.0);

@@ -36,7 +36,8 @@ pub struct Tiling {
 }
 
 impl Tiling {
-    /// The largest tile of at most `most` samples that fits every one of some networks, given their [`Blocked::widths`].
+    /// The largest tile of at most `most` samples that fits every one of some networks, given their
+    /// [`Blocked::widths`].
     pub fn new(hardware: MatrixUnits, networks: &[&[usize]], most: usize, units: usize) -> Option<Self> {
         let MatrixUnits { side, smallest_plane, largest_plane, shared_bytes } = hardware;
         let quads = |blocks: Option<&usize>| blocks.unwrap_or(&0) * side / QUAD;

@@ -18,8 +18,9 @@ pub struct Plane {
 impl Plane {
     /// All `cube_units` units of a cube call this, once.
     ///
-    /// Some drivers pick a plane's size anew for each kernel. CubeCL's `PLANE_DIM` would tell it, but compiles to invalid
-    /// SPIR-V. So the size is measured, as the distance from the last plane's first unit to the end of the cube.
+    /// Some drivers pick a plane's size anew for each kernel. CubeCL's `PLANE_DIM` would tell it, but compiles to
+    /// invalid SPIR-V. So the size is measured, as the distance from the last plane's first unit to the end of the
+    /// cube.
     pub fn locate(#[comptime] hardware: MatrixUnits, #[comptime] cube_units: usize) -> Plane {
         let first_unit = plane_broadcast(UNIT_POS, 0u32) as usize;
         let units = if comptime![hardware.smallest_plane == hardware.largest_plane] {

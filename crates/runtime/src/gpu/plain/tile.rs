@@ -1,8 +1,8 @@
 //! A tile of samples in shared memory, as quads of four floats.
 //!
 //! Each sample has a row: its inputs, then each layer's outputs. Going backward, derivatives replace those outputs in
-//! place. In a fit, the row goes on with the derivatives by the extra parameters, and with whatever the hidden layers keep
-//! for the way back. A row has an odd number of quads, so that neighbouring samples fall in different banks.
+//! place. In a fit, the row goes on with the derivatives by the extra parameters, and with whatever the hidden layers
+//! keep for the way back. A row has an odd number of quads, so that neighbouring samples fall in different banks.
 
 use cubecl::prelude::*;
 

@@ -281,7 +281,8 @@ impl Assembler {
         self.aims.push((jump, target));
     }
 
-    /// Cuts floats to integers from 0 to `last`. One that is too large becomes 2³¹ on the way, which is past any `last`.
+    /// Cuts floats to integers from 0 to `last`. One that is too large becomes 2³¹ on the way, which is past any
+    /// `last`.
     pub fn bounded_integers(&mut self, to: Vector, from: Vector, zero: Source, last: u32) {
         let scratch = Source::Register(self.scratch());
         // Where one operand is NaN, the result is the second.

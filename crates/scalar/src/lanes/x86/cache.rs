@@ -91,7 +91,8 @@ impl Cache {
         register
     }
 
-    /// Ends an assignment whose instruction reads all its operands before it writes, and gives the register for its result.
+    /// Ends an assignment whose instruction reads all its operands before it writes, and gives the register for its
+    /// result.
     pub fn result(&mut self) -> Vector {
         let expiring = self.args.iter().find(|&&(slot, _)| self.expires(slot)).and_then(|&(slot, _)| self.homes[slot]);
         let register = expiring.unwrap_or_else(|| self.vacant());

@@ -56,8 +56,8 @@ impl Function {
             unsafe { std::mem::transmute(self.memory.as_ptr()) };
         let start = blocks.as_mut_ptr().cast::<f32>();
         for first in (0..lanes.min(LANES)).step_by(self.width) {
-            // SAFETY: it touches the frame and one vector of each input and output, all of which are in `blocks`, and it
-            // reads its own tables. A verified program keeps every address within its table or array.
+            // SAFETY: it touches the frame and one vector of each input and output, all of which are in `blocks`, and
+            // it reads its own tables. A verified program keeps every address within its table or array.
             unsafe { function(start.add(self.frame * LANES), start.add(first)) };
         }
     }

@@ -1,10 +1,13 @@
 //! Finds the accelerations at which the constraints' forces agree with their rows, by Newton's method.
 //!
-//! With every constraint's stiffness fixed, the problem is linear. Each round solves it and takes the stiffnesses that hold at
-//! its solution. With pyramidal cones a stiffness is a set of pushing rows, and a set that repeats is the exact solution.
+//! With every constraint's stiffness fixed, the problem is linear. Each round solves it and takes the stiffnesses that
+//! hold at its solution. With pyramidal cones a stiffness is a set of pushing rows, and a set that repeats is the exact
+//! solution.
 //!
-//! Full steps can cycle. A robot with few contacts then changes one flag at a time, which cannot (Murty 1974). Any other
-//! goes only as far along each step as lowers the convex cost that the solution minimises.
+//! Full steps can cycle. A robot with few contacts then changes one flag at a time, which cannot (Murty 1974). Any
+//! other goes only as far along each step as lowers the convex cost that the solution minimises.
+
+mod early;
 
 use fdual_scalar::{Indexing, Mask, Scalar, repeat_while, state, sum, when};
 
@@ -21,6 +24,8 @@ use crate::model::{Model, State};
 use crate::spatial::Wrench;
 
 const MAX_ROUNDS: usize = 64;
+/// See [`Line::flat_enough`].
+const FLAT_ENOUGH: f64 = 0.2;
 
 /// Which rows push. Each solve starts from the last one's solution.
 #[derive(Clone, Debug)]
@@ -137,6 +142,9 @@ impl<'a, S: Indexing> Problem<'a, S> {
     }
 
     pub fn solve(&self, solution: &mut Solution<S>, histories: &Histories<S>) {
+        if let Some(iterations) = self.model.options.solver_iterations {
+            return self.solve_early(solution, histories, iterations);
+        }
         let searches_lines = self.model.searches_lines;
         let full_rounds = self.model.full_rounds();
         for ((listed, history), count) in self.listed().into_iter().zip(histories).zip(solution.remembered) {
@@ -157,7 +165,7 @@ impl<'a, S: Indexing> Problem<'a, S> {
             let qacc = if searches_lines {
                 *share = S::from(1.0);
                 let is_checked = *is_running & !round.below(full_rounds);
-                when(is_checked, share, |share| *share = self.search(solution, &step, &fit, is_checked));
+                when(is_checked, share, |share| *share = self.search(solution, &step, &fit, is_checked, FLAT_ENOUGH));
                 solution.qacc.iter().zip(&step).map(|(&old, &change)| old + change * *share).collect()
             } else if self.model.has_listed_pairs() {
                 is_running.choose(&solved, &solution.qacc)
@@ -207,13 +215,17 @@ impl<'a, S: Indexing> Problem<'a, S> {
         system
     }
 
-    /// The share of a step at which the cost is least.
-    fn search(&self, solution: &Solution<S>, step: &[S], fit: &Fit<S>, is_needed: Mask<S>) -> S {
-        let qacc = &solution.qacc;
+    /// The square of a change of the accelerations, under the mass matrix.
+    fn inertia_of(&self, step: &[S]) -> S {
         let motions = self.model.link_motions(self.frames, step);
         let of_links =
             self.dynamics.iter().zip(motions).map(|(of_link, motion)| motion.power(of_link.inertia.times(motion)));
-        let of_armatures = self.armatures.iter().zip(step).map(|(&armature, &rate)| armature * rate.square());
+        sum(of_links.chain(self.armatures.iter().zip(step).map(|(&armature, &rate)| armature * rate.square())))
+    }
+
+    /// The share of a step at which the cost is least.
+    fn search(&self, solution: &Solution<S>, step: &[S], fit: &Fit<S>, is_needed: Mask<S>, flat_enough: f64) -> S {
+        let qacc = &solution.qacc;
         let of_equalities =
             self.equalities.iter().map(|equality| equality.row.weight * equality.row.along(step).square());
 
@@ -222,7 +234,8 @@ impl<'a, S: Indexing> Problem<'a, S> {
         let of_friction =
             self.dry_friction.iter().zip(&solution.slips).map(|(own, &slip)| own.prediction(slip, qacc, step));
         let line = Line {
-            inertia: sum(of_links.chain(of_armatures).chain(of_equalities)),
+            inertia: sum([self.inertia_of(step)].into_iter().chain(of_equalities)),
+            flat_enough,
             prediction: of_limits.chain(of_friction).fold(fit.prediction, |total, own| total + own),
         };
         best_share(&line, is_needed, |share| {
