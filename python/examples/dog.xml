@@ -11,8 +11,8 @@
     <geom name="floor" type="plane" size="0 0 1" conaffinity="1"/>
     <body name="trunk" pos="0 0 0.5">
       <freejoint/>
-      <geom type="box" size="0.25 0.08 0.05" rgba="0.85 0.2 0.15 1"/>
-      <body name="front_left_hip" pos="0.22 0.11 0">
+      <geom type="box" size="0.25 0.11 0.04" rgba="0.85 0.2 0.15 1"/>
+      <body name="front_left_hip" pos="0.22 0.15 0">
         <joint name="front_left_roll" axis="1 0 0" range="-0.7 0.7"/>
         <geom type="sphere" size="0.04"/>
         <body name="front_left_thigh">
@@ -25,7 +25,7 @@
           </body>
         </body>
       </body>
-      <body name="front_right_hip" pos="0.22 -0.11 0">
+      <body name="front_right_hip" pos="0.22 -0.15 0">
         <joint name="front_right_roll" axis="1 0 0" range="-0.7 0.7"/>
         <geom type="sphere" size="0.04"/>
         <body name="front_right_thigh">
@@ -38,7 +38,7 @@
           </body>
         </body>
       </body>
-      <body name="rear_left_hip" pos="-0.22 0.11 0">
+      <body name="rear_left_hip" pos="-0.22 0.15 0">
         <joint name="rear_left_roll" axis="1 0 0" range="-0.7 0.7"/>
         <geom type="sphere" size="0.04"/>
         <body name="rear_left_thigh">
@@ -51,7 +51,7 @@
           </body>
         </body>
       </body>
-      <body name="rear_right_hip" pos="-0.22 -0.11 0">
+      <body name="rear_right_hip" pos="-0.22 -0.15 0">
         <joint name="rear_right_roll" axis="1 0 0" range="-0.7 0.7"/>
         <geom type="sphere" size="0.04"/>
         <body name="rear_right_thigh">

@@ -70,7 +70,9 @@ def follow(robot, iterations, assets, seed, standing, steps):
         cosine, _, sine, _ = played[1][0]["state"][0, -4:]
         frequency = np.arctan2(sine, cosine) / (2 * np.pi * STEP_SECONDS)
         fixed |= {"xml_file": scene(robot), "gait_frequency_range": [frequency] * 2}
-    ours = fdual.make(CriticsView(TASKS[robot], noise_level=0, command_changes="never", solver_iterations=iterations, **fixed))
+    ours = fdual.make(
+        CriticsView(TASKS[robot], noise_level=0, command_changes="never", solver_iterations=iterations, **fixed)
+    )
     ours.set_state(*first_state(robot, start["state"].shape[1], start["privileged_state"][0]))
     for action, (observation, reward, terminated, _, info) in zip(actions, played, strict=True):
         if terminated[0] or (info["command"][0] != command).any():
@@ -91,7 +93,9 @@ def test_observations_and_each_reward_term_are_envpools(robot, iterations, tmp_p
     observation_errors, term_errors, seen = [], {}, set()
     for seed in range(3):
         standing = robot == "go1" and seed == 0
-        for observation, terms, own_observation, own_terms in follow(robot, iterations, assets, seed, standing, steps=25):
+        for observation, terms, own_observation, own_terms in follow(
+            robot, iterations, assets, seed, standing, steps=25
+        ):
             observation_errors.append(np.abs(own_observation - observation) / (1 + np.abs(observation)))
             for name, value in terms.items():
                 short = name.removeprefix("reward_")

@@ -227,7 +227,7 @@ impl Envs {
     /// How long a step lasts, if the task can be drawn.
     fn seconds(&self) -> Option<f64> {
         match &self.arguments.0 {
-            Which::Named(_) => self.task.scene(&vec![1.0; self.task.settable_size()]).map(|scene| scene.seconds),
+            Which::Named(_) => self.task.scene(&vec![1.0; self.task.state_size()]).map(|scene| scene.seconds),
             Which::Recorded(RecordedTask(task)) => task.record().drawing.as_ref().map(|drawing| drawing.seconds),
         }
     }

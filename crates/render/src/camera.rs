@@ -73,7 +73,7 @@ fn is_ground(solid: &Solid) -> bool {
 impl Rig {
     pub fn new(scenes: &[&Scene], picture: Size) -> Self {
         let travels = scenes[0].travels;
-        let framed = |solid: &&Solid| !is_ground(solid) && !(travels && solid.part == 0);
+        let framed = |solid: &&Solid| !(is_ground(solid) || (travels && solid.part == 0));
         let whole = bounds(scenes.iter().flat_map(|scene| &scene.solids).filter(framed));
         let boxes: Vec<[Point; 2]> = scenes
             .iter()

@@ -132,6 +132,30 @@ fn a_mesh_on_terrain_trains_on_the_gpu_as_on_the_cpu() {
     assert_close(&found, &expected, 1e-2, "the returns");
 }
 
+/// Here the shared step also starts the episodes, and the observations are normalised in loops.
+#[test]
+fn the_go1_starts_trains_and_is_measured_on_the_gpu_as_on_the_cpu() {
+    let Some(gpu) = gpu() else { return };
+    let task = fdual_envs::make_with("Go1JoystickFlatTerrain", &mut "max_episode_steps = 5".parse().unwrap()).unwrap();
+    let settings = Settings { evaluation_episodes: 11, shaping: [("velocity_error".into(), -0.03)].into(), ..small() };
+    let [mut on_cpu, mut on_gpu] = [&Device::Cpu, &gpu].map(|device| Learner::single(task.as_ref(), &settings, device));
+    let start = on_cpu.snapshot();
+    let size = [(task.state_size() + 1) * settings.envs];
+    let [found, expected] =
+        [&on_gpu.snapshot(), &start].map(|snapshot| snapshot.get("envs.state", &size).unwrap().to_vec());
+    assert_close(&found, &expected, 1e-4, "the first states");
+
+    on_cpu.iterate(1e-3);
+    on_gpu.iterate(1e-3);
+    assert_changed_alike(&start, &on_cpu.snapshot(), &on_gpu.snapshot(), 1e-2, "the Go1");
+    let [found, expected] = [&mut on_gpu, &mut on_cpu].map(|learner| {
+        let measured = learner.evaluate().unwrap().remove(0).measured;
+        measured.iter().map(|own| own.value as f32).collect::<Vec<_>>()
+    });
+    assert!(expected.len() == 3 && expected[0] > 0.5);
+    assert_close(&found, &expected, 1e-2, "the measures");
+}
+
 /// The low limit leaves one step of part of the lanes to each launch, and fits with no replay.
 #[test]
 fn the_limit_on_a_submission_changes_no_bit() {

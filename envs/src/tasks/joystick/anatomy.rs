@@ -139,10 +139,15 @@ impl<'a> Stance<'a> {
         undersides.iter().copied().filter(|underside| underside.bottom <= limit).collect()
     }
 
-    /// A name for each rigid part that reaches down to the ground. It is empty where the part has none.
+    /// A name for each rigid part that reaches down to the ground and ends a limb. It is empty where the part has none.
     fn lowest_parts(&self) -> Vec<String> {
         let description = &self.robot.description;
-        let mut lowest = self.within(FOOT_ZONE, &self.undersides);
+        let low = self.within(FOOT_ZONE, &self.undersides);
+        let carries = |upper: &Underside, lower: &Underside| {
+            self.parts[upper.body] != self.parts[lower.body] && description.is_in_subtree(lower.body, upper.body)
+        };
+        let mut lowest = low.clone();
+        lowest.retain(|upper| !low.iter().any(|lower| carries(upper, lower)));
         lowest.sort_by_key(|underside| self.parts[underside.body]);
         lowest.dedup_by_key(|underside| self.parts[underside.body]);
         let name = |underside: &Underside| {
