@@ -120,7 +120,8 @@ fn what_cannot_change_the_dynamics_is_skipped() {
         <visual/><tendon><spatial damping="0.0"><site site="tip"/></spatial></tendon><option solver="PGS"/>
         <equality><joint joint1="hinge" active="false"/></equality><compiler fusestatic="true"/>
         <default><default class="unused"><adhesion gain="1"/><tendon stiffness="2"/></default></default>"#;
-    assert_eq!(load(looks, sections).map(without_sources), load("", "").map(without_sources));
+    let simulated = |description| Description { visuals: Vec::new(), ..without_sources(description) };
+    assert_eq!(load(looks, sections).map(simulated), load("", "").map(simulated));
 }
 
 #[test]
