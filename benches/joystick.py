@@ -6,12 +6,15 @@ A seed whose run is already under `--out` is only scored.
 """
 
 import argparse
+import functools
 import json
+import math
 import subprocess
 import tempfile
 from dataclasses import astuple, dataclass
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import envpool
 import numpy as np
@@ -25,6 +28,8 @@ TRUE_GRAVITY = 6
 TRUE_VELOCITY = 9
 # A robot that sinks faster than this, in m/s, has walked off the terrain's edge.
 DROPPING = 3.0
+# So many episodes are played at once, since each of EnvPool's environments takes 50 MB.
+ROUND = 25
 
 
 @dataclass(frozen=True)
@@ -43,9 +48,19 @@ def in_envpool(task: str, policy: Path, episodes: int) -> tuple[Score, float]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(policy, options)
-    envs = envpool.make_gymnasium(f"{task}-v1", num_envs=episodes, seed=1000)
+    rounds = [play_round(task, session) for _ in range(math.ceil(episodes / ROUND))]
+    return Score(*np.mean([astuple(score) for score, _ in rounds], axis=0)), np.mean([off for _, off in rounds]).item()
+
+
+@functools.cache
+def pool(task: str) -> Any:
+    return envpool.make_gymnasium(f"{task}-v1", num_envs=ROUND, seed=1000)
+
+
+def play_round(task: str, session: Any) -> tuple[Score, float]:
+    envs = pool(task)
     observation, info = envs.reset()
-    running = np.ones(episodes, bool)
+    running = np.ones(ROUND, bool)
     off_edge = ~running
     earned, error, steps, falls = 0.0, 0.0, 0, 0
     while running.any():
@@ -61,7 +76,7 @@ def in_envpool(task: str, policy: Path, episodes: int) -> tuple[Score, float]:
         steps += int(on_ground.sum())
         falls += info["terminated"][on_ground].sum()
         running &= ~(terminated | truncated)
-    return Score(earned / episodes, error / steps, falls / episodes), float(off_edge.mean())
+    return Score(earned / ROUND, error / steps, falls / ROUND), float(off_edge.mean())
 
 
 def figures(task: str, run: Path, episodes: int) -> list[float]:

@@ -17,7 +17,8 @@ import fdual
 import numpy_tasks
 from numpy_tasks import Dock, example
 
-BUILT_IN = [name.removeprefix("fdual/") for name in gymnasium.registry if name.startswith("fdual/")]
+# The joystick tasks draw noise and commands as they step, so `test_playground.py` derives from those.
+BUILT_IN = [name.removeprefix("fdual/") for name in gymnasium.registry if name.startswith("fdual/") and "-v" in name]
 SHORT = {"steps": "20k", "device": "cpu"}
 
 
