@@ -29,6 +29,7 @@ class PooledEnvs:
     def __init__(self, count: int) -> None:
         self.envs = envpool.make_gymnasium(f"{TASK}-v1", num_envs=count)
         self.num_envs = count
+        self.device = "cpu"
         self.num_actions = self.envs.action_space.shape[0]
         self.cfg: dict[str, Any] = {}
         self.observation, _ = self.envs.reset()
