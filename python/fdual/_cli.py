@@ -1,7 +1,8 @@
-"""The `train` command, which here knows Gymnasium's environments and tasks in Python files too."""
+"""The `train` command, also named `fdual`, which here knows Gymnasium's environments and tasks in Python files too."""
 
 import signal
 import sys
+from pathlib import Path
 
 from . import _native
 from ._host import Host
@@ -21,4 +22,5 @@ class CommandHost(Host):
 def main() -> int:
     # Python's own handler would wait for the command to return.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return _native.main(["train", *sys.argv[1:]], CommandHost())
+    name = "fdual" if Path(sys.argv[0]).stem == "fdual" else "train"
+    return _native.main([name, *sys.argv[1:]], CommandHost())

@@ -1,9 +1,8 @@
 //! A policy on the CPU's fast path, for environments that are stepped from the host.
 
-use fdual_model::{Actor, Architecture, Moments, bounded_action};
+use fdual_model::{Actor, Architecture, Moments, Normaliser, bounded_action};
 use fdual_runtime::HostNetwork;
 use fdual_scalar::Single;
-use fdual_scalar::tensor::to_vec;
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
@@ -21,18 +20,28 @@ pub struct Controller {
 impl Controller {
     pub fn new(actor: &Actor) -> Self {
         let architecture = actor.policy.mean.architecture();
-        let function = layer_function(architecture.nonlinearity);
+        Self::of_parts(architecture, &actor.policy.to_parameters(), &actor.normaliser, &actor.action_bounds)
+    }
+
+    /// `parameters` are those of [`GaussianPolicy::to_parameters`](fdual_model::GaussianPolicy::to_parameters).
+    pub(crate) fn of_parts(
+        architecture: Architecture,
+        parameters: &[f32],
+        normaliser: &Normaliser,
+        action_bounds: &[[f64; 2]],
+    ) -> Self {
+        let (of_mean, log_stds) = parameters.split_at(parameters.len() - action_bounds.len());
         let single = |&Moments { mean, variance, floor }: &Moments<f64>| Moments {
             mean: mean.into(),
             variance: variance.into(),
             floor: floor.into(),
         };
         Self {
-            network: HostNetwork::new(&architecture.widths, function, &actor.policy.mean.to_parameters()),
+            network: HostNetwork::new(&architecture.widths, layer_function(architecture.nonlinearity), of_mean),
             architecture,
-            moments: actor.normaliser.moments.iter().map(single).collect(),
-            deviations: to_vec(actor.policy.log_std.val()).into_iter().map(f32::exp).collect(),
-            action_bounds: actor.action_bounds.clone(),
+            moments: normaliser.moments.iter().map(single).collect(),
+            deviations: log_stds.iter().map(|log_std| log_std.exp()).collect(),
+            action_bounds: action_bounds.to_vec(),
         }
     }
 

@@ -48,6 +48,12 @@ impl Stream {
         self.arguments_from(0)
     }
 
+    /// The arguments of the sweep with this number among those that draw an iteration's samples. Their steps lie past
+    /// those of any rollout.
+    pub fn arguments_of_draw(self, number: usize) -> Arguments {
+        self.arguments_from((1 << 31) + (number << 16) as u32)
+    }
+
     /// The arguments of a sweep that goes on after so many steps of this stream.
     pub fn arguments_from(self, steps: u32) -> Arguments {
         [self.0 as u32, (self.0 >> 32) as u32, steps]

@@ -11,6 +11,8 @@ pub enum LearnerError {
     Shape { what: &'static str, found: Architecture, expected: Architecture },
     #[error("agents that share launches may differ only in their seeds and scalar settings")]
     Unlike,
+    #[error("action values are discounted, have fixed targets, and take a buffer in place of kept batches")]
+    NotForActionValues,
     #[error("`shaping.{name}` must be 0, since the task has no such term on the device; it has {known:?}")]
     UnknownTerm { name: String, known: Vec<String> },
     #[error("the update is no longer finite: NaN or infinity in {0}")]

@@ -94,9 +94,12 @@ pub struct Workload {
     step: StepSize,
     rollouts: Stepping,
     evaluations: Stepping,
-    /// The parameters of the policy, and those of the value network.
+    /// The parameters of the policy, those of a critic, and how many critics there are.
     actor_size: usize,
     critic_size: usize,
+    critics: usize,
+    /// The multiply-adds with which the networks look at an iteration's samples before its fit.
+    review_multiply_adds: f64,
     iterations: f64,
     /// How many minibatches are fitted in all, and how many samples each has.
     minibatches: f64,
@@ -111,14 +114,23 @@ impl Workload {
         let Ok(shape) = source.shape() else { return Self::default() };
         let evaluations = evaluations.min(iterations.max(1)) as f64;
         let iterations = iterations as f64;
+        let actor_size = Network::floats_of(&shape.actor_architecture(settings).widths);
+        let critic_size = Network::floats_of(&shape.critic_architecture(settings).widths);
+        let review_of_sample = match settings.action_values() {
+            Some(values) => actor_size + 2 * values.actions * critic_size,
+            None if settings.keep > 1 => actor_size + critic_size,
+            None => critic_size,
+        };
         let learning = Self {
             agents,
             rollouts: Stepping { envs: settings.envs, steps: iterations * settings.steps as f64 },
-            actor_size: Network::floats_of(&shape.actor_architecture(settings).widths),
-            critic_size: Network::floats_of(&shape.critic_architecture(settings).widths),
+            actor_size,
+            critic_size,
+            critics: settings.action_values().map_or(1, |_| 2),
+            review_multiply_adds: settings.samples() as f64 * review_of_sample as f64,
             iterations,
             minibatches: iterations * settings.epochs as f64 * settings.minibatches as f64,
-            minibatch_samples: settings.batch().div_ceil(settings.minibatches),
+            minibatch_samples: settings.samples().div_ceil(settings.minibatches),
             ..Self::default()
         };
         let Some((task, task_shape)) = source.task().zip(shape.task.as_ref()) else {
@@ -146,7 +158,7 @@ impl Workload {
     /// The estimated seconds from start to end.
     pub fn seconds_on(&self, device: &Device) -> f64 {
         match device {
-            Device::Cpu => self.cpu_seconds(CpuClass::new(Engine::available()[0], rayon::current_num_threads())),
+            Device::Cpu => self.cpu_seconds(CpuClass::new(Engine::in_use(), rayon::current_num_threads())),
             Device::Gpu(gpu) => self.gpu_seconds(gpu.concurrent_lanes()),
         }
     }
@@ -154,10 +166,9 @@ impl Workload {
     /// The multiply-adds of all agents' fits, and of the values of their batches.
     fn learning_multiply_adds(&self) -> f64 {
         let fitted_samples = self.minibatches * self.minibatch_samples as f64;
-        let valued_samples = self.rollouts.steps * self.rollouts.envs as f64;
         // A sample meets each weight going forward, going backward, and for the weight's gradient.
-        let fits = 3.0 * fitted_samples * (self.actor_size + self.critic_size) as f64;
-        self.agents as f64 * (fits + valued_samples * self.critic_size as f64)
+        let fits = 3.0 * fitted_samples * (self.actor_size + self.critics * self.critic_size) as f64;
+        self.agents as f64 * (fits + self.iterations * self.review_multiply_adds)
     }
 
     fn cpu_seconds(&self, cpu: CpuClass) -> f64 {
@@ -168,7 +179,8 @@ impl Workload {
             steps * (turns * envs.min(LANES)) as f64 * env_step
         };
         let largest_network = self.actor_size.max(self.critic_size);
-        let fit_threads = cpu.threads.min(self.agents * fit_threads(2, largest_network, self.minibatch_samples));
+        let fit_threads =
+            cpu.threads.min(self.agents * fit_threads(1 + self.critics, largest_network, self.minibatch_samples));
         let learning = self.learning_multiply_adds() / (fit_threads.max(1) as f64 * cpu.multiply_adds_per_second);
         stepping(self.rollouts) + stepping(self.evaluations) + learning
     }

@@ -86,7 +86,7 @@ impl Learner {
     }
 
     fn initialise(&mut self, agent: usize, settings: &Settings, seed: u64) {
-        let Self { layout, executor, .. } = self;
+        let Self { layout, executor, plan, .. } = self;
         layout.seed.write(executor, agent, seed);
         layout.scalars.write(executor, agent, settings);
 
@@ -95,8 +95,17 @@ impl Learner {
         let policy =
             GaussianPolicy::of(&layout.source.actor_architecture(settings), settings.initial_log_std, rng, &host);
         executor.write(agent, layout.actor.parameters, &policy.to_parameters());
-        let value = ValueNetwork::of(&layout.source.critic_architecture(settings), rng, &host);
-        executor.write(agent, layout.critic.parameters, &value.network.to_parameters());
+        let architecture = layout.source.critic_architecture(settings);
+        let mut new_critic = || ValueNetwork::of(&architecture, rng, &host).network.to_parameters();
+        if let Some(places) = &plan.action_values {
+            for (critic, slow) in places.critics.iter().zip(&places.slow_copies) {
+                let parameters = new_critic();
+                executor.write(agent, critic.parameters, &parameters);
+                executor.write(agent, slow.parameters, &parameters);
+            }
+        } else {
+            executor.write(agent, layout.critic.parameters, &new_critic());
+        }
 
         let normaliser = &layout.normaliser;
         // A robot's observations are in SI units, so one that is tiny is rounding and not a signal.
@@ -123,34 +132,50 @@ impl Learner {
         self.executor.write(agent, places.rows, recording.rows());
     }
 
-    /// Collects a batch and fits both networks to it.
+    /// Collects a batch, and fits the actor and the critics.
     pub fn iterate(&mut self, learning_rate: f64) {
         self.collect();
         self.estimate_advantages();
         self.weigh();
-        self.fit(learning_rate);
+        self.fit(learning_rate * self.warmth());
+        self.executor.run(&self.plan.learning.after_fit);
         self.iterations += 1;
     }
 
+    /// The share of its learning rate that the iteration uses. A buffer's first steps are drawn very often, so the
+    /// rate rises only as it fills.
+    fn warmth(&self) -> f64 {
+        let steps = self.steps() as f64 + self.settings.batch() as f64;
+        if self.layout.buffer.is_some() { (steps / crate::knob("WARM", 5000.0)).min(1.0) } else { 1.0 }
+    }
+
     pub(crate) fn collect(&mut self) {
+        self.executor.run(&self.plan.learning.before_rollout);
         self.executor.run(&self.plan.before_rollout);
         self.executor.sweep(&self.plan.rollout, Stream(self.iterations).arguments());
         self.executor.run(&self.plan.after_rollout);
+        self.executor.run(&self.plan.learning.after_rollout);
+        if self.iterations == 0 {
+            self.executor.run(&self.plan.learning.after_first_rollout);
+        }
     }
 
     pub(crate) fn estimate_advantages(&mut self) {
-        self.executor.run(&self.plan.estimate_advantages);
+        for (number, draw) in self.plan.learning.draws.iter().enumerate() {
+            self.executor.sweep(draw, Stream(self.iterations).arguments_of_draw(number));
+        }
+        self.executor.run(&self.plan.learning.estimate_advantages);
     }
 
     /// Gives each sample its coefficient and its target. For the f-dual, this solves the dual.
     pub(crate) fn weigh(&mut self) {
-        self.executor.run(&self.plan.weigh);
+        self.executor.run(&self.plan.learning.weigh);
     }
 
-    /// The last part of [`Learner::iterate`] alone: fits both networks to the latest batch.
+    /// The last part of [`Learner::iterate`] alone: fits the networks to the latest samples.
     pub fn fit(&mut self, learning_rate: f64) {
         let Settings { epochs, minibatches: parts, .. } = self.settings;
-        let samples = self.settings.batch();
+        let samples = self.settings.samples();
         let mut updates = self.iterations * (epochs * parts) as u64;
         let mut keys = Xoshiro256PlusPlus::seed_from_u64(self.iterations);
         let mut minibatches = Vec::new();

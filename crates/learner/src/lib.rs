@@ -48,7 +48,11 @@ pub use learner::{Learner, PendingMetrics};
 pub use metrics::{DualMetrics, EpisodeMeans, EpisodeSums, Metrics, WEIGHT_BINS, is_unstaggered};
 pub use population::Population;
 pub use recording::{RecordedStep, Recording};
-pub use settings::{Algorithm, Criterion, CriticForm, Settings};
+pub use settings::{ActionValues, Algorithm, Criterion, CriticForm, Settings};
 pub use simulation::Simulation;
 pub use source::{Observations, Source};
 pub use timing::{Timing, simulation_rate, update_rate};
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}

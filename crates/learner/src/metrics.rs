@@ -34,6 +34,13 @@ pub struct Metrics {
     pub curves: Vec<(String, f64)>,
 }
 
+impl Metrics {
+    /// Sets the explained variance, from the variance of the targets and that of the values' errors.
+    pub(crate) fn explain(&mut self, variance: f64, unexplained: f64) {
+        self.explained_variance = if variance > 0.0 { 1.0 - unexplained / variance } else { 0.0 };
+    }
+}
+
 /// The dual's solution for a batch. The temperature and the baseline are in units of the normalised reward.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DualMetrics {

@@ -11,7 +11,8 @@ pub struct Recording {
     envs: usize,
     observations: usize,
     row: usize,
-    /// `[steps + 1][envs]`, each the observation acted on and then the fields of a [`RecordedStep`] in their order.
+    /// `[steps + 1][envs]`. A row has the observation acted on, the fields of a [`RecordedStep`] in their order, and in
+    /// the first step whether it continues the batch before.
     rows: Vec<f32>,
 }
 
@@ -34,7 +35,7 @@ impl Recording {
     }
 
     fn row(observations: usize, actions: usize) -> usize {
-        2 * observations + actions + 4
+        2 * observations + actions + 5
     }
 
     pub(crate) fn rows(&self) -> &[f32] {
@@ -44,6 +45,12 @@ impl Recording {
     /// Notes what the networks saw before that step.
     pub fn set_observation(&mut self, step: usize, env: usize, observation: &[f32]) {
         self.rows[(step * self.envs + env) * self.row..][..self.observations].copy_from_slice(observation);
+    }
+
+    /// Notes whether an environment's first step follows its last of the batch before, with no reset or unrecorded
+    /// step between them. Until this is called it does not, and no return is summed across the two.
+    pub fn set_continuing(&mut self, env: usize, is_continuing: bool) {
+        self.rows[(env + 1) * self.row - 1] = is_continuing.into();
     }
 
     pub fn set_step(&mut self, step: usize, env: usize, taken: RecordedStep) {
@@ -63,6 +70,8 @@ pub(crate) struct RecordingPlaces {
     pub action: Place,
     /// The reward and the three flags.
     outcome: Place,
+    /// See [`Recording::set_continuing`].
+    pub is_continuing: Place,
 }
 
 impl RecordingPlaces {
@@ -76,7 +85,8 @@ impl RecordingPlaces {
             observation: rows.fields(0..observations),
             final_observation: rows.fields(observations..first_action),
             action: rows.fields(first_action..first_action + actions),
-            outcome: rows.fields(first_action + actions..length),
+            outcome: rows.fields(first_action + actions..length - 1),
+            is_continuing: rows.field(length - 1).at(0),
         }
     }
 

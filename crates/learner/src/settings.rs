@@ -14,6 +14,8 @@ use crate::error::{LearnerError, within};
 pub enum Algorithm {
     /// The f-dual critic and the weighted log-likelihood actor.
     FDual(DualProblem),
+    /// Two action-value critics on a buffer of past steps, and the same actor on the dual's weights over fresh actions.
+    FDualQ(DualProblem, ActionValues),
     /// Least squares and the clipped surrogate, on advantages standardised over the batch.
     Ppo { clip: f64 },
     /// Least squares and the log-likelihood weighted by the advantage itself: equations (1) and (2), or with a residual
@@ -25,7 +27,7 @@ impl Algorithm {
     /// The number that limits its steps: ε or η, or PPO's clip range.
     pub(crate) fn step_limit(self) -> f64 {
         match self {
-            Self::FDual(problem) => problem.constraint.value(),
+            Self::FDual(problem) | Self::FDualQ(problem, _) => problem.constraint.value(),
             Self::Ppo { clip } => clip,
             Self::AdvantageWeighted => 0.0,
         }
@@ -34,9 +36,61 @@ impl Algorithm {
     fn without_step_limit(self) -> Self {
         match self {
             Self::FDual(problem) => Self::FDual(problem.with_value(0.0)),
+            Self::FDualQ(problem, values) => Self::FDualQ(problem.with_value(0.0), values),
             Self::Ppo { .. } => Self::Ppo { clip: 0.0 },
             other => other,
         }
+    }
+}
+
+/// How [`Algorithm::FDualQ`] learns.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ActionValues {
+    /// How many of the latest steps the buffer holds, of all environments together.
+    pub buffer: usize,
+    /// How many samples an iteration draws from the buffer for each step that it takes.
+    pub reuse: usize,
+    /// How many steps' rewards a critic's target sums, before it takes the value of the state that they led to.
+    pub lookahead: usize,
+    /// How many fresh actions are tried in that state. They come in pairs, mirrored about the policy's mean.
+    pub actions: usize,
+    /// At 0 an action's value is the mean of the two critics', and at 1 it is the lower.
+    pub pessimism: f64,
+    /// The share of the way by which the critics' slow copies, which value the fresh actions, follow each minibatch.
+    pub follow: f64,
+    /// The actor's learning rate, as a share of the critics'.
+    pub actor_rate: f64,
+    /// The policy's `log_std` is not learnt. It falls by so much in each iteration, down to `final_log_std`.
+    pub narrowing: f64,
+    pub final_log_std: f64,
+}
+
+impl Default for ActionValues {
+    fn default() -> Self {
+        Self {
+            buffer: 200_000,
+            reuse: 32,
+            lookahead: 3,
+            actions: 4,
+            pessimism: 1.0,
+            follow: 0.05,
+            actor_rate: 0.5,
+            narrowing: 0.0,
+            final_log_std: -2.0,
+        }
+    }
+}
+
+impl ActionValues {
+    pub const MAX_LOOKAHEAD: usize = 16;
+    pub const MAX_ACTIONS: usize = 64;
+
+    fn check(&self) -> Result<(), LearnerError> {
+        within("the size of the buffer", self.buffer, 1, Settings::MAX_COUNT)?;
+        within("the reuse of a step", self.reuse, 1, Settings::MAX_REUSE)?;
+        within("the lookahead", self.lookahead, 1, Self::MAX_LOOKAHEAD)?;
+        within("the number of fresh actions", self.actions, 2, Self::MAX_ACTIONS)?;
+        within("the number of fresh actions without a mirrored one", self.actions % 2, 0, 0)
     }
 }
 
@@ -71,6 +125,9 @@ pub struct Settings {
     pub envs: usize,
     /// The steps of each environment in one iteration.
     pub steps: usize,
+    /// How many of the latest batches an iteration fits, which are its *window*. [`Algorithm::FDualQ`] takes only 1.
+    pub keep: usize,
+    /// How often an iteration passes over its [samples](Settings::samples).
     pub epochs: usize,
     /// The minibatches of one epoch. Their sizes differ by at most one.
     pub minibatches: usize,
@@ -107,6 +164,7 @@ impl Default for Settings {
             control_variate: true,
             envs: 64,
             steps: 64,
+            keep: 1,
             epochs: 5,
             minibatches: 16,
             hidden: vec![64, 64],
@@ -128,12 +186,28 @@ impl Default for Settings {
 impl Settings {
     /// Bounds environments, episodes and time limits, which float32 must count exactly.
     pub const MAX_COUNT: usize = 1 << 24;
+    /// Bounds the batches that are kept, and the samples that are drawn for each step.
+    pub const MAX_REUSE: usize = 4096;
     pub const MAX_LAYERS: usize = 8;
     pub const MAX_WIDTH: usize = 4096;
 
-    /// The samples of one iteration.
+    /// The steps that one iteration takes.
     pub fn batch(&self) -> usize {
         self.envs * self.steps
+    }
+
+    /// The samples that one iteration fits: those of its window, or those that it draws from its buffer.
+    pub fn samples(&self) -> usize {
+        self.batch() * self.action_values().map_or(self.keep, |values| values.reuse)
+    }
+
+    /// The steps of each environment in the window.
+    pub(crate) fn window_steps(&self) -> usize {
+        self.keep * self.steps
+    }
+
+    pub(crate) fn action_values(&self) -> Option<ActionValues> {
+        if let Algorithm::FDualQ(_, values) = self.algorithm { Some(values) } else { None }
     }
 
     /// The network of the policy's mean.
@@ -165,7 +239,14 @@ impl Settings {
         within("the number of environments", self.envs, 1, Self::MAX_COUNT)?;
         within("the number of steps in a rollout", self.steps, 1, Self::MAX_COUNT)?;
         within("the number of epochs", self.epochs, 1, Self::MAX_COUNT)?;
-        within("the number of minibatches", self.minibatches, 1, self.batch())?;
+        within("the number of kept batches", self.keep, 1, Self::MAX_REUSE)?;
+        if let Some(values) = self.action_values() {
+            values.check()?;
+            if self.keep > 1 || self.criterion != Criterion::Discounted || self.critic != CriticForm::FixedTargets {
+                return Err(LearnerError::NotForActionValues);
+            }
+        }
+        within("the number of minibatches", self.minibatches, 1, self.samples())?;
         within("the number of evaluation episodes", self.evaluation_episodes, 1, Self::MAX_COUNT)?;
         for hidden in [&self.hidden].into_iter().chain(&self.critic_hidden) {
             within("the number of hidden layers", hidden.len(), 0, Self::MAX_LAYERS)?;

@@ -13,7 +13,7 @@ pub enum PlanError {
     Race(String),
     #[error("`{0}` is given by the host, so no work may write it")]
     ReadOnly(String),
-    #[error("a network's inputs or outputs in `{0}` do not lie side by side in padded rows")]
+    #[error("the fields of `{0}` do not lie side by side in padded rows, as a network or a copy needs them")]
     Rows(String),
     #[error("the loss of `{0}` must store nothing, take one or two views, and give each of its derivatives")]
     Loss(String),

@@ -46,6 +46,8 @@ pub struct Objective {
     pub second_moments: Place,
     /// The norm of the latest minibatch's mean gradient, before it was clipped.
     pub gradient_norm: Place,
+    /// Values that multiply each minibatch's step size. There are none at first.
+    pub rate_factors: Vec<Place>,
 }
 
 impl Objective {
@@ -74,6 +76,7 @@ impl Objective {
             first_moments: network.declare_alike(memory, "first_moments"),
             second_moments: network.declare_alike(memory, "second_moments"),
             gradient_norm: memory.declare(format!("{name}.gradient_norm"), Shape::ONE, Lifetime::Reported),
+            rate_factors: Vec::new(),
             network: network.clone(),
             views,
             loss,
@@ -83,6 +86,11 @@ impl Objective {
     /// How many statistics its loss returns.
     pub(crate) fn statistics(&self) -> usize {
         self.loss.returned() - self.views.len() * self.network.outputs() - self.network.extras.len()
+    }
+
+    /// The values that each step of Adam loads.
+    fn scalars(&self, options: &FitOptions) -> impl Iterator<Item = Place> {
+        self.rate_factors.iter().copied().chain([options.max_gradient_norm])
     }
 
     /// The buffers that a step of Adam writes.
@@ -99,8 +107,6 @@ pub struct FitOptions {
     pub precision: Precision,
     /// The limit on the norm of each network's gradient.
     pub max_gradient_norm: Place,
-    /// Values that multiply each minibatch's step size.
-    pub rate_factors: Vec<Place>,
     /// Whether the tally runs between each minibatch's gradients and its step, and not once after the last step.
     pub tallies_each_minibatch: bool,
 }
@@ -137,7 +143,7 @@ impl Fit {
             Vec::new()
         })?;
         let mut of_one_lane = tally.accesses();
-        of_one_lane.loads.extend(options.scalars());
+        of_one_lane.loads.extend(objectives.iter().flat_map(|objective| objective.scalars(&options)));
         of_one_lane.check(memory, Span::lanes(1), Steps::InOrder)?;
         let fit = Self { memory: memory.identity(), objectives, options, tally };
         (0..fit.objectives.len()).try_for_each(|index| fit.check_objective(memory, index))?;
@@ -148,7 +154,7 @@ impl Fit {
     fn check_objective(&self, memory: &Memory, index: usize) -> Result<(), PlanError> {
         let objective = &self.objectives[index];
         let mut accesses = objective.loss.accesses();
-        accesses.loads.extend(self.options.scalars());
+        accesses.loads.extend(objective.scalars(&self.options));
         accesses.loads.extend(objective.stepped().map(|place| place.in_lane(0)));
         for &view in &objective.views {
             let rows = objective.network.input_rows(memory, view)?;
@@ -168,13 +174,6 @@ impl Fit {
     /// The padded size of its largest network.
     pub(crate) fn largest_network(&self) -> usize {
         self.objectives.iter().map(|objective| objective.network.padded_size()).max().unwrap_or(0)
-    }
-}
-
-impl FitOptions {
-    /// The values that each step of Adam loads.
-    fn scalars(&self) -> impl Iterator<Item = Place> {
-        self.rate_factors.iter().copied().chain([self.max_gradient_norm])
     }
 }
 

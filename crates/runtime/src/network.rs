@@ -85,7 +85,7 @@ impl Network {
     }
 
     /// The lanes of its buffer, which are whole blocks.
-    pub(crate) fn padded_size(&self) -> usize {
+    pub fn padded_size(&self) -> usize {
         self.size().next_multiple_of(LANES)
     }
 

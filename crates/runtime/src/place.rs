@@ -75,6 +75,11 @@ impl Place {
         self.fields(index..index + 1)
     }
 
+    /// All fields of its buffer, at its own steps and lanes.
+    pub fn all_fields(self) -> Self {
+        Self { first_field: 0, field_count: self.buffer.shape.fields, ..self }
+    }
+
     pub fn each_field(self) -> impl Iterator<Item = Self> {
         (0..self.field_count).map(move |index| self.field(index))
     }

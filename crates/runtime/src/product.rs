@@ -2,6 +2,8 @@
 //!
 //! These products are too small to repay the packing that a general library does.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
@@ -23,6 +25,8 @@ pub(crate) struct Product<'a> {
     pub inner: usize,
     /// A multiple of [`ROW_ALIGN`].
     pub columns: usize,
+    /// The vectors past so many columns are left as they are.
+    pub used_columns: usize,
     pub left: Left<'a>,
     pub right: &'a [f32],
 }
@@ -69,7 +73,7 @@ impl Product<'_> {
     pub fn finish_with(&self, finish: impl Finish) {
         let last_left = (self.rows - 1) * self.left.row_stride + (self.inner - 1) * self.left.inner_stride;
         assert!(last_left < self.left.values.len() && self.inner * self.columns <= self.right.len());
-        assert!(self.columns.is_multiple_of(ROW_ALIGN));
+        assert!(self.columns.is_multiple_of(ROW_ALIGN) && self.used_columns <= self.columns);
         dispatch!(Level::new(), simd => self.by_strips(simd, finish));
     }
 
@@ -94,27 +98,34 @@ impl Product<'_> {
     fn by_strips<S: Simd>(self, simd: S, mut finish: impl Finish) {
         let width = S::f32s::LEN;
         let many_registers = width == 16 || cfg!(target_arch = "aarch64");
+        // Blocks of four rows make up for what those of six would leave over.
+        let blocks_of_four = [0, 2, 2, 1, 1, 0][self.rows % 6];
+        let in_sixes = self.rows.saturating_sub(4 * blocks_of_four).next_multiple_of(6).min(self.rows);
         let mut column = 0;
-        while column < self.columns {
-            column += match (self.columns - column) / width {
-                4.. if many_registers => self.strip::<S, 4, 4>(simd, column, &mut finish),
-                2.. => self.strip::<S, 6, 2>(simd, column, &mut finish),
-                _ => self.strip::<S, 8, 1>(simd, column, &mut finish),
+        while column < self.used_columns {
+            column += match (self.used_columns - column).div_ceil(width) {
+                4.. if many_registers => self.strip::<S, 4, 4>(simd, 0..self.rows, column, &mut finish),
+                2.. => {
+                    self.strip::<S, 6, 2>(simd, 0..in_sixes, column, &mut finish);
+                    self.strip::<S, 4, 2>(simd, in_sixes..self.rows, column, &mut finish)
+                }
+                _ => self.strip::<S, 8, 1>(simd, 0..self.rows, column, &mut finish),
             };
         }
     }
 
-    /// Computes `VECTORS` vectors of columns, `ROWS` rows at a time, and returns how many columns that is.
+    /// Computes `VECTORS` vectors of columns of some rows, `ROWS` at a time, and returns how many columns that is.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "indices keep the sums in registers")]
     fn strip<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &self,
         simd: S,
+        rows: Range<usize>,
         column: usize,
         finish: &mut impl Finish,
     ) -> usize {
         let width = S::f32s::LEN;
-        for first in (0..self.rows).step_by(ROWS) {
+        for first in rows.step_by(ROWS) {
             // Rows past the end repeat the last, and are not stored.
             let starts: [usize; ROWS] =
                 std::array::from_fn(|row| (first + row).min(self.rows - 1) * self.left.row_stride);

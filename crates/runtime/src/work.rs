@@ -11,6 +11,7 @@ use crate::memory::Memory;
 use crate::network::Network;
 use crate::place::Place;
 use crate::routine::{Io, Routine};
+use crate::row_copy::RowCopy;
 
 /// Words from the host that may change each time that a sweep is run.
 pub type Arguments = [u32; 3];
@@ -60,6 +61,13 @@ pub struct Sweep {
 pub enum Stage {
     Routine(Keyed<Routine>),
     Forward(Forward),
+    Copy(Keyed<RowCopy>),
+}
+
+impl From<RowCopy> for Stage {
+    fn from(copy: RowCopy) -> Self {
+        Self::Copy(Keyed::new(copy))
+    }
 }
 
 /// A network's outputs for each lane.
@@ -99,12 +107,14 @@ impl Stage {
         match self {
             Self::Routine(routine) => routine.expected_operations,
             Self::Forward(forward) => forward.network.size(),
+            Self::Copy(copy) => 2 * copy.fields(),
         }
     }
 
-    fn accesses(&self, memory: &Memory) -> Result<Accesses, PlanError> {
+    fn accesses(&self, memory: &Memory, span: Span) -> Result<Accesses, PlanError> {
         let Forward { network, inputs, outputs, only_if } = match self {
             Self::Routine(routine) => return Ok(routine.accesses()),
+            Self::Copy(copy) => return copy.accesses(memory, span),
             Self::Forward(forward) => forward,
         };
         let inputs = network.input_rows(memory, *inputs)?;
@@ -127,7 +137,7 @@ impl Sweep {
         let parts = parts.into_iter().map(Keyed::new).collect();
         let mut all = Accesses::default();
         for stage in &stages {
-            let Accesses { loads, stores } = stage.accesses(memory)?;
+            let Accesses { loads, stores } = stage.accesses(memory, span)?;
             all.loads.extend(loads);
             all.stores.extend(stores);
         }

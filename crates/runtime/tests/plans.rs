@@ -2,7 +2,7 @@
 
 use fdual_runtime::{
     AdamSchedule, Device, Executor, Fit, FitOptions, Fold, Forward, Gpu, Io, LayerFunction, Lifetime, Loss, Memory,
-    Minibatch, Network, Objective, Place, PlanError, Precision, Shape, Span, Stage, Sweep,
+    Minibatch, Network, Objective, Place, PlanError, Precision, RowCopy, Shape, Span, Stage, Sweep,
 };
 use fdual_scalar::{Array, Elementwise, Expr, Scalar, Table, gradient, sum};
 
@@ -55,6 +55,42 @@ fn given_and_foreign_buffers_are_not_written() {
     assert_eq!(refusal(Span::lanes(1), |io, _| io.clear(given)), Some(PlanError::Foreign));
 }
 
+#[test]
+fn a_copy_is_refused_if_its_rows_could_race_or_do_not_fit() {
+    let mut memory = Memory::default();
+    let table = memory.declare("table", Shape::row(2).for_lanes(4).for_steps(3), Lifetime::Scratch);
+    let own = memory.declare("own", Shape::row(2).for_lanes(8), Lifetime::Scratch);
+    let number = memory.declare("number", Shape::ONE.for_lanes(8), Lifetime::Given);
+    let refusal = |lanes, copy: RowCopy| Sweep::new(&memory, Span::lanes(lanes), vec![copy.into()]).err();
+    assert_eq!(refusal(8, RowCopy::new(table, own).reading_step(number).reading_lane(number)), None);
+    assert_eq!(refusal(4, RowCopy::new(own, table).writing_step(number)), None);
+    assert_eq!(refusal(8, RowCopy::new(own, table).writing_step(number)), Some(PlanError::Bounds("table".into())));
+    let race = Some(PlanError::Race("table".into()));
+    assert_eq!(refusal(4, RowCopy::new(table, table).reading_lane(number)), race);
+    let too_few = Some(PlanError::Size { buffer: "own".into(), room: 1, count: 2 });
+    assert_eq!(refusal(4, RowCopy::new(table, own.field(0))), too_few);
+}
+
+#[test]
+fn a_copy_takes_the_nearest_row_for_a_number_that_is_out_of_range() {
+    for device in [Device::Cpu].into_iter().chain(Gpu::all().into_iter().take(1).map(Device::Gpu)) {
+        let mut memory = Memory::default();
+        let table = memory.declare("table", Shape::row(2).for_lanes(2).for_steps(3), Lifetime::Given);
+        let numbers = memory.declare("numbers", Shape::row(2).for_lanes(4), Lifetime::Given);
+        let found = memory.declare("found", Shape::row(2).for_lanes(4), Lifetime::Reported);
+        let copy = RowCopy::new(table, found).reading_step(numbers.field(0)).reading_lane(numbers.field(1));
+        let sweep = Sweep::new(&memory, Span::lanes(4), vec![copy.into()]).unwrap();
+        let mut executor = Executor::new(&device, memory, 1, None).unwrap();
+        executor.write(0, table, &(0..12).map(|value| value as f32).collect::<Vec<_>>());
+        executor.write(0, numbers, &[1.0, 0.0, 2.0, 1.0, -5.0, 7.0, 1e9, -1.0]);
+        executor.run(&[sweep.into()]);
+        assert_eq!(
+            executor.read(&[found]).wait().unwrap()[0].values(found),
+            [4.0, 5.0, 10.0, 11.0, 2.0, 3.0, 8.0, 9.0]
+        );
+    }
+}
+
 /// An activation that the runtime has never heard of.
 #[derive(Clone, Copy)]
 struct Softsign;
@@ -101,7 +137,6 @@ fn a_fit_takes_three_networks_of_unlike_sizes() {
             largest_minibatch: SAMPLES,
             precision: Precision::Mixed,
             max_gradient_norm: limit,
-            rate_factors: Vec::new(),
             tallies_each_minibatch: false,
         };
         let fit = Fit::new(&memory, objectives, options, |_, _| {}).unwrap();

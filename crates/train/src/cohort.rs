@@ -7,6 +7,7 @@ use fdual_learner::BlowUps;
 use rayon::prelude::*;
 
 use crate::checkpoint::DeviceRecord;
+use crate::config::Algo;
 use crate::error::TrainError;
 use crate::member::{Member, Progress};
 use crate::method::{ForEach, Method, PendingPoints};
@@ -16,6 +17,8 @@ use crate::summary::Summary;
 /// A run logs about this many points, unless that would put more than `MAX_LOG_GAP` iterations between two.
 const LOG_POINTS: u64 = 1000;
 const MAX_LOG_GAP: u64 = 32;
+/// The checkpoints of a buffer take at most about this share of a run's time.
+const MAX_SAVING_SHARE: f64 = 0.01;
 
 /// Runs that train together. Its members are at the same iteration, and have the same schedule. One that fails leaves
 /// the others to go on, and an error is returned only once all have failed.
@@ -28,6 +31,8 @@ pub(crate) struct Cohort {
     /// The moment up to which they count their `training_seconds`, once training has begun.
     training_counted_until: Option<Instant>,
     saved: Instant,
+    /// How long the latest checkpoint took.
+    saving_seconds: f64,
     /// The metrics of an iteration, which arrive while the next one runs.
     pending: Option<(u64, PendingPoints)>,
 }
@@ -43,6 +48,7 @@ impl Cohort {
             counted_until: created,
             training_counted_until: None,
             saved: Instant::now(),
+            saving_seconds: 0.0,
             pending: None,
         }
     }
@@ -105,11 +111,20 @@ impl Cohort {
         if result.is_ok() && self.leader().ledger.evaluation_due {
             result = self.evaluate();
         }
-        let due = self.finished() || self.saved.elapsed().as_secs_f64() >= self.members[0].config.checkpoint.seconds;
+        let due = self.finished() || self.saved.elapsed().as_secs_f64() >= self.checkpoint_gap();
         if matches!(result, Err(TrainError::Host(_))) || (result.is_ok() && due) {
             self.save()?;
         }
         result
+    }
+
+    /// The seconds from one checkpoint to the next. A buffer can make them large, and then they come less often, unless
+    /// each iteration is to have one.
+    fn checkpoint_gap(&self) -> f64 {
+        let config = &self.members[0].config;
+        let wanted = config.checkpoint.seconds;
+        let may_wait = config.algo == Algo::FdualQ && wanted > 0.0;
+        if may_wait { wanted.max(self.saving_seconds / MAX_SAVING_SHARE) } else { wanted }
     }
 
     fn iterate(&mut self) -> Result<(), TrainError> {
@@ -172,12 +187,14 @@ impl Cohort {
     /// A snapshot that is not finite fails before any of its run's files is replaced.
     fn save(&mut self) -> Result<(), TrainError> {
         self.log_pending()?;
+        let started = Instant::now();
         let states = self.method.snapshots()?.into_par_iter().zip(self.method.learnt()?);
         self.tick();
         states.zip(&mut self.members).for_each(|((snapshot, learnt), member)| {
             member.attempt(|member| member.checkpoint(snapshot?, &learnt));
         });
         self.saved = Instant::now();
+        self.saving_seconds = started.elapsed().as_secs_f64();
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use super::probe::Probe;
 use crate::device_envs::DeviceEnvs;
 use crate::error::LearnerError;
 use crate::learner::Learner;
-use crate::settings::{Algorithm, CriticForm, Settings};
+use crate::settings::{ActionValues, Algorithm, CriticForm, Settings};
 
 /// Why a trial did not pass.
 #[derive(Clone, Debug)]
@@ -108,6 +108,9 @@ pub(super) fn full(device: &Device, precision: Precision) -> Result<(), Failure>
     let unlike_networks = Settings { nonlinearity, critic_hidden: Some(vec![50]), envs: 16, ..usual.clone() };
     train(device, &unlike_networks, &[1], 2)?;
     if precision == Precision::Float32 {
+        let Algorithm::FDual(problem) = usual.algorithm else { unreachable!("it is the default") };
+        let algorithm = Algorithm::FDualQ(problem, ActionValues { buffer: 1, reuse: 2, ..ActionValues::default() });
+        train(device, &Settings { algorithm, envs: 64, steps: 40, ..usual.clone() }, &[1], 1)?;
         train(device, &Settings { critic: CriticForm::Residual, envs: 16, ..usual }, &[1], 2)?;
         simulate(device)?;
     }

@@ -1,53 +1,42 @@
-//! The fit of both networks to a batch, and the adaptation of its learning rate.
+//! The fit of the actor and the critics to an iteration's samples, and the adaptation of its learning rate.
 
-use fdual_model::{entropy, log_prob};
-use fdual_objectives::Step;
-use fdual_runtime::{
-    Fit, FitOptions, Io, Keyed, Lifetime, Loss, Memory, Objective, Place, PlanError, Shape, Span, Sweep,
-};
-use fdual_scalar::{Expr, Scalar, gradient, sum};
+use fdual_model::entropy;
+use fdual_runtime::{Fit, FitOptions, Io, Keyed, Lifetime, Memory, Objective, Place, PlanError, Shape, Span, Sweep};
+use fdual_scalar::{Expr, Mask, Scalar, sum};
 
-use super::algorithm::{ActorSample, FitSums, Objectives};
+use super::algorithm::FitSums;
 use super::layout::Layout;
 use super::report::ReportBuilder;
-use crate::settings::{CriticForm, Settings};
+use crate::settings::Settings;
 
 pub(super) struct FitPlan {
     /// Clears the sums.
     pub begin: Keyed<Sweep>,
     pub fit: Fit,
-    /// The actor's objective and the critic's.
-    pub objectives: [Objective; 2],
+    /// The actor's objective, and then that of each critic.
+    pub objectives: Vec<Objective>,
     pub sums: FitSums,
 }
 
 impl FitPlan {
-    /// A minibatch's argument is 1 in the last epoch, and 0 before it.
+    /// A minibatch's argument is 1 in the last epoch, and 0 before it. The actor's loss has the
+    /// [`actor_statistics`], and a critic's one statistic is its loss.
     pub fn new(
         memory: &mut Memory,
         settings: &Settings,
         layout: &Layout,
-        algorithm: &dyn Objectives,
+        mut objectives: Vec<Objective>,
     ) -> Result<Self, PlanError> {
-        let batch = &layout.batch;
-        let actor = Objective::new(memory, &layout.actor, vec![batch.policy_inputs], |io, means, is_last_epoch| {
-            actor_loss(io, layout, algorithm, means, is_last_epoch)
-        })?;
-        let critic_views = match settings.critic {
-            CriticForm::FixedTargets => vec![batch.critic_inputs],
-            CriticForm::Residual => vec![batch.critic_inputs, batch.final_inputs],
-        };
-        let critic = Objective::new(memory, &layout.critic, critic_views, |io, values, _| {
-            critic_loss(io, layout, algorithm, values)
-        })?;
-
+        for objective in &mut objectives {
+            objective.rate_factors.extend([layout.scalars.rate_factor].into_iter().chain(layout.rate_adaptation));
+        }
         let mut declare = |name| memory.declare(format!("fit.{name}"), Shape::ONE, Lifetime::Reported);
         let sums = FitSums {
             actor_loss: declare("actor_loss"),
             critic_loss: declare("critic_loss"),
             last_epoch_kl: declare("last_epoch_kl"),
             clipped: declare("clipped"),
-            visits: (settings.batch() * settings.epochs) as f64,
+            visits: (settings.samples() * settings.epochs) as f64,
         };
         let begin = Sweep::of(memory, Span::lanes(1), |io, _| {
             [sums.actor_loss, sums.critic_loss, sums.last_epoch_kl, sums.clipped]
@@ -55,23 +44,21 @@ impl FitPlan {
                 .for_each(|sum| io.clear(sum));
         })?;
         let options = FitOptions {
-            samples: settings.batch(),
-            largest_minibatch: settings.batch().div_ceil(settings.minibatches),
+            samples: settings.samples(),
+            largest_minibatch: settings.samples().div_ceil(settings.minibatches),
             precision: settings.precision,
             max_gradient_norm: layout.scalars.max_gradient_norm,
-            rate_factors: [layout.scalars.rate_factor].into_iter().chain(layout.rate_adaptation).collect(),
             tallies_each_minibatch: layout.rate_adaptation.is_some(),
         };
-        let objectives = [actor, critic];
-        let fit = Fit::new(memory, objectives.to_vec(), options, |io, statistics| {
-            let [of_actor, of_critic] = &statistics[..] else { unreachable!("there are two objectives") };
+        let fit = Fit::new(memory, objectives.clone(), options, |io, statistics| {
+            let [of_actor, of_critics @ ..] = &statistics[..] else { unreachable!("there is an actor") };
             let [loss, last_epoch_kl, clipped, ref for_adaptation @ ..] = of_actor[..] else {
                 unreachable!("the actor has these statistics")
             };
             io.add(sums.actor_loss, loss);
             io.add(sums.last_epoch_kl, last_epoch_kl);
             io.add(sums.clipped, clipped);
-            io.add(sums.critic_loss, of_critic[0]);
+            io.add(sums.critic_loss, sum(of_critics.iter().map(|of_critic| of_critic[0])) / of_critics.len() as f64);
             if let (Some(adaptation), &[kl, samples]) = (layout.rate_adaptation, for_adaptation) {
                 adapt_rate(io, layout, adaptation, kl / samples);
             }
@@ -81,9 +68,9 @@ impl FitPlan {
 
     pub fn report(&self, report: &mut ReportBuilder, settings: &Settings, layout: &Layout) {
         let sums = self.sums;
-        let [actor, critic] = &self.objectives;
+        let [actor, critics @ ..] = &self.objectives[..] else { unreachable!("there is an actor") };
         report.watch(sums.critic_loss, "the critic's loss");
-        report.watch(critic.gradient_norm, "the critic's gradient");
+        critics.iter().for_each(|critic| report.watch(critic.gradient_norm, "the critic's gradient"));
         report.watch(sums.actor_loss, "the actor's loss");
         report.watch(actor.gradient_norm, "the actor's gradient");
 
@@ -96,7 +83,7 @@ impl FitPlan {
         let rate_factor = layout.scalars.rate_factor;
         let rate = |adaptation| report.value("rate", move |io| io.load(rate_factor) * io.load(adaptation));
         let adapted_rate = layout.rate_adaptation.map(rate);
-        let samples = settings.batch() as f64;
+        let samples = settings.samples() as f64;
         let actions = layout.source.action_bounds.len() as f64;
         report.decode(move |contents, metrics| {
             metrics.actor_loss = contents.value(sums.actor_loss) / sums.visits;
@@ -109,39 +96,20 @@ impl FitPlan {
     }
 }
 
-/// One sample's loss for the actor.
-///
-/// Its statistics are the loss, the estimate of the KL divergence in the last epoch, and whether the sample was
-/// clipped. Where the rate is adapted, the estimate in any epoch and a count of 1 follow.
-fn actor_loss(io: &mut Io, layout: &Layout, algorithm: &dyn Objectives, means: &[Expr], is_last_epoch: Expr) -> Loss {
-    let batch = &layout.batch;
-    let log_stds = layout.load_log_std(io);
-    let sample = ActorSample {
-        log_prob: log_prob(&io.load_all(batch.action), means, &log_stds),
-        old_log_prob: io.load(batch.log_prob),
-        coefficient: io.load(batch.coefficient),
-    };
-    let kl = sample.ratio_excess() - sample.log_ratio();
-    let loss = algorithm.actor_loss(io, sample);
-    let mut statistics = vec![loss, kl * is_last_epoch, algorithm.is_clipped(io, sample).0];
+/// The statistics of one sample's loss for the actor: the loss, the estimate of the KL divergence in the last epoch,
+/// and whether the sample was clipped. Where the rate is adapted, the estimate in any epoch and a count of 1 follow.
+pub(super) fn actor_statistics(
+    layout: &Layout,
+    loss: Expr,
+    kl: Expr,
+    is_clipped: Mask<Expr>,
+    is_last_epoch: Expr,
+) -> Vec<Expr> {
+    let mut statistics = vec![loss, kl * is_last_epoch, is_clipped.0];
     if layout.rate_adaptation.is_some() {
         statistics.extend([kl, 1.0.into()]);
     }
-    let bonus = sum(log_stds.iter().map(|&log_std| entropy(log_std))) * io.load(layout.scalars.entropy_bonus);
-    Loss { derivatives: gradient(loss - bonus, &[means, &log_stds].concat()), statistics }
-}
-
-/// `values` has the sample's value, and for a residual critic that of what it led to. The one statistic is the loss.
-fn critic_loss(io: &mut Io, layout: &Layout, algorithm: &dyn Objectives, values: &[Expr]) -> Loss {
-    let target = match *values {
-        [_, next_value] => {
-            let step = Step { value: 0.0.into(), next_value, ..layout.load_relative_step(io, |place| place) };
-            layout.load_estimator(io).advantage(step, 0.0.into())
-        }
-        _ => io.load(layout.batch.target),
-    };
-    let loss = algorithm.critic_loss(io, values[0], target);
-    Loss { derivatives: gradient(loss, values), statistics: vec![loss] }
+    statistics
 }
 
 /// Adapts the learning rate to a minibatch's KL divergence before its step, by the rule and the constants of rsl_rl

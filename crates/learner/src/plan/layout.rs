@@ -6,6 +6,7 @@ use fdual_runtime::{Executor, Io, Keyed, LayerFunction, Lifetime, Memory, Networ
 use fdual_scalar::{Expr, Mask};
 
 use super::accounts::Accounts;
+use super::buffer::Buffer;
 use super::normaliser::NormaliserPlaces;
 use super::shaping::Shaping;
 use crate::episodes::{Episodes, Seed};
@@ -21,6 +22,7 @@ pub(crate) struct Layout {
     pub scalars: Scalars,
     /// The policy's mean. Its extra parameters are the policy's `log_std`.
     pub actor: Keyed<Network>,
+    /// The value network, or the first of the two action-value networks.
     pub critic: Keyed<Network>,
     pub normaliser: NormaliserPlaces,
     pub feed: Feed,
@@ -30,6 +32,8 @@ pub(crate) struct Layout {
     pub rate_adaptation: Option<Place>,
     pub mean_actions: Place,
     pub batch: Batch,
+    /// The past steps that action values are learnt from.
+    pub buffer: Option<Buffer>,
 }
 
 /// What a rollout takes its steps from.
@@ -50,10 +54,12 @@ pub(crate) struct Scalars {
     pub entropy_bonus: Place,
     pub max_gradient_norm: Place,
     pub rate_factor: Place,
+    /// The actor's share of the learning rate.
+    pub actor_rate: Place,
     pub target_kl: Place,
 }
 
-/// An iteration's samples, as `[steps][envs]`, and what is known of them all.
+/// The samples of the window, as `[steps][envs]` with the oldest first, and what is known of them all.
 #[derive(Clone, Copy)]
 pub(crate) struct Batch {
     /// The policy's normalised observation. It and the next four are fields of one row, so that the fit fetches a
@@ -68,7 +74,8 @@ pub(crate) struct Batch {
     pub target: Place,
     /// The critic's normalised observation. Unless it has its own, these are the `policy_inputs`.
     pub critic_inputs: Place,
-    /// The critic's normalised observation of what a step led to. Only a residual critic keeps those of every step.
+    /// The critic's normalised observation of what a step led to. Only a residual critic, or a window of several
+    /// batches, keeps those of every step.
     pub final_inputs: Place,
     pub reward: Place,
     pub terminated: Place,
@@ -78,8 +85,6 @@ pub(crate) struct Batch {
     pub final_value: Place,
     /// Each sample's advantage. It has one step more than the batch, which stays zero.
     pub advantage: Place,
-    pub advantage_mean: Place,
-    pub advantage_variance: Place,
     /// The mean reward of a step, in units of the scaled reward. It stays zero under the discounted criterion.
     pub gain: Place,
 }
@@ -94,6 +99,7 @@ impl Scalars {
             entropy_bonus: given("entropy_bonus"),
             max_gradient_norm: given("max_gradient_norm"),
             rate_factor: given("rate_factor"),
+            actor_rate: given("actor_rate"),
             target_kl: given("target_kl"),
         }
     }
@@ -106,6 +112,7 @@ impl Scalars {
         write(self.entropy_bonus, settings.entropy_bonus);
         write(self.max_gradient_norm, settings.max_gradient_norm);
         write(self.rate_factor, settings.rate_factor);
+        write(self.actor_rate, settings.action_values().map_or(crate::knob("AR", 1.0), |values| values.actor_rate));
         write(self.target_kl, settings.target_kl.unwrap_or_default());
     }
 }
@@ -120,20 +127,27 @@ impl Batch {
     fn new(memory: &mut Memory, settings: &Settings, source: &SourceShape) -> Self {
         let observations = source.observations;
         let for_envs = |shape: Shape| shape.for_lanes(settings.envs);
-        let for_samples = |shape: Shape| for_envs(shape).for_steps(settings.steps);
-        let with_next_step = |shape: Shape| for_envs(shape).for_steps(settings.steps + 1);
+        let for_samples = |shape: Shape| for_envs(shape).for_steps(settings.window_steps());
+        let with_next_step = |shape: Shape| for_envs(shape).for_steps(settings.window_steps() + 1);
+        let of_steps = if settings.keep > 1 { Lifetime::Saved } else { Lifetime::Scratch };
+        let declare_inputs = |memory: &mut Memory, name, inputs, axes: &dyn Fn(Shape) -> Shape| {
+            memory.declare(name, axes(Shape::row(Network::padded_inputs(inputs))), of_steps).fields(0..inputs)
+        };
 
         let first_action = Network::padded_inputs(observations.policy);
         let first_number = first_action + source.action_bounds.len();
         let row = Shape::row(Network::padded_inputs(first_number + 3));
-        let rows = memory.declare("batch.rows", with_next_step(row), Lifetime::Scratch);
+        let rows = memory.declare("batch.rows", with_next_step(row), of_steps);
         let policy_inputs = rows.fields(observations.of_policy());
         let critic_inputs = match observations.critic {
-            Some(inputs) => declare_inputs(memory, "batch.critic_inputs", inputs, with_next_step),
+            Some(inputs) => declare_inputs(memory, "batch.critic_inputs", inputs, &with_next_step),
             None => policy_inputs,
         };
-        let final_axes = |row| if settings.critic == CriticForm::Residual { for_samples(row) } else { for_envs(row) };
-        let final_inputs = declare_inputs(memory, "batch.final_inputs", critic_inputs.field_count(), final_axes);
+        let keeps_finals = settings.critic == CriticForm::Residual || settings.keep > 1;
+        let final_axes = |row| if keeps_finals { for_samples(row) } else { for_envs(row) };
+        let final_inputs = declare_inputs(memory, "batch.final_inputs", critic_inputs.field_count(), &final_axes);
+        let [reward, terminated, truncated] = ["batch.reward", "batch.terminated", "batch.truncated"]
+            .map(|name| memory.declare(name, for_samples(Shape::ONE), of_steps));
         let mut declare = |name, shape| memory.declare(format!("batch.{name}"), shape, Lifetime::Scratch);
         Self {
             policy_inputs,
@@ -143,15 +157,30 @@ impl Batch {
             target: rows.field(first_number + 2),
             critic_inputs,
             final_inputs,
-            reward: declare("reward", for_samples(Shape::ONE)),
-            terminated: declare("terminated", for_samples(Shape::ONE)),
-            truncated: declare("truncated", for_samples(Shape::ONE)),
+            reward,
+            terminated,
+            truncated,
             value: declare("value", with_next_step(Shape::ONE)),
             final_value: declare("final_value", for_samples(Shape::ONE)),
             advantage: declare("advantage", with_next_step(Shape::ONE)),
-            advantage_mean: declare("advantage_mean", Shape::ONE),
-            advantage_variance: declare("advantage_variance", Shape::ONE),
             gain: declare("gain", Shape::ONE),
+        }
+    }
+
+    /// The batch that a rollout fills, which is the last of the window.
+    pub fn newest(&self, settings: &Settings) -> Self {
+        let older_steps = settings.window_steps() - settings.steps;
+        let newest = |place: Place| place.later(older_steps);
+        Self {
+            policy_inputs: newest(self.policy_inputs),
+            action: newest(self.action),
+            log_prob: newest(self.log_prob),
+            critic_inputs: newest(self.critic_inputs),
+            final_inputs: newest(self.final_inputs),
+            reward: newest(self.reward),
+            terminated: newest(self.terminated),
+            truncated: newest(self.truncated),
+            ..*self
         }
     }
 }
@@ -166,8 +195,10 @@ impl SourceShape {
         settings.actor_architecture(self.observations.policy, self.action_bounds.len())
     }
 
+    /// An action-value network takes the action after the observation.
     pub fn critic_architecture(&self, settings: &Settings) -> Architecture {
-        settings.critic_architecture(self.observations.of_critic().len())
+        let actions = settings.action_values().map_or(0, |_| self.action_bounds.len());
+        settings.critic_architecture(self.observations.of_critic().len() + actions)
     }
 }
 
@@ -196,6 +227,7 @@ impl Layout {
             scalars: Scalars::new(memory),
             mean_actions: memory.declare("mean_actions", Shape::row(actions).for_lanes(envs), Lifetime::Scratch),
             batch: Batch::new(memory, settings, &source),
+            buffer: settings.action_values().map(|values| Buffer::new(memory, values.buffer, settings, &source)),
             source,
         }
     }
@@ -210,6 +242,17 @@ impl Layout {
             optional.extend([term.running.settled, term.running.recent, term.last].map(|place| (place, f32::NAN)));
         }
         optional
+    }
+
+    /// Where the host tells whether a batch continues the one before. Those of a task always do.
+    pub fn is_continuing(&self) -> Option<Place> {
+        if let Feed::Recorded(recording) = self.feed { Some(recording.is_continuing) } else { None }
+    }
+
+    /// A value in the task's units, from one in those of the scaled reward.
+    pub fn unscaling(&self) -> impl Fn(&mut Io, Expr) -> Expr + Copy + use<> {
+        let normaliser = self.normaliser;
+        move |io, scaled| scaled / normaliser.load_moments(io, normaliser.returns()).scaled(1.0.into())
     }
 
     pub fn load_log_std(&self, io: &mut Io) -> Vec<Expr> {

@@ -1,25 +1,31 @@
 //! An iteration of training, as work for any device.
 
 mod accounts;
-mod advantages;
+mod action_values;
 mod algorithm;
+mod buffer;
 mod evaluation;
 mod fit;
 mod layout;
+mod learning;
 mod measures;
 mod normaliser;
 mod report;
 mod rollout;
 mod shaping;
+mod state_values;
 mod stepping;
+mod weighing;
+mod window;
 
 use std::sync::Arc;
 
 use fdual_runtime::{Device, Fit, Keyed, Memory, Objective, PlanError, Sweep, Work};
 
-use self::algorithm::objectives_of;
+pub(crate) use self::action_values::{ActionValuePlaces, action_moments};
 pub(crate) use self::evaluation::EvaluationPlan;
 pub(crate) use self::layout::{Feed, Layout, layer_function};
+use self::learning::{Critics, Learning};
 pub(crate) use self::report::Report;
 use self::report::ReportBuilder;
 pub(crate) use self::shaping::Shaping;
@@ -34,13 +40,14 @@ pub(crate) struct Plan {
     pub before_rollout: Vec<Work>,
     pub rollout: Keyed<Sweep>,
     pub after_rollout: Vec<Work>,
-    pub estimate_advantages: Vec<Work>,
-    /// Gives each sample its coefficient and its target. For the f-dual, this solves the dual.
-    pub weigh: Vec<Work>,
+    /// What the critics need, before and after these.
+    pub learning: Learning,
+    /// The places of critics that value actions.
+    pub action_values: Option<ActionValuePlaces>,
     pub before_fit: Vec<Work>,
-    /// The actor's objective and the critic's.
+    /// The actor's objective, and then that of each critic.
     #[cfg_attr(not(test), expect(dead_code, reason = "only tests look into Adam's state"))]
-    pub objectives: [Objective; 2],
+    pub objectives: Vec<Objective>,
     pub report: Arc<Report>,
     /// Plays episodes, where the source is a task.
     pub evaluation: Option<EvaluationPlan>,
@@ -55,18 +62,24 @@ impl Plan {
         layout: &Layout,
         device: &Device,
     ) -> Result<(Self, Fit), PlanError> {
-        let algorithm = objectives_of(memory, settings, layout);
         let shared_lanes = matches!(device, Device::Gpu(_)).then(|| settings.envs.max(settings.evaluation_episodes));
         let task = source.task().zip(layout.source.task.as_ref());
         let stepper = task.map(|(task, shape)| Stepper::new(memory, task, shape, shared_lanes)).transpose()?;
         let evaluation =
             stepper.as_ref().map(|stepper| EvaluationPlan::new(memory, stepper, settings, layout)).transpose()?;
-        let fit = fit::FitPlan::new(memory, settings, layout, algorithm.as_ref())?;
+        let action_values =
+            settings.action_values().map(|values| ActionValuePlaces::new(memory, values, settings, layout));
+        let critics = match &action_values {
+            Some(places) => places.plan(memory, settings, layout)?,
+            None => state_values::plan(memory, settings, layout)?,
+        };
+        let Critics { learning, algorithm, weighed, objectives, report: report_critics } = critics;
+        let fit = fit::FitPlan::new(memory, settings, layout, objectives)?;
 
-        let mut report = ReportBuilder::new(memory, settings);
+        let mut report = ReportBuilder::new(memory, settings.envs, weighed);
         fit.report(&mut report, settings, layout);
         layout.accounts.report(&mut report);
-        advantages::report(&mut report, settings, layout);
+        report_critics(&mut report);
         algorithm.report(&mut report, &fit.sums);
         let report = Arc::new(report.finish()?);
 
@@ -75,11 +88,11 @@ impl Plan {
                 .as_ref()
                 .map(|stepper| rollout::start_episodes(memory, stepper, layout))
                 .transpose()?,
-            before_rollout: vec![rollout::begin(memory, source, layout)?.into()],
+            before_rollout: vec![rollout::begin(memory, source, settings, layout)?.into()],
             rollout: rollout::rollout(memory, stepper.as_ref(), settings, layout)?,
             after_rollout: vec![layout.normaliser.update(memory, settings)?.into()],
-            estimate_advantages: advantages::estimate(memory, settings, layout)?,
-            weigh: advantages::weigh(memory, settings, layout, algorithm.as_ref())?,
+            learning,
+            action_values,
             before_fit: vec![fit.begin.into()],
             objectives: fit.objectives,
             report,

@@ -5,7 +5,6 @@ use fdual_scalar::Expr;
 
 use crate::error::LearnerError;
 use crate::metrics::Metrics;
-use crate::settings::Settings;
 
 /// A formula, and the buffer that its sum or its value goes to.
 struct Reported {
@@ -55,11 +54,11 @@ pub(crate) struct ReportBuilder<'a> {
 }
 
 impl<'a> ReportBuilder<'a> {
-    pub fn new(memory: &'a mut Memory, settings: &Settings) -> Self {
+    pub fn new(memory: &'a mut Memory, envs: usize, samples: usize) -> Self {
         Self {
             memory,
-            envs: settings.envs,
-            samples: settings.batch(),
+            envs,
+            samples,
             over_envs: Vec::new(),
             over_samples: Vec::new(),
             values: Vec::new(),

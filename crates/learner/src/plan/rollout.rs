@@ -5,7 +5,7 @@ use fdual_model::log_prob;
 use fdual_runtime::{Forward, Io, Keyed, Memory, PlanError, Span, Stage, Sweep};
 use fdual_scalar::{Expr, Mask, Scalar};
 
-use super::layout::{Feed, Layout};
+use super::layout::{Batch, Feed, Layout};
 use super::stepping::{Order, Stepped, Stepper};
 use crate::settings::{Criterion, Settings};
 use crate::source::Source;
@@ -24,13 +24,18 @@ pub(super) fn start_episodes(memory: &Memory, stepper: &Stepper, layout: &Layout
 
 /// Normalises the first observations anew, since the normaliser has changed after the last rollout, and clears the
 /// sums.
-pub(super) fn begin(memory: &Memory, source: Source, layout: &Layout) -> Result<Keyed<Sweep>, PlanError> {
+pub(super) fn begin(
+    memory: &Memory,
+    source: Source,
+    settings: &Settings,
+    layout: &Layout,
+) -> Result<Keyed<Sweep>, PlanError> {
     Sweep::of(memory, Span::lanes(layout.envs), |io, _| {
         let observations = match layout.feed {
             Feed::Simulated(episodes) => episodes.load(io).observations(source.task().expect("episodes have a task")),
             Feed::Recorded(recording) => io.load_all(recording.observation),
         };
-        store_inputs(io, layout, &observations, 0);
+        store_inputs(io, layout, &layout.batch.newest(settings), &observations, 0);
         layout.normaliser.clear_sums(io);
         layout.accounts.begin_rollout(io);
     })
@@ -42,14 +47,14 @@ pub(super) fn rollout(
     settings: &Settings,
     layout: &Layout,
 ) -> Result<Keyed<Sweep>, PlanError> {
-    let batch = &layout.batch;
+    let batch = &layout.batch.newest(settings);
     let policy = Stage::Forward(Forward {
         network: layout.actor.clone(),
         inputs: batch.policy_inputs,
         outputs: layout.mean_actions,
         only_if: None,
     });
-    let mut parts = step(memory, stepper, layout, |io, taken| record(io, settings.criterion, layout, &taken))?;
+    let mut parts = step(memory, stepper, layout, |io, taken| record(io, settings.criterion, layout, batch, &taken))?;
     let bootstrap = Stage::Forward(Forward {
         network: layout.critic.clone(),
         inputs: batch.final_inputs,
@@ -57,7 +62,10 @@ pub(super) fn rollout(
         only_if: Some(batch.truncated),
     });
     parts[0].insert(0, policy);
-    parts.last_mut().expect("a step has a part").push(bootstrap);
+    // Steps that are kept get their values later, from the critic of each iteration that uses them.
+    if settings.keep == 1 && layout.buffer.is_none() {
+        parts.last_mut().expect("a step has a part").push(bootstrap);
+    }
     Sweep::in_parts(memory, Span { lanes: settings.envs, steps: settings.steps }, parts)
 }
 
@@ -105,14 +113,13 @@ fn step(
 }
 
 /// Enters a step into the batch, the accounts and the normaliser's sums.
-fn record(io: &mut Io, criterion: Criterion, layout: &Layout, taken: &TakenStep) {
+fn record(io: &mut Io, criterion: Criterion, layout: &Layout, batch: &Batch, taken: &TakenStep) {
     let TakenStep { action, transition, observations } = taken;
-    let batch = &layout.batch;
     // The fit takes ln π from the stored action by this same formula, so its first ratio is exactly 1.
     let log_prob = log_prob(action, &io.load_all(layout.mean_actions), &layout.load_log_std(io));
     io.store(batch.log_prob, log_prob);
     io.store_all(batch.action, action);
-    store_inputs(io, layout, observations, 1);
+    store_inputs(io, layout, batch, observations, 1);
 
     // Under the average-reward criterion, a termination is a transition to the next start.
     let (successor, terminated) = match criterion {
@@ -126,6 +133,9 @@ fn record(io: &mut Io, criterion: Criterion, layout: &Layout, taken: &TakenStep)
     io.store(batch.reward, shaped_reward);
     io.store(batch.terminated, terminated.0);
     io.store(batch.truncated, transition.truncated.0);
+    if let Some(buffer) = &layout.buffer {
+        buffer.stage_step(io, action, shaped_reward, transition);
+    }
 
     let discount = io.load(layout.scalars.discount);
     let discounted_return = layout.accounts.enter(io, transition, shaped_reward, discount);
@@ -133,8 +143,11 @@ fn record(io: &mut Io, criterion: Criterion, layout: &Layout, taken: &TakenStep)
 }
 
 /// Stores both networks' inputs for the step that is so many later.
-fn store_inputs(io: &mut Io, layout: &Layout, observations: &[Expr], later: usize) {
-    let Layout { normaliser, batch, source, .. } = layout;
+fn store_inputs(io: &mut Io, layout: &Layout, batch: &Batch, observations: &[Expr], later: usize) {
+    let Layout { normaliser, source, .. } = layout;
+    if let Some(buffer) = &layout.buffer {
+        buffer.stage_observation(io, observations, later);
+    }
     normaliser.store_normalised(io, batch.policy_inputs.later(later), observations, source.observations.of_policy());
     if source.observations.critic.is_some() {
         normaliser.store_normalised(

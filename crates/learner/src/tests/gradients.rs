@@ -32,7 +32,7 @@ pub(super) fn check_learner(learner: &mut Learner, device: &Device, reference: b
     let (actor, critic) = learner.agents(&reference).unwrap().swap_remove(0);
     let batch = learner.layout.batch;
     let matrix = |learner: &mut Learner, place: Place| {
-        let shape = [settings.batch(), place.field_count()];
+        let shape = [settings.samples(), place.field_count()];
         Tensor::<2>::from_data(TensorData::new(learner.samples(place), shape), &reference)
     };
     let [observations, critic_inputs, actions] =
@@ -67,6 +67,7 @@ pub(super) fn check_learner(learner: &mut Learner, device: &Device, reference: b
                 tensor::critic_loss(&problem.divergence, &dual, values, targets),
             )
         }
+        Algorithm::FDualQ(..) => unreachable!("it has a test of its own"),
         Algorithm::AdvantageWeighted => {
             (tensor::log_likelihood_loss(log_probs, advantages), tensor::squared_error_loss(values, targets))
         }

@@ -1,5 +1,6 @@
 //! Each test runs on the CPU and on the first GPU. They are unit tests because they look into the learner's memory.
 
+mod action_values;
 mod check;
 mod gradients;
 mod networks;
@@ -9,6 +10,7 @@ mod reproducibility;
 mod stages;
 mod tasks;
 mod variants;
+mod window;
 
 use fdual_envs::{BoxSpace, Outcome, Task};
 use fdual_model::{Activation, Nonlinearity, TensorFile};
@@ -112,7 +114,7 @@ impl Learner {
 
     /// A place's fields for each sample of the batch.
     fn samples(&mut self, place: Place) -> Vec<f32> {
-        self.peek(place)[..self.settings.batch() * place.field_count()].to_vec()
+        self.peek(place)[..self.settings.samples() * place.field_count()].to_vec()
     }
 
     /// Changes the first agent's buffer.
@@ -123,11 +125,11 @@ impl Learner {
     }
 
     /// The gradient of each network's loss on the whole batch. From zero, Adam's first moment becomes a tenth of it.
-    fn gradients(&mut self) -> [Vec<f32>; 2] {
-        let moments = self.plan.objectives.each_ref().map(|objective| objective.first_moments);
-        moments.into_iter().for_each(|place| self.edit(place, |values| values.fill(0.0)));
+    fn gradients(&mut self) -> Vec<Vec<f32>> {
+        let moments: Vec<Place> = self.plan.objectives.iter().map(|objective| objective.first_moments).collect();
+        moments.iter().copied().for_each(|place| self.edit(place, |values| values.fill(0.0)));
         self.fit(0.0);
-        moments.map(|place| self.peek(place).iter().map(|moment| moment * 10.0).collect())
+        moments.into_iter().map(|place| self.peek(place).iter().map(|moment| moment * 10.0).collect()).collect()
     }
 
     fn latest(&mut self) -> Metrics {

@@ -215,7 +215,7 @@ fn descend(
     let load = |place: Place| Single(memory.slice(place.offset(), 1)[0]);
     let scale = clip_factor(Single(norm), load(options.max_gradient_norm)).0 / samples;
     let AdamSchedule { step_size, correction } = minibatch.schedule;
-    let step_size = options.rate_factors.iter().fold(Single(step_size), |size, &factor| size * load(factor));
+    let step_size = objective.rate_factors.iter().fold(Single(step_size), |size, &factor| size * load(factor));
     let schedule = AdamSchedule { step_size, correction: Single(correction) };
 
     let parameters = memory.slice_mut(objective.network.offset(), size);

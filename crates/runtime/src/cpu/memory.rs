@@ -7,6 +7,7 @@ use fdual_scalar::lanes::{LANES, Machine};
 
 use crate::place::Strides;
 use crate::routine::Routine;
+use crate::row_copy::{RowCopy, RowEnd};
 
 /// The floats of a cache line.
 const LINE: usize = 16;
@@ -126,6 +127,26 @@ impl<'a> SharedFloats<'a> {
         } else {
             (0..lanes.count).for_each(|lane| self.slice_mut(address(lane), 1)[0] = values[lane]);
         }
+    }
+
+    pub fn copy_rows(self, copy: &RowCopy, lanes: &Lanes, step: usize) {
+        let [sources, targets] = [copy.from, copy.to].map(|end| self.row_addresses(end, lanes, step));
+        let fields = copy.fields();
+        for (source, target) in sources.into_iter().zip(targets).take(lanes.count) {
+            // SAFETY: both ranges are in bounds, and by the contract of `new` no other lane is writing either.
+            unsafe { std::ptr::copy(self.pointer(source, fields), self.pointer(target, fields), fields) };
+        }
+    }
+
+    fn row_addresses(self, end: RowEnd, lanes: &Lanes, step: usize) -> [usize; LANES] {
+        let strides = end.place.strides();
+        let mut addresses = lanes.indices.map(|lane| strides.address(lane as usize, step));
+        for choice in end.choices() {
+            for (address, number) in addresses.iter_mut().zip(self.load(choice.number(), lanes, step)) {
+                *address += (number as usize).min(choice.last) * choice.stride;
+            }
+        }
+        addresses
     }
 
     /// Runs a routine in one lane, and returns its first returned value, if it has any.

@@ -10,6 +10,7 @@ mod tile;
 
 use std::ops::Range;
 
+use fdual_scalar::lanes::Engine;
 use rayon::prelude::*;
 
 use self::fit::Fitter;
@@ -41,7 +42,8 @@ pub(crate) fn description() -> String {
     let level = format!("{:?}", fearless_simd::Level::new());
     let threads = rayon::current_num_threads();
     let plural = if threads == 1 { "" } else { "s" };
-    format!("{threads} thread{plural}, {}", level.split('(').next().unwrap_or_default())
+    let fallback = if Engine::in_use() == Engine::Interpreter { ", with tasks in the slower interpreter" } else { "" };
+    format!("{threads} thread{plural}, {}{fallback}", level.split('(').next().unwrap_or_default())
 }
 
 /// Fails unless this process can have so many floats, and can make a snapshot of `saved` of them.

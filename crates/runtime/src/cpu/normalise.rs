@@ -1,32 +1,57 @@
 //! The normalisation of a layer's sums, and the way back through it. Each sample has a padded row.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x16};
 
 use crate::network::Dense;
 use crate::product::ROW_ALIGN;
 
-/// The sum of `term` over the entries of two rows, in an order that vectors can keep.
+/// The sum of the products of two rows' entries, in an order that is the same for all vector widths.
 #[inline(always)]
-fn sum_over(first: &[f32], second: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
-    let mut sums = [0.0; ROW_ALIGN];
-    for (first, second) in first.as_chunks::<ROW_ALIGN>().0.iter().zip(second.as_chunks::<ROW_ALIGN>().0) {
-        sums = std::array::from_fn(|lane| sums[lane] + term(first[lane], second[lane]));
+fn dot<S: Simd>(simd: S, first: &[f32], second: &[f32]) -> f32 {
+    let mut sums = f32x16::splat(simd, 0.0);
+    for (first, second) in first.chunks_exact(ROW_ALIGN).zip(second.chunks_exact(ROW_ALIGN)) {
+        sums += f32x16::from_slice(simd, first) * f32x16::from_slice(simd, second);
     }
-    let halves: [f32; 8] = std::array::from_fn(|lane| sums[lane] + sums[lane + 8]);
-    let quarters: [f32; 4] = std::array::from_fn(|lane| halves[lane] + halves[lane + 4]);
+    total(sums)
+}
+
+/// The sum of a row's entries, in that same order.
+#[inline(always)]
+fn sum<S: Simd>(simd: S, row: &[f32]) -> f32 {
+    let mut sums = f32x16::splat(simd, 0.0);
+    for block in row.chunks_exact(ROW_ALIGN) {
+        sums += f32x16::from_slice(simd, block);
+    }
+    total(sums)
+}
+
+#[inline(always)]
+fn total<S: Simd>(sums: f32x16<S>) -> f32 {
+    let (low, high) = sums.split();
+    let (low, high) = (low + high).split();
+    let quarters = low + high;
     (quarters[0] + quarters[2]) + (quarters[1] + quarters[3])
 }
 
 /// Gives each row a mean of 0 and a variance of 1, and notes in `scales` what its centred values were multiplied by.
+/// Each pass takes all rows, so that none waits for the sum or the root of the row before.
 pub(super) fn standardise(rows: &mut [f32], layer: &Dense, epsilon: f32, scales: &mut [f32]) {
     let share = (layer.outputs as f32).recip();
-    dispatch!(Level::new(), _simd => {
-        for (row, scale) in rows.chunks_exact_mut(layer.row).zip(scales) {
-            let mean = sum_over(row, row, |value, _| value) * share;
+    let scales = &mut scales[..rows.len() / layer.row];
+    dispatch!(Level::new(), simd => {
+        for (row, mean) in rows.chunks_exact(layer.row).zip(&mut *scales) {
+            *mean = sum(simd, row) * share;
+        }
+        for (row, mean) in rows.chunks_exact_mut(layer.row).zip(&*scales) {
             row[..layer.outputs].iter_mut().for_each(|value| *value -= mean);
-            let factor = (sum_over(row, row, |value, _| value * value) * share + epsilon).sqrt().recip();
-            row.iter_mut().for_each(|value| *value *= factor);
-            *scale = factor;
+        }
+        for (row, variance) in rows.chunks_exact(layer.row).zip(&mut *scales) {
+            *variance = dot(simd, row, row) * share;
+        }
+        scales.iter_mut().for_each(|variance| *variance = (*variance + epsilon).sqrt().recip());
+        for (row, scale) in rows.chunks_exact_mut(layer.row).zip(&*scales) {
+            row.iter_mut().for_each(|value| *value *= scale);
         }
     });
 }
@@ -35,10 +60,10 @@ pub(super) fn standardise(rows: &mut [f32], layer: &Dense, epsilon: f32, scales:
 pub(super) fn go_back_through_norm(derivatives: &mut [f32], normalised: &[f32], layer: &Dense, scales: &[f32]) {
     let share = (layer.outputs as f32).recip();
     let rows = derivatives.chunks_exact_mut(layer.row).zip(normalised.chunks_exact(layer.row));
-    dispatch!(Level::new(), _simd => {
+    dispatch!(Level::new(), simd => {
         for ((row, normalised), scale) in rows.zip(scales) {
-            let mean = sum_over(row, row, |derivative, _| derivative) * share;
-            let along = sum_over(row, normalised, |derivative, value| derivative * value) * share;
+            let mean = sum(simd, row) * share;
+            let along = dot(simd, row, normalised) * share;
             for (derivative, value) in row[..layer.outputs].iter_mut().zip(normalised) {
                 *derivative = (*derivative - mean - value * along) * scale;
             }

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::memory::{Lanes, SharedFloats};
 use super::tile::Tile;
 use crate::routine::Routine;
+use crate::row_copy::RowCopy;
 use crate::work::{Arguments, Forward, Stage, Sweep};
 
 /// Roughly the operations on a block of lanes that are worth handing to another thread.
@@ -15,6 +16,7 @@ pub(super) fn run(memory: SharedFloats, sweep: &Sweep, arguments: Arguments) {
     let cost = |stage: &Stage| match stage {
         Stage::Routine(routine) => routine.program.operations() + 4 * (routine.loads.len() + routine.stores.len()),
         Stage::Forward(forward) => forward.network.size() / 4,
+        Stage::Copy(copy) => 4 * copy.fields(),
     };
     let block_cost = sweep.steps * sweep.stages.iter().map(cost).sum::<usize>();
     let blocks_per_task = TASK_OPERATIONS.div_ceil(block_cost.max(1));
@@ -32,6 +34,7 @@ pub(super) fn run(memory: SharedFloats, sweep: &Sweep, arguments: Arguments) {
 enum Worker<'a> {
     Routine(&'a Routine, Machine<'a>),
     Forward(&'a Forward, Tile),
+    Copy(&'a RowCopy),
 }
 
 impl<'a> Worker<'a> {
@@ -39,6 +42,7 @@ impl<'a> Worker<'a> {
         match stage {
             Stage::Routine(routine) => Self::Routine(routine, routine.code().machine()),
             Stage::Forward(forward) => Self::Forward(forward, Tile::new(&forward.network, LANES)),
+            Stage::Copy(copy) => Self::Copy(copy),
         }
     }
 
@@ -51,6 +55,7 @@ impl<'a> Worker<'a> {
                 }
                 memory.run(routine, machine, lanes, step);
             }
+            Self::Copy(copy) => memory.copy_rows(copy, lanes, step),
             Self::Forward(Forward { network, inputs, outputs, only_if }, tile) => {
                 if only_if.is_some_and(|needed| memory.load(needed.strides(), lanes, step) == [0.0; LANES]) {
                     return;

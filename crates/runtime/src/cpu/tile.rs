@@ -70,14 +70,17 @@ impl Tile {
         for (index, layer) in network.layers.iter().enumerate() {
             let [inputs, outputs] = &mut self.levels[index..=index + 1] else { unreachable!("these are two levels") };
             let bias = &parameters[layer.bias..];
+            let is_last = index + 1 == network.layers.len();
             let product = Product {
                 rows: self.samples,
                 inner: layer.inputs,
                 columns: layer.row,
+                // Only the last layer's padding is sure to be zero already.
+                used_columns: if is_last { layer.outputs } else { layer.row },
                 left: Left { values: &inputs.values, row_stride: inputs.row, inner_stride: 1 },
                 right: &parameters[layer.weight..],
             };
-            if index + 1 == network.layers.len() {
+            if is_last {
                 product.finish_with(Output::Biased { values: &mut outputs.values, bias });
             } else if let Some(epsilon) = function.epsilon {
                 let sums = &mut outputs.kept[..self.samples * layer.row];
@@ -126,6 +129,7 @@ impl Tile {
             rows: layer.inputs,
             inner: self.samples,
             columns: layer.row,
+            used_columns: layer.row,
             left: Left { values: &inputs.values, row_stride: 1, inner_stride: inputs.row },
             right: derivatives,
         };
@@ -134,7 +138,14 @@ impl Tile {
             return product.finish_with(output(weights));
         }
         let left = Left { values: derivatives, row_stride: 1, inner_stride: layer.row };
-        let transposed = Product { rows: layer.outputs, columns: inputs.row, left, right: &inputs.values, ..product };
+        let transposed = Product {
+            rows: layer.outputs,
+            columns: inputs.row,
+            used_columns: inputs.row,
+            left,
+            right: &inputs.values,
+            ..product
+        };
         transposed.finish_with(Output::Replace(&mut self.narrow));
         for (column, sums) in self.narrow.chunks_exact(inputs.row).take(layer.outputs).enumerate() {
             for (targets, sum) in weights.chunks_exact_mut(layer.row).zip(&sums[..layer.inputs]) {
@@ -151,6 +162,7 @@ impl Tile {
             rows: self.samples,
             inner: network.layers[index].outputs,
             columns: inputs.row,
+            used_columns: inputs.row,
             left: Left { values: &derivatives.values, row_stride: derivatives.row, inner_stride: 1 },
             right: transposed,
         };

@@ -105,7 +105,7 @@ fn adam_routine(memory: &Memory, options: &FitOptions, objective: &Objective, gr
     let routine = Routine::new(memory, 3, |io| {
         let [norm, step_size, correction] = io.given()[..] else { unreachable!("it is given three values") };
         let clipped = io.load(gradient) * clip_factor(norm, io.load(options.max_gradient_norm));
-        let step_size = options.rate_factors.iter().fold(step_size, |size, &factor| size * io.load(factor));
+        let step_size = objective.rate_factors.iter().fold(step_size, |size, &factor| size * io.load(factor));
         let state = AdamState {
             parameter: io.load(objective.network.parameters),
             first_moment: io.load(objective.first_moments),

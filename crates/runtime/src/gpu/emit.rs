@@ -175,7 +175,7 @@ impl Emitter<'_> {
 
 /// The bound comes last, so that it holds whatever a driver makes of NaN.
 #[cube]
-fn bounded_row(index: f32, #[comptime] rows: u32) -> u32 {
+pub(super) fn bounded_row(index: f32, #[comptime] rows: u32) -> u32 {
     min(u32::cast_from(max(index, 0.0)), comptime![rows - 1])
 }
 

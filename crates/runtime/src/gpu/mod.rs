@@ -17,6 +17,7 @@ mod plain;
 mod quad;
 mod replay;
 mod routine;
+mod row_copy;
 mod submission;
 mod sums;
 mod sweep;

@@ -13,6 +13,7 @@ use super::mixed::{Blocked, Halves, Networks, Plane, Tiling};
 use super::plain::TileShape;
 use super::quad::{QUAD, Quad};
 use super::routine::{Cursor, address, position, run};
+use super::row_copy::copy_row;
 use super::{mixed, plain};
 use crate::keyed::Keyed;
 use crate::network::Network;
@@ -194,6 +195,11 @@ fn sweep_kernel<H: Float>(
                     if has_lane {
                         let given = position(at, (part.first_argument, part.second_argument, part.third_argument));
                         run(memory, at, given, routine);
+                    }
+                }
+                Stage::Copy(copy) => {
+                    if has_lane {
+                        copy_row(memory, at, copy);
                     }
                 }
                 Stage::Forward(stage) => {

@@ -89,6 +89,15 @@ impl Engine {
         let native = [None];
         native.into_iter().flatten().chain([Self::Interpreter]).collect()
     }
+
+    /// The engine that [`Code::new`] takes: the fastest, unless the system forbids generated code.
+    pub fn in_use() -> Self {
+        match Code::new(&crate::trace(|| vec![crate::Expr::input(0)])).body {
+            Body::Interpreted(_) => Self::Interpreter,
+            #[cfg(target_arch = "x86_64")]
+            Body::Native(_) => Self::available()[0],
+        }
+    }
 }
 
 /// A program compiled for lanes.

@@ -28,7 +28,7 @@ pub struct NewRun {
     /// A built-in task such as Hopper-v5, or a config file
     #[arg(value_name = "ENV | CONFIG.toml")]
     pub target: PathBuf,
-    /// fdual, ppo, msa, a2c or episodic-reps [default: fdual]
+    /// fdual, fdual-q, ppo, msa, a2c or episodic-reps [default: fdual]
     #[arg(long)]
     pub algo: Option<String>,
     /// [default: 1]

@@ -36,7 +36,7 @@ pub struct Tune {
     /// The task, or a config file to start from
     #[arg(value_name = "ENV | CONFIG.toml")]
     target: PathBuf,
-    /// fdual, ppo, msa, a2c or episodic-reps [default: fdual]
+    /// fdual, fdual-q, ppo, msa, a2c or episodic-reps [default: fdual]
     #[arg(long)]
     algo: Option<String>,
     /// Runs of the search, each with a seed of its own

@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::ops::RangeInclusive;
 
-use fdual_learner::Settings;
+use fdual_learner::{ActionValues, Criterion, CriticForm, Settings};
 use fdual_objectives::{Divergence, Family};
 
-use super::{Config, ConfigError, Model, Schedule, invalid};
+use super::{Algo, Config, ConfigError, Model, Q, Schedule, invalid};
 
 /// The largest integer of TOML.
 const MAX_INTEGER: u64 = i64::MAX as u64;
 const MAX_COUNT: u64 = Settings::MAX_COUNT as u64;
+const MAX_REUSE: u64 = Settings::MAX_REUSE as u64;
+const MAX_MINIBATCHES: u64 = 65_536;
 
 fn within<T: PartialOrd + Debug>(key: &str, value: T, range: RangeInclusive<T>) -> Result<(), ConfigError> {
     if range.contains(&value) {
@@ -40,7 +42,39 @@ impl Model {
     }
 }
 
+impl Q {
+    fn check(&self) -> Result<(), ConfigError> {
+        within("q.buffer", self.buffer.0, 1..=MAX_COUNT)?;
+        within("q.reuse", self.reuse.0, 1..=MAX_REUSE)?;
+        within("q.minibatch", self.minibatch.0, 1..=MAX_COUNT)?;
+        within("q.lookahead", self.lookahead.0, 1..=ActionValues::MAX_LOOKAHEAD as u64)?;
+        within("q.actions", self.actions.0, 2..=ActionValues::MAX_ACTIONS as u64)?;
+        if !self.actions.0.is_multiple_of(2) {
+            return Err(invalid("q.actions", "must be even, since the actions come in mirrored pairs"));
+        }
+        within("q.pessimism", self.pessimism, 0.0..=2.0)?;
+        within("q.follow", self.follow, 1e-5..=1.0)?;
+        within("q.actor_rate", self.actor_rate, 0.0..=100.0)?;
+        within("q.final_log_std", self.final_log_std, -10.0..=5.0)
+    }
+}
+
 impl Config {
+    /// Refuses what `fdual-q` cannot do.
+    fn check_action_values(&self) -> Result<(), ConfigError> {
+        if self.objective.setting != Criterion::Discounted {
+            Err(invalid("objective.setting", "must be `discounted` for fdual-q"))
+        } else if self.objective.critic != CriticForm::FixedTargets {
+            Err(invalid("objective.critic", "must be `fixed-targets` for fdual-q"))
+        } else if self.q.buffer.0 < self.batch() {
+            Err(invalid("q.buffer", format!("must hold at least one batch, which is {} steps", self.batch())))
+        } else if self.passes().minibatches > MAX_MINIBATCHES {
+            Err(invalid("q.minibatch", format!("must leave an iteration at most {MAX_MINIBATCHES} minibatches")))
+        } else {
+            Ok(())
+        }
+    }
+
     pub(crate) fn check(&self) -> Result<(), ConfigError> {
         let Self { rollout, update, model, objective, eval, .. } = self;
         within("steps", self.steps.0, 1..=MAX_INTEGER)?;
@@ -48,11 +82,21 @@ impl Config {
         within("rollout.envs", rollout.envs.0, 1..=MAX_COUNT)?;
         within("rollout.steps", rollout.steps.0, 1..=MAX_COUNT)?;
         within("update.epochs", update.epochs.0, 1..=1000)?;
-        within("update.minibatches", update.minibatches.0, 1..=(rollout.envs.0 * rollout.steps.0).min(65_536))?;
+        within("rollout.keep", rollout.keep.0, 1..=MAX_REUSE)?;
+        self.q.check()?;
+        if self.algo == Algo::FdualQ {
+            self.check_action_values()?;
+        } else {
+            within(
+                "update.minibatches",
+                update.minibatches.0,
+                1..=(self.batch() * rollout.keep.0).min(MAX_MINIBATCHES),
+            )?;
+        }
         within("update.learning_rate", update.learning_rate, 0.0..=1.0)?;
         within("update.max_gradient_norm", update.max_gradient_norm, 1e-6..=1e9)?;
         within("update.target_kl", update.target_kl, 1e-6..=10.0)?;
-        if update.schedule == Schedule::Adaptive && update.epochs.0 * update.minibatches.0 == 1 {
+        if update.schedule == Schedule::Adaptive && self.passes().epochs * self.passes().minibatches == 1 {
             let reason = "adaptive needs two epochs or minibatches, since the policy has not moved before the first";
             return Err(invalid("update.schedule", reason));
         }

@@ -7,13 +7,19 @@ use super::{Algo, Config, ConfigError, Schedule, invalid};
 impl Config {
     /// Why a key has no effect on this run, if it has none.
     pub(crate) fn ignores(&self, key: &str) -> Option<String> {
-        use Algo::{A2c, EpisodicReps, Fdual, Msa, Ppo};
+        use Algo::{A2c, EpisodicReps, Fdual, FdualQ, Msa, Ppo};
         let users: &[Algo] = match key {
             "objective.divergence" | "objective.epsilon" | "objective.temperature" | "objective.max_weight" => {
-                &[Fdual, EpisodicReps]
+                &[Fdual, FdualQ, EpisodicReps]
             }
-            "objective.control_variate" => &[Fdual],
+            "objective.control_variate" => &[Fdual, FdualQ],
             "objective.clip" => &[Ppo],
+            "rollout.keep"
+            | "update.epochs"
+            | "update.minibatches"
+            | "objective.gae_lambda"
+            | "objective.entropy_bonus" => &[Fdual, Ppo, Msa, A2c],
+            _ if key.starts_with("q.") => &[FdualQ],
             "plan.knots" => &[EpisodicReps],
             "model.log_std" if self.init.is_some() => return Some("the run takes its deviation from `init`".into()),
             "model.precision" if self.algo != EpisodicReps && self.objective.critic == CriticForm::Residual => {
@@ -27,9 +33,9 @@ impl Config {
                 return Some("`update.schedule` is not `adaptive`".into());
             }
             "model.log_std" => return None,
-            "rollout.steps" | "eval.episodes" => &[Fdual, Ppo, Msa, A2c],
+            "rollout.steps" | "eval.episodes" => &[Fdual, FdualQ, Ppo, Msa, A2c],
             _ if matches!(key.split_once('.'), Some(("model" | "update" | "objective" | "shaping", _))) => {
-                &[Fdual, Ppo, Msa, A2c]
+                &[Fdual, FdualQ, Ppo, Msa, A2c]
             }
             _ => return None,
         };

@@ -44,8 +44,8 @@ struct Section {
 
 /// All sections. Later ones override earlier ones, so a variant wins over what was tuned without it.
 fn sections() -> impl Iterator<Item = Section> {
-    let [fdual, ppo, others @ ..] = Algo::ALL.map(|algo| ("algo", algo.name()));
-    let chosen = [fdual, ppo].into_iter().chain(VARIANTS).chain(others);
+    let [fdual, ppo, fdual_q, others @ ..] = Algo::ALL.map(|algo| ("algo", algo.name()));
+    let chosen = [fdual, ppo, fdual_q].into_iter().chain(VARIANTS).chain(others);
     chosen.map(|(key, name)| Section { name, chooser: Some(key) }).chain([Section { name: HOSTED, chooser: None }])
 }
 

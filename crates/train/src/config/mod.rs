@@ -12,7 +12,7 @@ mod values;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use fdual_learner::{Algorithm, Settings};
+use fdual_learner::{ActionValues, Algorithm, Settings};
 use fdual_model::{Activation, Nonlinearity};
 use fdual_objectives::{Constraint, Divergence, DualProblem, Gae};
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::effect::{check_heeded, key_of};
 use self::layer::Layer;
 use self::resolve::resolve;
-pub use self::sections::{Algo, Checkpoint, Env, Eval, Model, Objective, Plan, Preset, Rollout, Schedule, Update};
+pub use self::sections::{Algo, Checkpoint, Env, Eval, Model, Objective, Plan, Preset, Q, Rollout, Schedule, Update};
 pub use self::values::{Count, DeviceChoice, DivergenceChoice};
 use crate::folder;
 use crate::host::{Host, HostError};
@@ -70,9 +70,16 @@ pub struct Config {
     /// The weight of each named term in the reward that is learnt from.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub shaping: BTreeMap<String, f64>,
+    pub q: Q,
     pub plan: Plan,
     pub eval: Eval,
     pub checkpoint: Checkpoint,
+}
+
+/// How an iteration goes through its samples.
+struct Passes {
+    epochs: u64,
+    minibatches: u64,
 }
 
 pub(crate) fn is_built_in(name: &str) -> bool {
@@ -164,6 +171,11 @@ impl Config {
         fix("algo", self.algo.name().into());
         fix("rollout.envs", self.rollout.envs.0.to_string());
         fix("rollout.steps", self.rollout.steps.0.to_string());
+        if self.algo == Algo::FdualQ {
+            fix("q.buffer", self.q.buffer.0.to_string());
+        } else if self.rollout.keep.0 > 1 {
+            fix("rollout.keep", self.rollout.keep.0.to_string());
+        }
         if self.model.activation != Activation::default() {
             fix("model.activation", self.model.activation.name());
         }
@@ -245,6 +257,36 @@ impl Config {
         Ok(DualProblem { divergence, constraint: self.constraint()? })
     }
 
+    /// The batches that an iteration fits, where the algorithm keeps batches at all.
+    fn kept_batches(&self) -> u64 {
+        if self.algo == Algo::FdualQ { 1 } else { self.rollout.keep.0 }
+    }
+
+    /// The epochs of an iteration, and the minibatches of each.
+    fn passes(&self) -> Passes {
+        match self.algo {
+            Algo::FdualQ => {
+                Passes { epochs: 1, minibatches: (self.batch() * self.q.reuse.0).div_ceil(self.q.minibatch.0) }
+            }
+            _ => Passes { epochs: self.update.epochs.0, minibatches: self.update.minibatches.0 },
+        }
+    }
+
+    fn action_values(&self) -> ActionValues {
+        let q = &self.q;
+        ActionValues {
+            buffer: q.buffer.into(),
+            reuse: q.reuse.into(),
+            lookahead: q.lookahead.into(),
+            actions: q.actions.into(),
+            pessimism: q.pessimism,
+            follow: q.follow,
+            actor_rate: q.actor_rate,
+            narrowing: (self.model.log_std - q.final_log_std).max(0.0) / self.iterations() as f64,
+            final_log_std: q.final_log_std,
+        }
+    }
+
     /// Checks every value, and gives the learner's part.
     pub fn settings(&self) -> Result<Settings, ConfigError> {
         self.check()?;
@@ -252,6 +294,7 @@ impl Config {
         Ok(Settings {
             algorithm: match self.algo {
                 Algo::Fdual => Algorithm::FDual(self.dual_problem()?),
+                Algo::FdualQ => Algorithm::FDualQ(self.dual_problem()?, self.action_values()),
                 Algo::Ppo => Algorithm::Ppo { clip: objective.clip },
                 Algo::Msa | Algo::A2c => Algorithm::AdvantageWeighted,
                 Algo::EpisodicReps => return Err(invalid("algo", "episodic-reps trains no networks")),
@@ -261,8 +304,9 @@ impl Config {
             control_variate: objective.control_variate,
             envs: self.rollout.envs.into(),
             steps: self.rollout.steps.into(),
-            epochs: self.update.epochs.into(),
-            minibatches: self.update.minibatches.into(),
+            keep: self.kept_batches() as usize,
+            epochs: self.passes().epochs as usize,
+            minibatches: self.passes().minibatches as usize,
             gae: Gae { discount: objective.gamma, trace_decay: objective.gae_lambda },
             entropy_bonus: objective.entropy_bonus,
             shaping: self.shaping.clone(),

@@ -1,46 +1,6 @@
-//! The files under `configs`, which are built into the binary.
+//! Which of the built-in files apply to a run.
 
-macro_rules! config_file {
-    ($($part:literal),*) => {
-        include_str!(concat!("../../../../configs/", $($part,)* ".toml"))
-    };
-}
-
-macro_rules! presets {
-    ($($name:literal),*) => {
-        &[$(TaskPresets { task: $name, cpu: config_file!($name), gpu: config_file!("gpu/", $name) }),*]
-    };
-}
-
-pub(super) const DEFAULTS: &str = config_file!("default");
-const GPU_DEFAULTS: &str = config_file!("gpu/default");
-const HOSTED: &str = config_file!("python");
-const PRESETS: &[TaskPresets] = presets![
-    "Pendulum-v1",
-    "MountainCarContinuous-v0",
-    "InvertedPendulum-v5",
-    "InvertedDoublePendulum-v5",
-    "Reacher-v5",
-    "Pusher-v5",
-    "Swimmer-v5",
-    "Hopper-v5",
-    "Walker2d-v5",
-    "HalfCheetah-v5",
-    "Ant-v5",
-    "Humanoid-v5",
-    "HumanoidStandup-v5",
-    "Go1JoystickFlatTerrain",
-    "Go1JoystickRoughTerrain",
-    "G1JoystickFlatTerrain",
-    "Joystick"
-];
-
-/// The text of a task's two presets.
-struct TaskPresets {
-    task: &'static str,
-    cpu: &'static str,
-    gpu: &'static str,
-}
+use fdual_configs::{GPU_DEFAULTS, HOSTED, PRESETS};
 
 /// The texts that a choice of `preset` puts on top of the defaults, in order.
 pub(super) fn texts(task: &str, choice: Option<&str>, is_hosted: bool) -> impl Iterator<Item = &'static str> {

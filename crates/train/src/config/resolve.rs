@@ -4,17 +4,18 @@
 use std::path::Path;
 use std::slice;
 
+use fdual_configs::DEFAULTS;
 use toml::Value;
 
 use super::layer::{ALTERNATIVES, INIT, Layer, NAME_LISTS, PRESET, RECORDING, TASK, without_section};
-use super::presets::{self, DEFAULTS};
-use super::{Config, ConfigError, invalid, is_built_in};
+use super::{Config, ConfigError, invalid, is_built_in, presets};
 use crate::host::Host;
 
 /// The keys that may be left unset, besides the lists of names.
 const OPTIONAL: [&str; 4] = [TASK, INIT, RECORDING, "model.critic_hidden"];
-/// The keys that the `config.toml` of a run from an earlier release lacks.
-const LATER_KEYS: [&str; 3] = ["model.activation", "model.normalise", "update.target_kl"];
+/// The keys that the `config.toml` of a run from an earlier release lacks, besides those of `q`. Their defaults do what
+/// that release did.
+const LATER_KEYS: [&str; 4] = ["model.activation", "model.normalise", "rollout.keep", "update.target_kl"];
 
 pub(super) fn resolve(
     files: impl IntoIterator<Item = Layer>,
@@ -47,6 +48,8 @@ pub(super) fn resolve(
     let is_stepped_by = |host: &dyn Host| host.has(task) && !host.records(task);
     let is_hosted = !is_built_in(task) && latest(RECORDING).is_none() && host.is_some_and(is_stepped_by);
     let with_presets_of = |task: &str| {
+        // A preset would otherwise set the keys that an earlier release's file lacks.
+        let preset = preset.filter(|_| whole_file.is_none());
         let presets = presets::texts(task, preset, is_hosted).map(|text| Layer::parse(text, "a preset"));
         let built_in = [Ok(defaults.clone())].into_iter().chain(presets).collect::<Result<Vec<_>, _>>()?;
         config_of(&built_in, &given, is_hosted)
@@ -91,7 +94,7 @@ fn check_keys(given: &[Layer], defaults: &Layer) -> Result<(), ConfigError> {
 
 /// Whether a layer has every key, as a run's own `config.toml` does. It then leaves nothing for a preset to set.
 fn is_whole(layer: &Layer, defaults: &Layer) -> bool {
-    let may_lack = |key: &str| ALTERNATIVES.contains(&key) || LATER_KEYS.contains(&key);
+    let may_lack = |key: &str| ALTERNATIVES.contains(&key) || LATER_KEYS.contains(&key) || key.starts_with("q.");
     defaults.section(None).all(|(key, _)| layer.get(&key).is_some() || may_lack(&key))
 }
 

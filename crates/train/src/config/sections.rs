@@ -12,6 +12,8 @@ use super::values::{Count, DivergenceChoice};
 #[serde(rename_all = "kebab-case")]
 pub enum Algo {
     Fdual,
+    /// The dual over fresh actions, which critics of actions value.
+    FdualQ,
     Ppo,
     /// Equations (8) and (9).
     Msa,
@@ -48,6 +50,7 @@ pub struct Env {
 pub struct Rollout {
     pub envs: Count,
     pub steps: Count,
+    pub keep: Count,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,6 +104,21 @@ pub struct Objective {
     pub gamma: f64,
     pub gae_lambda: f64,
     pub entropy_bonus: f64,
+}
+
+/// The keys of [`Algo::FdualQ`] alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Q {
+    pub buffer: Count,
+    pub reuse: Count,
+    pub minibatch: Count,
+    pub lookahead: Count,
+    pub actions: Count,
+    pub pessimism: f64,
+    pub follow: f64,
+    pub actor_rate: f64,
+    pub final_log_std: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -167,11 +185,12 @@ impl Model {
 }
 
 impl Algo {
-    pub const ALL: [Self; 5] = [Self::Fdual, Self::Ppo, Self::Msa, Self::A2c, Self::EpisodicReps];
+    pub const ALL: [Self; 6] = [Self::Fdual, Self::Ppo, Self::FdualQ, Self::Msa, Self::A2c, Self::EpisodicReps];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Fdual => "fdual",
+            Self::FdualQ => "fdual-q",
             Self::Ppo => "ppo",
             Self::Msa => "msa",
             Self::A2c => "a2c",

@@ -94,6 +94,9 @@ impl Collector {
     /// those have caught up.
     pub fn collect(&mut self, controller: &mut Controller, rng: &mut impl Rng) -> Result<(), TrainError> {
         let seed = rng.next_u32().into();
+        for (env, lane) in self.lanes.iter().enumerate() {
+            self.recording.set_continuing(env, self.observations.is_some() && lane.steps == self.steps);
+        }
         let mut observations = match self.observations.take() {
             Some(observations) => observations,
             None => {

@@ -1,6 +1,6 @@
 //! The actor-critic on a host's environments. The CPU acts, and the device learns from the recording.
 
-use fdual_learner::{Controller, Device, Evaluation, Learner};
+use fdual_learner::{Evaluation, Learner};
 use fdual_model::TensorFile;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -52,17 +52,12 @@ impl Hosted {
             seed: config.seed,
         })
     }
-
-    fn controller(&mut self) -> Result<Controller, TrainError> {
-        let (actor, _) = &self.inner.learner.agents(&Device::Cpu.for_tensors())?[0];
-        Ok(Controller::new(actor))
-    }
 }
 
 impl Method for Hosted {
     fn iterate(&mut self, schedule: f64) -> Result<(), TrainError> {
         let stream = self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ self.iterations();
-        let mut controller = self.controller()?;
+        let mut controller = self.inner.learner.controller(0)?;
         self.collector.collect(&mut controller, &mut Xoshiro256PlusPlus::seed_from_u64(stream))?;
         self.inner.learner.set_recording(0, &self.collector.recording);
         self.inner.iterate(schedule)
@@ -81,7 +76,7 @@ impl Method for Hosted {
     }
 
     fn evaluate(&mut self) -> Result<Vec<Evaluation>, TrainError> {
-        let mut controller = self.controller()?;
+        let mut controller = self.inner.learner.controller(0)?;
         let envs = match &mut self.evaluation_envs {
             Some(envs) => envs.as_mut(),
             None => self.collector.lend_envs(),

@@ -8,8 +8,6 @@ use toml::{Table, Value};
 
 use crate::config::{Algo, ConfigError};
 
-const BUILT_IN: &str = include_str!("../../../../configs/search.toml");
-
 /// The dimensions of a search, by their config keys.
 pub(super) type Space = BTreeMap<String, Dimension>;
 
@@ -114,7 +112,7 @@ impl Dimension {
 pub(super) fn read(path: Option<&Path>, algo: Algo) -> Result<Space, ConfigError> {
     let read =
         |path: &Path| std::fs::read_to_string(path).map_err(|cause| ConfigError::Read { path: path.into(), cause });
-    let text = path.map_or(Ok(BUILT_IN.into()), read)?;
+    let text = path.map_or(Ok(fdual_configs::SEARCH.into()), read)?;
     let origin = path.unwrap_or(Path::new("")).display().to_string();
     let mut table: Table = text.parse().map_err(|cause| ConfigError::Syntax { origin, cause: Box::new(cause) })?;
     let sections = Algo::ALL.map(|other| table.remove(other.name()).filter(|_| other == algo));

@@ -9,6 +9,7 @@ mod lost_work;
 mod models;
 mod policies;
 mod recorded;
+mod replay;
 mod resuming;
 mod scratch;
 mod studies;

@@ -32,17 +32,22 @@ fn assert_same_run(scratch: &Scratch, runs: [&str; 2]) {
 
 #[test]
 fn a_run_stopped_half_way_ends_as_an_unbroken_one() {
-    let scratch = Scratch::new();
-    for (run, stop_at) in [("unbroken", u64::MAX), ("stopped", 10 * 2048)] {
-        let config = Config::for_task("Hopper-v5", &["steps=40960", "rollout.envs=32", "device=cpu"]).unwrap();
-        let trainer = Trainer::new(config, Setup { out: Some(&scratch.path(run)), ..Setup::default() }).unwrap();
-        let ended = trainer.run_with(|progress| {
-            if progress.steps == stop_at { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
-        assert_eq!(ended.unwrap().is_none(), run == "stopped");
+    let keeping = ["steps=40960", "rollout.envs=32", "rollout.steps=8", "rollout.keep=8"];
+    // The buffer has turned by the time that the run stops.
+    let buffered = ["steps=40960", "algo=fdual-q", "q.buffer=10k", "q.reuse=1"];
+    for keys in [["steps=40960", "rollout.envs=32", "rollout.steps=64", "rollout.keep=1"], keeping, buffered] {
+        let scratch = Scratch::new();
+        for (run, stop_at) in [("unbroken", u64::MAX), ("stopped", 10 * 2048)] {
+            let config = Config::for_task("Hopper-v5", &[&keys[..], &["device=cpu"]].concat()).unwrap();
+            let trainer = Trainer::new(config, Setup { out: Some(&scratch.path(run)), ..Setup::default() }).unwrap();
+            let ended = trainer.run_with(|progress| {
+                if progress.steps == stop_at { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            });
+            assert_eq!(ended.unwrap().is_none(), run == "stopped");
+        }
+        Trainer::resume(SavedRun::open(&scratch.path("stopped")).unwrap()).unwrap().run().unwrap();
+        assert_same_run(&scratch, ["unbroken", "stopped"]);
     }
-    Trainer::resume(SavedRun::open(&scratch.path("stopped")).unwrap()).unwrap().run().unwrap();
-    assert_same_run(&scratch, ["unbroken", "stopped"]);
 }
 
 #[test]

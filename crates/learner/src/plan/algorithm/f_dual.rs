@@ -5,7 +5,7 @@ use fdual_objectives::{DualProblem, Search, actor_loss, critic_loss, log_likelih
 use fdual_runtime::{Fold, Io, Lifetime, Memory, Place, PlanError, Shape, Span, Work};
 use fdual_scalar::{Expr, Scalar, State};
 
-use super::objectives::{ActorSample, AdvantageMoments, FitSums, Objectives};
+use super::objectives::{ActorSample, AdvantageMoments, FitSums, Objectives, Weighed};
 use crate::metrics::{DualMetrics, WEIGHT_BINS};
 use crate::plan::layout::Layout;
 use crate::plan::report::ReportBuilder;
@@ -25,15 +25,21 @@ pub(super) struct FDual {
 }
 
 impl FDual {
-    pub fn new(memory: &mut Memory, problem: DualProblem, settings: &Settings, layout: &Layout) -> Self {
+    pub fn new(
+        memory: &mut Memory,
+        problem: DualProblem,
+        settings: &Settings,
+        layout: &Layout,
+        weighed: Weighed,
+    ) -> Self {
         let search_size = State::<f64>::scalars(&problem.start(0.0, 0.0, 1)).len();
         Self {
             problem,
             control_variate: settings.control_variate,
-            samples: settings.batch(),
+            samples: weighed.count,
             constraint: layout.scalars.step_limit,
-            advantage: layout.batch.advantage,
-            weight: layout.batch.coefficient,
+            advantage: weighed.advantage,
+            weight: weighed.coefficient,
             search: memory.declare("dual.search", Shape::row(search_size), Lifetime::Scratch),
         }
     }

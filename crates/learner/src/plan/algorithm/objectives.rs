@@ -1,7 +1,7 @@
 //! The formulas that an algorithm gives to a plan.
 
 use fdual_objectives::squared_error_loss;
-use fdual_runtime::{Io, Memory, Place, PlanError, Work};
+use fdual_runtime::{Io, Lifetime, Memory, Place, PlanError, Shape, Work};
 use fdual_scalar::{Expr, Mask, Scalar};
 
 use crate::plan::report::ReportBuilder;
@@ -36,6 +36,25 @@ pub(crate) trait Objectives {
     fn report(&self, _report: &mut ReportBuilder, _sums: &FitSums) {}
 }
 
+/// The actions that an iteration weighs against each other, each in a lane.
+#[derive(Clone, Copy)]
+pub(crate) struct Weighed {
+    pub count: usize,
+    pub advantage: Place,
+    /// What the algorithm makes of an advantage, such as its weight.
+    pub coefficient: Place,
+    /// The mean and the variance of all advantages.
+    pub mean: Place,
+    pub variance: Place,
+}
+
+impl Weighed {
+    pub fn new(memory: &mut Memory, count: usize, advantage: Place, coefficient: Place) -> Self {
+        let mut declare = |name| memory.declare(name, Shape::ONE, Lifetime::Scratch);
+        Self { count, advantage, coefficient, mean: declare("advantage_mean"), variance: declare("advantage_variance") }
+    }
+}
+
 /// The mean of a batch's advantages, and their mean absolute deviation from it.
 #[derive(Clone, Copy)]
 pub(crate) struct AdvantageMoments {
@@ -61,6 +80,11 @@ impl ActorSample {
     /// π/π₀ − 1, kept finite.
     pub fn ratio_excess(self) -> Expr {
         self.log_ratio().min(80.0).exp() - 1.0
+    }
+
+    /// An estimate of KL(π₀ ‖ π) that is never negative.
+    pub fn kl(self) -> Expr {
+        self.ratio_excess() - self.log_ratio()
     }
 }
 

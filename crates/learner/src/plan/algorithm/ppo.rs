@@ -4,25 +4,25 @@ use fdual_objectives::clipped_surrogate_loss;
 use fdual_runtime::{Io, Place};
 use fdual_scalar::{Expr, Mask, Scalar};
 
-use super::objectives::{ActorSample, FitSums, Objectives};
-use crate::plan::layout::{Batch, Layout};
+use super::objectives::{ActorSample, FitSums, Objectives, Weighed};
+use crate::plan::layout::Layout;
 use crate::plan::report::ReportBuilder;
 
 pub(super) struct Ppo {
-    batch: Batch,
+    weighed: Weighed,
     clip_range: Place,
 }
 
 impl Ppo {
-    pub fn new(layout: &Layout) -> Self {
-        Self { batch: layout.batch, clip_range: layout.scalars.step_limit }
+    pub fn new(layout: &Layout, weighed: Weighed) -> Self {
+        Self { weighed, clip_range: layout.scalars.step_limit }
     }
 }
 
 impl Objectives for Ppo {
     fn coefficient(&self, io: &mut Io, advantage: Expr) -> Expr {
-        let centred = advantage - io.load(self.batch.advantage_mean);
-        centred / (io.load(self.batch.advantage_variance).sqrt() + 1e-8)
+        let centred = advantage - io.load(self.weighed.mean);
+        centred / (io.load(self.weighed.variance).sqrt() + 1e-8)
     }
 
     fn actor_loss(&self, io: &mut Io, sample: ActorSample) -> Expr {
