@@ -29,7 +29,8 @@ from jax_ppo import Ppo, loop_seconds, timed, update_seconds
 # In seconds: the time of one piece of work, and that of the start-up.
 Timing = tuple[float, float]
 
-UPDATES = [((64, 64), 256), ((64, 64), 16_384), ((256, 256), 16_384)]
+HALF = {"gpu": jnp.float16, "cpu": jnp.bfloat16}
+UPDATES = [((64, 64), 256), ((64, 64), 16_384), ((256, 256), 16_384), ((512, 256, 128), 16_384)]
 
 
 def timing(result: Result) -> Timing:
@@ -65,8 +66,8 @@ def bandwidth() -> float:
 
 
 def variants(device: str, hidden: tuple[int, ...], epochs: int, minibatches: int = 16) -> list[Ppo]:
-    choices = [(jnp.float32, minibatches), (jnp.float16, minibatches)] if device == "gpu" else [(jnp.float32, 1)]
-    return [Ppo(hidden, epochs, minibatches, dtype, unroll) for dtype, unroll in choices]
+    unroll = minibatches if device == "gpu" else 1
+    return [Ppo(hidden, epochs, minibatches, dtype, unroll) for dtype in (jnp.float32, HALF[device])]
 
 
 def update(device: str) -> None:
@@ -81,9 +82,10 @@ def update(device: str) -> None:
         weights = sum(a * b for last in (outputs, 1) for a, b in pairwise([inputs, *hidden, last]))
         operations = 2 * minibatch * (3 * weights - 2 * inputs * hidden[0])
         moved = 4 * (minibatch * (inputs + outputs + 3) + 6 * weights)
-        dtype = jnp.float16 if device == "gpu" else jnp.float32
-        floor = max(operations / peak_rate(device, dtype), moved / bandwidth())
-        name, ratio = f"{hidden[0]} by {hidden[1]}, minibatch {minibatch:,}", f"{theirs[0] / ours['seconds']:.1f}"
+        peak = max(peak_rate(device, dtype) for dtype in (jnp.float32, HALF[device]))
+        floor = max(operations / peak, moved / bandwidth())
+        name = f"{' by '.join(map(str, hidden))}, minibatch {minibatch:,}"
+        ratio = f"{theirs[0] / ours['seconds']:.1f}"
         row(name, micro(timing(ours)), micro(theirs), ratio, f"{floor * 1e6:,.1f} µs", f"{floor / ours['seconds']:.0%}")
 
 

@@ -170,7 +170,7 @@ impl Default for Settings {
             hidden: vec![64, 64],
             critic_hidden: None,
             nonlinearity: Nonlinearity::default(),
-            precision: Precision::Mixed,
+            precision: Precision::Auto,
             initial_log_std: -0.5,
             gae: Gae { discount: 0.99, trace_decay: 0.95 },
             entropy_bonus: 0.0,

@@ -19,6 +19,8 @@ use crate::shape::Shape;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Precision {
+    /// As `Mixed` on a GPU. On a CPU where that is faster, the larger hidden layers have bfloat16 factors.
+    Auto,
     /// Float16 factors on a GPU's matrix units, with float32 sums and weights. Other devices, and a fit in which a
     /// sample has two views, take float32.
     Mixed,
@@ -169,6 +171,13 @@ impl Fit {
         let mut stepped_elsewhere = others.flat_map(|(_, other)| other.stepped());
         let shared = stepped_elsewhere.find(|stepped| accesses.loads.iter().any(|load| load.buffer == stepped.buffer));
         shared.map_or(Ok(()), |place| Err(PlanError::Race(memory.name(place).into())))
+    }
+
+    /// Whether its products may have factors of 16 bits. The gradients of a sample's two views may nearly cancel, which
+    /// would magnify their rounding.
+    pub(crate) fn may_round(&self) -> bool {
+        let one_view = self.objectives.iter().all(|objective| objective.views.len() == 1);
+        one_view && self.options.precision != Precision::Float32
     }
 
     /// The padded size of its largest network.

@@ -34,6 +34,7 @@ mod access;
 mod adam;
 mod adapter;
 mod backend;
+mod bfloat;
 mod contents;
 mod cpu;
 mod device;
@@ -74,3 +75,7 @@ pub use routine::Io;
 pub use row_copy::RowCopy;
 pub use shape::Shape;
 pub use work::{Arguments, Fold, Forward, Position, Stage, Sweep, Work};
+
+pub(crate) fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}

@@ -7,6 +7,8 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
+use crate::bfloat::Rounded;
+
 /// Rows are padded with zeros to the widest CPU vector.
 pub(crate) const ROW_ALIGN: usize = 16;
 
@@ -29,6 +31,8 @@ pub(crate) struct Product<'a> {
     pub used_columns: usize,
     pub left: Left<'a>,
     pub right: &'a [f32],
+    /// The same factors in bfloat16, if they are to be multiplied so.
+    pub rounded: Option<Rounded<'a>>,
 }
 
 /// What is done with a product's result while it is still in registers.
@@ -71,6 +75,9 @@ pub(crate) fn store<S: Simd>(vector: S::f32s, values: &mut [f32], index: usize) 
 
 impl Product<'_> {
     pub fn finish_with(&self, finish: impl Finish) {
+        if let Some(rounded) = self.rounded {
+            return rounded.multiply(self, finish);
+        }
         let last_left = (self.rows - 1) * self.left.row_stride + (self.inner - 1) * self.left.inner_stride;
         assert!(last_left < self.left.values.len() && self.inner * self.columns <= self.right.len());
         assert!(self.columns.is_multiple_of(ROW_ALIGN) && self.used_columns <= self.columns);

@@ -41,7 +41,7 @@ impl DeviceChoice {
         let device = Device::Gpu(gpu);
         match (verdict.float32_fault, verdict.mixed_fault) {
             (Some(fault), _) => Err(TrainError::FaultyGpu { device: device.to_string(), fault }),
-            (None, Some(fault)) if precision == Precision::Mixed => {
+            (None, Some(fault)) if precision != Precision::Float32 => {
                 Err(TrainError::FaultyMatrixUnits { device: device.to_string(), fault })
             }
             (None, _) => Ok(Placement::on(device)),
@@ -114,7 +114,7 @@ fn checked(gpu: &Gpu, precision: Precision, faults: &mut Vec<String>) -> Option<
         faults.push(format!("{device} is not used, since it failed its check: {fault}"));
         return None;
     }
-    let Some(fault) = verdict.mixed_fault.filter(|_| precision == Precision::Mixed) else { return Some(device) };
+    let Some(fault) = verdict.mixed_fault.filter(|_| precision != Precision::Float32) else { return Some(device) };
     faults.push(format!("{device} multiplies in float32, since its matrix units failed their check: {fault}"));
     Some(Device::Gpu(gpu.trusting_matrix_units(false)))
 }

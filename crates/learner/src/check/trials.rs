@@ -33,7 +33,7 @@ impl From<LearnerError> for Failure {
 fn tolerance(precision: Precision) -> f64 {
     match precision {
         Precision::Float32 => 0.01,
-        Precision::Mixed => 0.1,
+        Precision::Mixed | Precision::Auto => 0.1,
     }
 }
 

@@ -1,6 +1,7 @@
 //! Each test runs on the CPU and on the first GPU. They are unit tests because they look into the learner's memory.
 
 mod action_values;
+mod bfloat;
 mod check;
 mod gradients;
 mod networks;

@@ -6,21 +6,25 @@ use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::memory::{Floats, Lanes, SharedFloats};
-use super::tile::{Tile, Transposed};
+use super::tile::Tile;
+use super::weights::{Weights, is_worth_rounding};
 use crate::adam::{AdamSchedule, AdamState, clip_factor};
+use crate::bfloat::Unit;
 use crate::fit::{Fit, FitOptions, Minibatch, Objective};
 use crate::place::Place;
 use crate::shuffle::{index_bits, shuffled};
 
 /// How many samples go through a network together.
 const TILE: usize = 64;
+/// Products in bfloat16 are so fast that fewer samples would not repay adding to the gradient in memory.
+const ROUNDED_TILE: usize = 256;
 /// A minibatch is cut into shares for threads, by its size alone. Each has at least this many samples times parameters.
 const SHARE_WORK: usize = 1_200_000;
 const MAX_SHARES: usize = 32;
 
 /// The scratch space of one objective.
 pub(super) struct Fitter {
-    transposed: Transposed,
+    weights: Weights,
     shares: Vec<Share>,
     share_size: usize,
 }
@@ -29,18 +33,19 @@ pub(super) struct Fitter {
 struct Share {
     /// A tile for each view.
     tiles: Vec<Tile>,
+    tile_size: usize,
     gradient: Floats,
     /// The sums of the loss's statistics since the last tally.
     statistics: Vec<f64>,
 }
 
-fn share_size(parameters: usize, samples: usize) -> usize {
-    (SHARE_WORK / parameters.max(1)).max(samples.div_ceil(MAX_SHARES)).next_multiple_of(TILE)
+fn share_size(parameters: usize, samples: usize, tile_size: usize) -> usize {
+    (SHARE_WORK / parameters.max(1)).max(samples.div_ceil(MAX_SHARES)).next_multiple_of(tile_size)
 }
 
 /// How many threads can work at once on a minibatch of so many networks, the largest of which has so many parameters.
 pub fn fit_threads(networks: usize, parameters: usize, samples: usize) -> usize {
-    networks * samples.div_ceil(share_size(parameters, samples))
+    networks * samples.div_ceil(share_size(parameters, samples, TILE))
 }
 
 /// Takes a step of each objective for each minibatch. `fitters` has one for each objective.
@@ -82,16 +87,19 @@ fn tally(memory: SharedFloats, fit: &Fit, fitters: &mut [Fitter]) {
 }
 
 impl Fitter {
-    pub fn new(fit: &Fit, objective: &Objective) -> Self {
+    pub fn new(fit: &Fit, objective: &Objective, unit: Option<Unit>) -> Self {
         let Objective { network, views, .. } = objective;
-        let share_size = share_size(fit.largest_network(), fit.options.largest_minibatch);
+        let is_rounded = unit.is_some() && (0..network.layers.len()).any(|index| is_worth_rounding(network, index));
+        let tile_size = if is_rounded { crate::knob("RTILE", ROUNDED_TILE) } else { TILE };
+        let share_size = share_size(fit.largest_network(), fit.options.largest_minibatch, tile_size.max(if is_rounded { crate::knob("RSHARE", 256) } else { 0 }));
         let share = |_| Share {
-            tiles: views.iter().map(|_| Tile::new(network, TILE)).collect(),
+            tiles: views.iter().map(|_| Tile::new(network, tile_size)).collect(),
+            tile_size,
             gradient: Floats::zeros(network.padded_size()),
             statistics: vec![0.0; objective.statistics()],
         };
         let shares = (0..fit.options.largest_minibatch.div_ceil(share_size)).map(share).collect();
-        Self { transposed: Transposed::new(network), shares, share_size }
+        Self { weights: Weights::new(network, unit, true), shares, share_size }
     }
 
     /// About how many floats the fitters of all a fit's objectives take.
@@ -110,7 +118,7 @@ impl Fitter {
     ) {
         let network = &objective.network;
         let positions = &minibatch.positions;
-        self.transposed.update(network, memory.slice(network.offset(), network.size()));
+        self.weights.update(network, memory.slice(network.offset(), network.size()));
         let shares = &mut self.shares[..positions.len().div_ceil(self.share_size)];
         shares.par_iter_mut().enumerate().for_each(|(index, share)| {
             let start = positions.start + index * self.share_size;
@@ -118,7 +126,7 @@ impl Fitter {
             let bits = index_bits(options.samples);
             let sample = |position| shuffled(position as u32, minibatch.shuffle_key, options.samples as u32, bits);
             let samples: Vec<u32> = own_positions.map(sample).collect();
-            share.differentiate(memory, objective, &self.transposed, &samples, minibatch.argument);
+            share.differentiate(memory, objective, &self.weights, &samples, minibatch.argument);
         });
     }
 
@@ -134,7 +142,7 @@ impl Share {
         &mut self,
         memory: SharedFloats,
         objective: &Objective,
-        transposed: &Transposed,
+        weights: &Weights,
         samples: &[u32],
         argument: f32,
     ) {
@@ -143,10 +151,10 @@ impl Share {
         // The derivatives by the extra parameters, and then the statistics.
         let mut sums = vec![[0.0; LANES]; network.extras.len() + objective.statistics()];
         let first_summed = views.len() * network.outputs();
-        for (tile_number, samples) in samples.chunks(TILE).enumerate() {
+        for (tile_number, samples) in samples.chunks(self.tile_size).enumerate() {
             for (tile, inputs) in self.tiles.iter_mut().zip(views) {
                 tile.gather(memory, inputs.strides(), samples, 0);
-                tile.forward(network, memory.slice(network.offset(), network.size()));
+                tile.forward(network, memory.slice(network.offset(), network.size()), weights);
             }
             for (block, samples) in samples.chunks(LANES).enumerate() {
                 machine.input(first_summed).fill(argument);
@@ -157,7 +165,7 @@ impl Share {
                 }
             }
             for (view, tile) in self.tiles.iter_mut().enumerate() {
-                tile.backward(network, transposed, &mut self.gradient, tile_number == 0 && view == 0);
+                tile.backward(network, weights, &mut self.gradient, tile_number == 0 && view == 0);
             }
         }
         let mut totals = sums.iter().map(|sums| sums.iter().sum::<f32>());

@@ -2,6 +2,7 @@
 
 use super::memory::Floats;
 use super::tile::Tile;
+use super::weights::Weights;
 use crate::keyed::Keyed;
 use crate::layer_function::LayerFunction;
 use crate::memory::{Memory, spread};
@@ -9,10 +10,11 @@ use crate::network::Network;
 
 const TILE: usize = 64;
 
-/// A network's forward pass on the calling thread, with the same bits as in a sweep on the CPU.
+/// A network's forward pass on the calling thread, with the same bits as in a float32 sweep on the CPU.
 pub struct HostNetwork {
     network: Keyed<Network>,
     parameters: Floats,
+    weights: Weights,
     tile: Tile,
 }
 
@@ -25,7 +27,7 @@ impl HostNetwork {
         let network = Network::new(&mut Memory::default(), "network", widths, 0, function);
         let mut padded = Floats::zeros(network.size());
         spread(parameters, &network.packing(), &mut padded);
-        Self { parameters: padded, tile: Tile::new(&network, TILE), network }
+        Self { parameters: padded, weights: Weights::new(&network, None, false), tile: Tile::new(&network, TILE), network }
     }
 
     /// The outputs of so many samples, a row for each. `set_inputs` fills the inputs of the sample with that number.
@@ -36,7 +38,7 @@ impl HostNetwork {
             for (sample, row) in self.tile.inputs(count).enumerate() {
                 set_inputs(first + sample, &mut row[..self.network.inputs()]);
             }
-            self.tile.forward(&self.network, &self.parameters);
+            self.tile.forward(&self.network, &self.parameters, &self.weights);
             (0..count).for_each(|sample| outputs.extend(&self.tile.outputs(sample)[..self.network.outputs()]));
         }
         outputs

@@ -7,6 +7,7 @@ mod memory;
 mod normalise;
 mod sweep;
 mod tile;
+mod weights;
 
 use std::ops::Range;
 
@@ -18,8 +19,9 @@ pub use self::fit::fit_threads;
 pub use self::host_network::HostNetwork;
 use self::memory::{Floats, SharedFloats};
 use crate::backend::{Backend, Readback};
+use crate::bfloat::Unit;
 use crate::error::RuntimeError;
-use crate::fit::{Fit, Minibatch};
+use crate::fit::{Fit, Minibatch, Precision};
 use crate::keyed::Keyed;
 use crate::memory::Memory;
 use crate::work::{Arguments, Fold, Sweep};
@@ -35,6 +37,8 @@ struct Instance {
 
 pub(crate) struct CpuBackend {
     instances: Vec<Instance>,
+    /// What multiplies in bfloat16, if anything does.
+    unit: Option<Unit>,
 }
 
 /// The threads and the vector instructions that work gets, in words.
@@ -68,10 +72,11 @@ impl CpuBackend {
     pub fn new(memory: &Memory, instances: usize, fit: Option<&Fit>) -> Result<Self, RuntimeError> {
         let floats = memory.floats() as u128 + fit.map_or(0, Fitter::floats) as u128;
         check_host_memory(floats * instances as u128, memory.saved_floats().saturating_mul(instances))?;
-        let fitters = |fit: &Fit| fit.objectives.iter().map(|objective| Fitter::new(fit, objective)).collect();
+        let unit = fit.filter(|fit| fit.may_round() && fit.options.precision == Precision::Auto).and_then(|_| Unit::that_pays());
+        let fitters = |fit: &Fit| fit.objectives.iter().map(|objective| Fitter::new(fit, objective, unit)).collect();
         let instance =
             |_| Instance { floats: Floats::zeros(memory.floats()), fitters: fit.map_or(Vec::new(), fitters) };
-        Ok(Self { instances: (0..instances).map(instance).collect() })
+        Ok(Self { instances: (0..instances).map(instance).collect(), unit })
     }
 
     fn for_each_instance(&mut self, work: impl Fn(SharedFloats, &mut [Fitter]) + Sync) {
@@ -96,7 +101,8 @@ impl Backend for CpuBackend {
     }
 
     fn sweep(&mut self, sweep: &Keyed<Sweep>, arguments: Arguments) {
-        self.for_each_instance(|memory, _| sweep::run(memory, sweep, arguments));
+        let unit = self.unit;
+        self.for_each_instance(|memory, _| sweep::run(memory, sweep, arguments, unit));
     }
 
     fn fold(&mut self, fold: &Keyed<Fold>) {

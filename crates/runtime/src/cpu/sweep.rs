@@ -5,6 +5,8 @@ use rayon::prelude::*;
 
 use super::memory::{Lanes, SharedFloats};
 use super::tile::Tile;
+use super::weights::Weights;
+use crate::bfloat::Unit;
 use crate::routine::Routine;
 use crate::row_copy::RowCopy;
 use crate::work::{Arguments, Forward, Stage, Sweep};
@@ -12,7 +14,14 @@ use crate::work::{Arguments, Forward, Stage, Sweep};
 /// Roughly the operations on a block of lanes that are worth handing to another thread.
 const TASK_OPERATIONS: usize = 100_000;
 
-pub(super) fn run(memory: SharedFloats, sweep: &Sweep, arguments: Arguments) {
+pub(super) fn run(memory: SharedFloats, sweep: &Sweep, arguments: Arguments, unit: Option<Unit>) {
+    let weights_of = |stage: &Stage| {
+        let network = stage.network()?;
+        let mut weights = Weights::new(network, unit, false);
+        weights.update(network, memory.slice(network.offset(), network.size()));
+        Some(weights)
+    };
+    let weights: Vec<Option<Weights>> = sweep.stages.iter().map(weights_of).collect();
     let cost = |stage: &Stage| match stage {
         Stage::Routine(routine) => routine.program.operations() + 4 * (routine.loads.len() + routine.stores.len()),
         Stage::Forward(forward) => forward.network.size() / 4,
@@ -21,7 +30,7 @@ pub(super) fn run(memory: SharedFloats, sweep: &Sweep, arguments: Arguments) {
     let block_cost = sweep.steps * sweep.stages.iter().map(cost).sum::<usize>();
     let blocks_per_task = TASK_OPERATIONS.div_ceil(block_cost.max(1));
     let blocks = (0..sweep.lanes.div_ceil(LANES)).into_par_iter().with_min_len(blocks_per_task);
-    let workers = || sweep.stages.iter().map(Worker::new).collect::<Vec<_>>();
+    let workers = || sweep.stages.iter().zip(&weights).map(|(stage, own)| Worker::new(stage, own.as_ref())).collect::<Vec<_>>();
     blocks.for_each_init(workers, |workers, block| {
         let lanes = Lanes::consecutive(block * LANES..sweep.lanes);
         for step in 0..sweep.steps {
@@ -33,15 +42,15 @@ pub(super) fn run(memory: SharedFloats, sweep: &Sweep, arguments: Arguments) {
 /// A stage, with the scratch space that one thread needs for it.
 enum Worker<'a> {
     Routine(&'a Routine, Machine<'a>),
-    Forward(&'a Forward, Tile),
+    Forward(&'a Forward, &'a Weights, Tile),
     Copy(&'a RowCopy),
 }
 
 impl<'a> Worker<'a> {
-    fn new(stage: &'a Stage) -> Self {
+    fn new(stage: &'a Stage, weights: Option<&'a Weights>) -> Self {
         match stage {
             Stage::Routine(routine) => Self::Routine(routine, routine.code().machine()),
-            Stage::Forward(forward) => Self::Forward(forward, Tile::new(&forward.network, LANES)),
+            Stage::Forward(forward) => Self::Forward(forward, weights.expect("a network has weights"), Tile::new(&forward.network, LANES)),
             Stage::Copy(copy) => Self::Copy(copy),
         }
     }
@@ -56,12 +65,12 @@ impl<'a> Worker<'a> {
                 memory.run(routine, machine, lanes, step);
             }
             Self::Copy(copy) => memory.copy_rows(copy, lanes, step),
-            Self::Forward(Forward { network, inputs, outputs, only_if }, tile) => {
+            Self::Forward(Forward { network, inputs, outputs, only_if }, weights, tile) => {
                 if only_if.is_some_and(|needed| memory.load(needed.strides(), lanes, step) == [0.0; LANES]) {
                     return;
                 }
                 tile.gather(memory, inputs.strides(), &lanes.indices[..lanes.count], step);
-                tile.forward(network, memory.slice(network.offset(), network.size()));
+                tile.forward(network, memory.slice(network.offset(), network.size()), weights);
                 for (index, output) in outputs.each_field().enumerate() {
                     memory.store(output.strides(), lanes, step, &tile.output(0, index));
                 }

@@ -4,7 +4,9 @@ use fdual_scalar::lanes::LANES;
 
 use super::memory::{Floats, SharedFloats};
 use super::normalise::{go_back_through_norm, standardise};
-use crate::network::{Dense, INPUT_ALIGN, Network};
+use super::weights::{LayerWeights, Weights};
+use crate::bfloat::{Factor, Matrix, Role, Rounded};
+use crate::network::{Dense, Network};
 use crate::place::Strides;
 use crate::product::{Left, Output, Product, ROW_ALIGN};
 
@@ -23,12 +25,21 @@ struct Level {
     scales: Vec<f32>,
 }
 
+impl Level {
+    fn matrix(&self, samples: usize, units: usize) -> Matrix<'_> {
+        Matrix { values: &self.values, rows: samples, columns: units, stride: self.row }
+    }
+}
+
 /// The samples that go through a network together.
 pub(super) struct Tile {
     samples: usize,
     levels: Vec<Level>,
     /// A narrow layer's gradient, as `[outputs][inputs]`.
     narrow: Floats,
+    /// Room for the rounded factors of one product.
+    left: Factor,
+    right: Factor,
 }
 
 impl Tile {
@@ -43,7 +54,7 @@ impl Tile {
             levels.push(level(layer.row, index + 1 < network.layers.len()));
         }
         let longest_row = network.layers.iter().map(|layer| layer.row).max().unwrap_or(0);
-        Self { samples: 0, levels, narrow: Floats::zeros(NARROW * longest_row) }
+        Self { samples: 0, levels, narrow: Floats::zeros(NARROW * longest_row), left: Factor::default(), right: Factor::default() }
     }
 
     /// The padded rows of inputs for so many new samples.
@@ -65,11 +76,18 @@ impl Tile {
         }
     }
 
-    pub fn forward(&mut self, network: &Network, parameters: &[f32]) {
+    pub fn forward(&mut self, network: &Network, parameters: &[f32], weights: &Weights) {
         let function = &network.function;
         for (index, layer) in network.layers.iter().enumerate() {
             let [inputs, outputs] = &mut self.levels[index..=index + 1] else { unreachable!("these are two levels") };
             let bias = &parameters[layer.bias..];
+            let rounded = match &weights.layers[index] {
+                LayerWeights::Float32 { .. } => None,
+                &LayerWeights::Rounded { unit, ref forward, .. } => {
+                    unit.pack(inputs.matrix(self.samples, layer.inputs), Role::Left, &mut self.left);
+                    Some(Rounded { unit, left: &self.left, right: forward })
+                }
+            };
             let is_last = index + 1 == network.layers.len();
             let product = Product {
                 rows: self.samples,
@@ -79,6 +97,7 @@ impl Tile {
                 used_columns: if is_last { layer.outputs } else { layer.row },
                 left: Left { values: &inputs.values, row_stride: inputs.row, inner_stride: 1 },
                 right: &parameters[layer.weight..],
+                rounded,
             };
             if is_last {
                 product.finish_with(Output::Biased { values: &mut outputs.values, bias });
@@ -110,20 +129,28 @@ impl Tile {
     }
 
     /// Adds the layers' gradient to `gradient`, or with `is_first` replaces what is there.
-    pub fn backward(&mut self, network: &Network, transposed: &Transposed, gradient: &mut [f32], is_first: bool) {
+    pub fn backward(&mut self, network: &Network, weights: &Weights, gradient: &mut [f32], is_first: bool) {
         for index in (0..network.layers.len()).rev() {
-            self.sum_gradient(index, &network.layers[index], gradient, is_first);
+            self.sum_gradient(index, &network.layers[index], &weights.layers[index], gradient, is_first);
             if index > 0 {
-                self.go_back(network, index, &transposed.0[index - 1]);
+                self.go_back(network, index, &weights.layers[index]);
             }
         }
     }
 
     /// The gradient of one layer's weights and biases.
-    fn sum_gradient(&mut self, index: usize, layer: &Dense, gradient: &mut [f32], is_first: bool) {
+    fn sum_gradient(&mut self, index: usize, layer: &Dense, form: &LayerWeights, gradient: &mut [f32], is_first: bool) {
         let output = if is_first { Output::Replace } else { Output::Add };
         let inputs = &self.levels[index];
         let derivatives = &self.levels[index + 1].values;
+        let rounded = match *form {
+            LayerWeights::Float32 { .. } => None,
+            LayerWeights::Rounded { unit, .. } => {
+                unit.pack(inputs.matrix(self.samples, layer.inputs), Role::LeftTransposed, &mut self.left);
+                unit.pack(self.levels[index + 1].matrix(self.samples, layer.outputs), Role::Right, &mut self.right);
+                Some(Rounded { unit, left: &self.left, right: &self.right })
+            }
+        };
         let (weights, biases) = gradient[layer.weight..].split_at_mut(layer.bias - layer.weight);
         let product = Product {
             rows: layer.inputs,
@@ -132,6 +159,7 @@ impl Tile {
             used_columns: layer.row,
             left: Left { values: &inputs.values, row_stride: 1, inner_stride: inputs.row },
             right: derivatives,
+            rounded,
         };
         product.sum_rows(output(biases));
         if index == 0 || layer.outputs > NARROW {
@@ -155,16 +183,25 @@ impl Tile {
     }
 
     /// Replaces the inputs of a layer by the loss's derivatives by the sums of the layer before it.
-    fn go_back(&mut self, network: &Network, index: usize, transposed: &[f32]) {
+    fn go_back(&mut self, network: &Network, index: usize, weights: &LayerWeights) {
         let function = &network.function;
         let [inputs, derivatives] = &mut self.levels[index..=index + 1] else { unreachable!("these are two levels") };
+        let outputs = network.layers[index].outputs;
+        let (transposed, rounded) = match *weights {
+            LayerWeights::Float32 { ref transposed } => (&transposed[..], None),
+            LayerWeights::Rounded { unit, ref transposed, .. } => {
+                unit.pack(derivatives.matrix(self.samples, outputs), Role::Left, &mut self.left);
+                (&[][..], Some(Rounded { unit, left: &self.left, right: transposed }))
+            }
+        };
         let product = Product {
             rows: self.samples,
-            inner: network.layers[index].outputs,
+            inner: outputs,
             columns: inputs.row,
             used_columns: inputs.row,
             left: Left { values: &derivatives.values, row_stride: derivatives.row, inner_stride: 1 },
             right: transposed,
+            rounded,
         };
         if !function.normalises() {
             return function.on_cpu.backward(&product, &mut inputs.values, &inputs.kept);
@@ -173,29 +210,5 @@ impl Tile {
         product.finish_with(Output::Replace(&mut inputs.values));
         function.on_cpu.scale_by_slopes(normalised, &mut inputs.values);
         go_back_through_norm(&mut inputs.values, normalised, &network.layers[index - 1], &inputs.scales);
-    }
-}
-
-/// The weights of each layer but the first, as `[outputs][inputs]` with padded rows.
-pub(super) struct Transposed(Vec<Floats>);
-
-impl Transposed {
-    pub fn new(network: &Network) -> Self {
-        let size = |layer: &Dense| layer.outputs * layer.inputs.next_multiple_of(ROW_ALIGN);
-        Self(network.layers[1..].iter().map(|layer| Floats::zeros(size(layer))).collect())
-    }
-
-    pub fn update(&mut self, network: &Network, parameters: &[f32]) {
-        for (layer, transposed) in network.layers[1..].iter().zip(&mut self.0) {
-            let weights = &parameters[layer.weight..layer.bias];
-            let row = layer.inputs.next_multiple_of(ROW_ALIGN);
-            // Four rows at a time, so that each store is a whole small vector.
-            for (quad, rows) in weights.chunks_exact(INPUT_ALIGN * layer.row).enumerate() {
-                for (output, target) in transposed.chunks_exact_mut(row).take(layer.outputs).enumerate() {
-                    let column: [f32; INPUT_ALIGN] = std::array::from_fn(|input| rows[input * layer.row + output]);
-                    target[quad * INPUT_ALIGN..][..INPUT_ALIGN].copy_from_slice(&column);
-                }
-            }
-        }
     }
 }

@@ -12,7 +12,7 @@ use super::plain::PlainFit;
 use super::replay::Replay;
 use super::{mixed, plain};
 use crate::access::Span;
-use crate::fit::{Fit, Minibatch, Objective, Precision};
+use crate::fit::{Fit, Minibatch, Objective};
 use crate::keyed::Keyed;
 use crate::matrix_units::MatrixUnits;
 use crate::memory::{Lifetime, Memory};
@@ -62,9 +62,7 @@ impl Fitter {
         matrix_units: Option<MatrixUnits>,
     ) -> Result<Self, TooWide> {
         let options = &fit.options;
-        // The gradients of a sample's two views may nearly cancel, which would magnify the rounding of float16.
-        let one_view = fit.objectives.iter().all(|objective| objective.views.len() == 1);
-        let units = matrix_units.filter(|_| options.precision == Precision::Mixed && one_view);
+        let units = matrix_units.filter(|_| fit.may_round());
         // These are declared first, so that the kernels of a sweep do not depend on the minibatches.
         let networks = units.and_then(|units| mixed::Networks::new(memory, fit, units));
         let fitted = |objective: &Objective| {

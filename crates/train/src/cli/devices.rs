@@ -58,6 +58,7 @@ fn name(precision: Precision) -> &'static str {
     match precision {
         Precision::Float32 => "float32",
         Precision::Mixed => "mixed",
+        Precision::Auto => "auto",
     }
 }
 

@@ -23,8 +23,8 @@ impl Config {
             "plan.knots" => &[EpisodicReps],
             "model.log_std" if self.init.is_some() => return Some("the run takes its deviation from `init`".into()),
             "model.precision" if self.algo != EpisodicReps && self.objective.critic == CriticForm::Residual => {
-                let is_mixed = self.model.precision == fdual_learner::Precision::Mixed;
-                return is_mixed.then(|| "the residual critic is always float32".into());
+                let is_rounded = self.model.precision != fdual_learner::Precision::Float32;
+                return is_rounded.then(|| "the residual critic is always float32".into());
             }
             "model.activation" | "model.normalise" if self.model.all_widths().next().is_none() => {
                 return Some("there is no hidden layer".into());

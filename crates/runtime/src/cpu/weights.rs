@@ -1,0 +1,68 @@
+//! A network's weights in the further forms that its products take.
+
+use super::memory::Floats;
+use crate::bfloat::{Factor, Matrix, Role, Unit};
+use crate::network::{Dense, INPUT_ALIGN, Network};
+use crate::product::ROW_ALIGN;
+
+/// The forms of one layer's weights.
+pub(super) enum LayerWeights {
+    /// For the way back, they are also kept as `[outputs][inputs]` with padded rows.
+    Float32 { transposed: Floats },
+    Rounded { unit: Unit, forward: Factor, transposed: Factor },
+}
+
+pub(super) struct Weights {
+    pub layers: Vec<LayerWeights>,
+    /// Whether they are wanted for the way back too.
+    goes_back: bool,
+}
+
+/// Whether a layer is large enough to repay the rounding of its factors. The last keeps all digits of its outputs.
+pub(super) fn is_worth_rounding(network: &Network, index: usize) -> bool {
+    let Dense { inputs, outputs, .. } = network.layers[index];
+    index + 1 < network.layers.len() && inputs * outputs >= crate::knob("LEASTW", 4096) && inputs.min(outputs) >= crate::knob("LEAST", 16)
+}
+
+impl Weights {
+    /// With a `unit`, the larger layers multiply in bfloat16. They must be [updated](Weights::update) before any use.
+    pub fn new(network: &Network, unit: Option<Unit>, goes_back: bool) -> Self {
+        let of_layer = |(index, layer): (usize, &Dense)| match unit.filter(|_| is_worth_rounding(network, index)) {
+            Some(unit) => LayerWeights::Rounded { unit, forward: Factor::default(), transposed: Factor::default() },
+            None => {
+                let rows = if goes_back && index > 0 { layer.outputs } else { 0 };
+                LayerWeights::Float32 { transposed: Floats::zeros(rows * layer.inputs.next_multiple_of(ROW_ALIGN)) }
+            }
+        };
+        Self { layers: network.layers.iter().enumerate().map(of_layer).collect(), goes_back }
+    }
+
+    pub fn update(&mut self, network: &Network, parameters: &[f32]) {
+        for (index, (layer, own)) in network.layers.iter().zip(&mut self.layers).enumerate() {
+            let values = &parameters[layer.weight..layer.bias];
+            let goes_back = self.goes_back && index > 0;
+            match own {
+                LayerWeights::Float32 { transposed } if goes_back => transpose(layer, values, transposed),
+                LayerWeights::Float32 { .. } => {}
+                LayerWeights::Rounded { unit, forward, transposed } => {
+                    let matrix = Matrix { values, rows: layer.inputs, columns: layer.outputs, stride: layer.row };
+                    unit.pack(matrix, Role::Right, forward);
+                    if goes_back {
+                        unit.pack(matrix, Role::RightTransposed, transposed);
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn transpose(layer: &Dense, weights: &[f32], transposed: &mut [f32]) {
+    let row = layer.inputs.next_multiple_of(ROW_ALIGN);
+    // Four rows at a time, so that each store is a whole small vector.
+    for (quad, rows) in weights.chunks_exact(INPUT_ALIGN * layer.row).enumerate() {
+        for (output, target) in transposed.chunks_exact_mut(row).take(layer.outputs).enumerate() {
+            let column: [f32; INPUT_ALIGN] = std::array::from_fn(|input| rows[input * layer.row + output]);
+            target[quad * INPUT_ALIGN..][..INPUT_ALIGN].copy_from_slice(&column);
+        }
+    }
+}
