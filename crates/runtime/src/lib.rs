@@ -75,7 +75,3 @@ pub use routine::Io;
 pub use row_copy::RowCopy;
 pub use shape::Shape;
 pub use work::{Arguments, Fold, Forward, Position, Stage, Sweep, Work};
-
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}

@@ -134,8 +134,10 @@ impl Product<'_> {
         let width = S::f32s::LEN;
         for first in rows.step_by(ROWS) {
             // Rows past the end repeat the last, and are not stored.
-            let starts: [usize; ROWS] =
-                std::array::from_fn(|row| (first + row).min(self.rows - 1) * self.left.row_stride);
+            // These are pointers because the compiler would add to indices in a vector, and unpack that at every turn.
+            let starts: [*const f32; ROWS] = std::array::from_fn(|row| {
+                self.left.values.as_ptr().wrapping_add((first + row).min(self.rows - 1) * self.left.row_stride)
+            });
             let mut sums = [[S::f32s::splat(simd, 0.0); VECTORS]; ROWS];
             for inner in 0..self.inner {
                 let start = inner * self.columns + column;
@@ -143,7 +145,7 @@ impl Product<'_> {
                 let right = unsafe { self.right.get_unchecked(start..start + VECTORS * width) };
                 for row in 0..ROWS {
                     // SAFETY: `finish_with` checked the last entry of `left`.
-                    let left = unsafe { *self.left.values.get_unchecked(starts[row] + inner * self.left.inner_stride) };
+                    let left = unsafe { *starts[row].add(inner * self.left.inner_stride) };
                     for vector in 0..VECTORS {
                         sums[row][vector] = load(simd, right, vector * width).mul_add(left, sums[row][vector]);
                     }

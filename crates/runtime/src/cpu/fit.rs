@@ -16,10 +16,10 @@ use crate::shuffle::{index_bits, shuffled};
 
 /// How many samples go through a network together.
 const TILE: usize = 64;
-/// Products in bfloat16 are so fast that fewer samples would not repay adding to the gradient in memory.
-const ROUNDED_TILE: usize = 256;
 /// A minibatch is cut into shares for threads, by its size alone. Each has at least this many samples times parameters.
 const SHARE_WORK: usize = 1_200_000;
+/// Products in bfloat16 are so fast that fewer samples would not repay a gradient of their own.
+const LEAST_ROUNDED_SHARE: usize = 256;
 const MAX_SHARES: usize = 32;
 
 /// The scratch space of one objective.
@@ -33,19 +33,18 @@ pub(super) struct Fitter {
 struct Share {
     /// A tile for each view.
     tiles: Vec<Tile>,
-    tile_size: usize,
     gradient: Floats,
     /// The sums of the loss's statistics since the last tally.
     statistics: Vec<f64>,
 }
 
-fn share_size(parameters: usize, samples: usize, tile_size: usize) -> usize {
-    (SHARE_WORK / parameters.max(1)).max(samples.div_ceil(MAX_SHARES)).next_multiple_of(tile_size)
+fn share_size(parameters: usize, samples: usize) -> usize {
+    (SHARE_WORK / parameters.max(1)).max(samples.div_ceil(MAX_SHARES)).next_multiple_of(TILE)
 }
 
 /// How many threads can work at once on a minibatch of so many networks, the largest of which has so many parameters.
 pub fn fit_threads(networks: usize, parameters: usize, samples: usize) -> usize {
-    networks * samples.div_ceil(share_size(parameters, samples, TILE))
+    networks * samples.div_ceil(share_size(parameters, samples))
 }
 
 /// Takes a step of each objective for each minibatch. `fitters` has one for each objective.
@@ -90,11 +89,10 @@ impl Fitter {
     pub fn new(fit: &Fit, objective: &Objective, unit: Option<Unit>) -> Self {
         let Objective { network, views, .. } = objective;
         let is_rounded = unit.is_some() && (0..network.layers.len()).any(|index| is_worth_rounding(network, index));
-        let tile_size = if is_rounded { crate::knob("RTILE", ROUNDED_TILE) } else { TILE };
-        let share_size = share_size(fit.largest_network(), fit.options.largest_minibatch, tile_size.max(if is_rounded { crate::knob("RSHARE", 256) } else { 0 }));
+        let least_share = if is_rounded { LEAST_ROUNDED_SHARE } else { TILE };
+        let share_size = share_size(fit.largest_network(), fit.options.largest_minibatch).max(least_share);
         let share = |_| Share {
-            tiles: views.iter().map(|_| Tile::new(network, tile_size)).collect(),
-            tile_size,
+            tiles: views.iter().map(|_| Tile::new(network, TILE)).collect(),
             gradient: Floats::zeros(network.padded_size()),
             statistics: vec![0.0; objective.statistics()],
         };
@@ -151,7 +149,7 @@ impl Share {
         // The derivatives by the extra parameters, and then the statistics.
         let mut sums = vec![[0.0; LANES]; network.extras.len() + objective.statistics()];
         let first_summed = views.len() * network.outputs();
-        for (tile_number, samples) in samples.chunks(self.tile_size).enumerate() {
+        for (tile_number, samples) in samples.chunks(TILE).enumerate() {
             for (tile, inputs) in self.tiles.iter_mut().zip(views) {
                 tile.gather(memory, inputs.strides(), samples, 0);
                 tile.forward(network, memory.slice(network.offset(), network.size()), weights);

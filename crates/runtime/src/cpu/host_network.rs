@@ -27,7 +27,9 @@ impl HostNetwork {
         let network = Network::new(&mut Memory::default(), "network", widths, 0, function);
         let mut padded = Floats::zeros(network.size());
         spread(parameters, &network.packing(), &mut padded);
-        Self { parameters: padded, weights: Weights::new(&network, None, false), tile: Tile::new(&network, TILE), network }
+        let mut weights = Weights::new(&network, None, false);
+        weights.update(&network, &padded);
+        Self { parameters: padded, weights, tile: Tile::new(&network, TILE), network }
     }
 
     /// The outputs of so many samples, a row for each. `set_inputs` fills the inputs of the sample with that number.

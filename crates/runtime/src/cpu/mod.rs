@@ -5,6 +5,7 @@ mod fold;
 mod host_network;
 mod memory;
 mod normalise;
+mod row_sums;
 mod sweep;
 mod tile;
 mod weights;

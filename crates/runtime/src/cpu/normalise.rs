@@ -1,38 +1,9 @@
 //! The normalisation of a layer's sums, and the way back through it. Each sample has a padded row.
 
-use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x16};
+use fearless_simd::{Level, dispatch};
 
+use super::row_sums::{dot, sum};
 use crate::network::Dense;
-use crate::product::ROW_ALIGN;
-
-/// The sum of the products of two rows' entries, in an order that is the same for all vector widths.
-#[inline(always)]
-fn dot<S: Simd>(simd: S, first: &[f32], second: &[f32]) -> f32 {
-    let mut sums = f32x16::splat(simd, 0.0);
-    for (first, second) in first.chunks_exact(ROW_ALIGN).zip(second.chunks_exact(ROW_ALIGN)) {
-        sums += f32x16::from_slice(simd, first) * f32x16::from_slice(simd, second);
-    }
-    total(sums)
-}
-
-/// The sum of a row's entries, in that same order.
-#[inline(always)]
-fn sum<S: Simd>(simd: S, row: &[f32]) -> f32 {
-    let mut sums = f32x16::splat(simd, 0.0);
-    for block in row.chunks_exact(ROW_ALIGN) {
-        sums += f32x16::from_slice(simd, block);
-    }
-    total(sums)
-}
-
-#[inline(always)]
-fn total<S: Simd>(sums: f32x16<S>) -> f32 {
-    let (low, high) = sums.split();
-    let (low, high) = (low + high).split();
-    let quarters = low + high;
-    (quarters[0] + quarters[2]) + (quarters[1] + quarters[3])
-}
 
 /// Gives each row a mean of 0 and a variance of 1, and notes in `scales` what its centred values were multiplied by.
 /// Each pass takes all rows, so that none waits for the sum or the root of the row before.

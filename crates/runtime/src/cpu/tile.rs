@@ -1,10 +1,12 @@
 //! A network's forward and backward pass over a tile of samples.
 
 use fdual_scalar::lanes::LANES;
+use fearless_simd::dispatch;
 
 use super::memory::{Floats, SharedFloats};
 use super::normalise::{go_back_through_norm, standardise};
-use super::weights::{LayerWeights, Weights};
+use super::row_sums::dot;
+use super::weights::{LayerWeights, Weights, has_few_outputs};
 use crate::bfloat::{Factor, Matrix, Role, Rounded};
 use crate::network::{Dense, Network};
 use crate::place::Strides;
@@ -26,6 +28,18 @@ struct Level {
 }
 
 impl Level {
+    /// Sets each of its units to the unit's bias, plus the product of a row of `inputs` with one of `transposed`.
+    fn sum_along_rows(&mut self, inputs: &Self, samples: usize, transposed: &[f32], bias: &[f32]) {
+        let rows = self.values.chunks_exact_mut(self.row).zip(inputs.values.chunks_exact(inputs.row)).take(samples);
+        dispatch!(fearless_simd::Level::new(), simd => {
+            for (outputs, row) in rows {
+                for ((output, weights), bias) in outputs.iter_mut().zip(transposed.chunks_exact(inputs.row)).zip(bias) {
+                    *output = dot(simd, row, weights) + bias;
+                }
+            }
+        });
+    }
+
     fn matrix(&self, samples: usize, units: usize) -> Matrix<'_> {
         Matrix { values: &self.values, rows: samples, columns: units, stride: self.row }
     }
@@ -82,6 +96,9 @@ impl Tile {
             let [inputs, outputs] = &mut self.levels[index..=index + 1] else { unreachable!("these are two levels") };
             let bias = &parameters[layer.bias..];
             let rounded = match &weights.layers[index] {
+                LayerWeights::Float32 { transposed } if has_few_outputs(network, index) => {
+                    return outputs.sum_along_rows(inputs, self.samples, transposed, &bias[..layer.outputs]);
+                }
                 LayerWeights::Float32 { .. } => None,
                 &LayerWeights::Rounded { unit, ref forward, .. } => {
                     unit.pack(inputs.matrix(self.samples, layer.inputs), Role::Left, &mut self.left);

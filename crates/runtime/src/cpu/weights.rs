@@ -5,9 +5,15 @@ use crate::bfloat::{Factor, Matrix, Role, Unit};
 use crate::network::{Dense, INPUT_ALIGN, Network};
 use crate::product::ROW_ALIGN;
 
+/// A layer with fewer weights, or with fewer inputs or outputs, does not repay the rounding of its factors.
+const LEAST_ROUNDED_WEIGHTS: usize = 2048;
+const LEAST_ROUNDED_SIDE: usize = 16;
+/// With more outputs, a sum along each row costs more than a product whose vectors are mostly padding.
+const MOST_SUMMED_OUTPUTS: usize = 3;
+
 /// The forms of one layer's weights.
 pub(super) enum LayerWeights {
-    /// For the way back, they are also kept as `[outputs][inputs]` with padded rows.
+    /// For the way back, and for [a few outputs](has_few_outputs), they are also kept as `[outputs][inputs]` with padded rows.
     Float32 { transposed: Floats },
     Rounded { unit: Unit, forward: Factor, transposed: Factor },
 }
@@ -18,10 +24,15 @@ pub(super) struct Weights {
     goes_back: bool,
 }
 
-/// Whether a layer is large enough to repay the rounding of its factors. The last keeps all digits of its outputs.
+/// Whether a layer is the last, and has so few outputs that each is best summed along the row of the layer before.
+pub(super) fn has_few_outputs(network: &Network, index: usize) -> bool {
+    index > 0 && index + 1 == network.layers.len() && network.outputs() <= MOST_SUMMED_OUTPUTS
+}
+
+/// Whether a layer is to have rounded factors. The last keeps all digits of its outputs.
 pub(super) fn is_worth_rounding(network: &Network, index: usize) -> bool {
     let Dense { inputs, outputs, .. } = network.layers[index];
-    index + 1 < network.layers.len() && inputs * outputs >= crate::knob("LEASTW", 4096) && inputs.min(outputs) >= crate::knob("LEAST", 16)
+    index + 1 < network.layers.len() && inputs * outputs >= LEAST_ROUNDED_WEIGHTS && inputs.min(outputs) >= LEAST_ROUNDED_SIDE
 }
 
 impl Weights {
@@ -30,7 +41,8 @@ impl Weights {
         let of_layer = |(index, layer): (usize, &Dense)| match unit.filter(|_| is_worth_rounding(network, index)) {
             Some(unit) => LayerWeights::Rounded { unit, forward: Factor::default(), transposed: Factor::default() },
             None => {
-                let rows = if goes_back && index > 0 { layer.outputs } else { 0 };
+                let is_wanted = (goes_back && index > 0) || has_few_outputs(network, index);
+                let rows = if is_wanted { layer.outputs } else { 0 };
                 LayerWeights::Float32 { transposed: Floats::zeros(rows * layer.inputs.next_multiple_of(ROW_ALIGN)) }
             }
         };
@@ -40,14 +52,13 @@ impl Weights {
     pub fn update(&mut self, network: &Network, parameters: &[f32]) {
         for (index, (layer, own)) in network.layers.iter().zip(&mut self.layers).enumerate() {
             let values = &parameters[layer.weight..layer.bias];
-            let goes_back = self.goes_back && index > 0;
             match own {
-                LayerWeights::Float32 { transposed } if goes_back => transpose(layer, values, transposed),
-                LayerWeights::Float32 { .. } => {}
+                LayerWeights::Float32 { transposed } if transposed.is_empty() => {}
+                LayerWeights::Float32 { transposed } => transpose(layer, values, transposed),
                 LayerWeights::Rounded { unit, forward, transposed } => {
                     let matrix = Matrix { values, rows: layer.inputs, columns: layer.outputs, stride: layer.row };
                     unit.pack(matrix, Role::Right, forward);
-                    if goes_back {
+                    if self.goes_back && index > 0 {
                         unit.pack(matrix, Role::RightTransposed, transposed);
                     }
                 }
