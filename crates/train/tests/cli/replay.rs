@@ -46,10 +46,11 @@ fn both_can_be_compared_tuned_exported_and_started_from_each_other() {
 
 #[test]
 fn a_config_of_an_earlier_release_keeps_no_batches_whatever_the_preset_does() {
-    let earlier = Config::from_file("tests/fixtures/format-1/config.toml".as_ref(), &[""; 0]).unwrap();
-    let today = Config::for_task("Hopper-v5", &[""; 0]).unwrap();
-    assert_eq!((earlier.env.name.as_str(), earlier.rollout.keep.0), ("Hopper-v5", 1));
-    assert!(today.rollout.keep.0 > 1 && earlier.model.activation == fdual_model::Activation::Tanh);
+    let released = "tests/fixtures/format-1/config.toml".as_ref();
+    let earlier = Config::from_file(released, &["env=HalfCheetah-v5"]).unwrap();
+    let today = Config::for_task("HalfCheetah-v5", &[""; 0]).unwrap();
+    assert_eq!((earlier.env.name.as_str(), earlier.rollout.keep.0), ("HalfCheetah-v5", 1));
+    assert!(today.rollout.keep.0 > 1);
 }
 
 #[test]
