@@ -19,6 +19,8 @@ use crate::source::Source;
 
 /// A GPU's grid has at most this many rows.
 const MAX_AGENTS: usize = 65_535;
+/// The steps over which the learning rate rises, where there is a buffer.
+const WARM_UP_STEPS: f64 = 5000.0;
 
 /// Independent agents that share their launches. Each learns exactly as it would alone.
 ///
@@ -29,6 +31,7 @@ pub struct Learner {
     pub(crate) plan: Plan,
     pub(crate) executor: Executor,
     pub(crate) iterations: u64,
+    is_on_cpu: bool,
 }
 
 /// Metrics on their way from the device. Queue the next iteration before waiting for them, and it never stands idle.
@@ -75,7 +78,8 @@ impl Learner {
         let layout = Layout::new(&mut memory, shape, settings, shaping);
         let (plan, fit) = Plan::new(&mut memory, source, settings, &layout, device)?;
         let executor = Executor::new(device, memory, agents.len(), Some(fit))?;
-        let mut learner = Self { settings: settings.clone(), layout, plan, executor, iterations: 0 };
+        let is_on_cpu = matches!(device, Device::Cpu);
+        let mut learner = Self { settings: settings.clone(), layout, plan, executor, iterations: 0, is_on_cpu };
         for (agent, (settings, seed)) in agents.iter().enumerate() {
             learner.initialise(agent, settings, *seed);
         }
@@ -134,6 +138,15 @@ impl Learner {
 
     /// Collects a batch, and fits the actor and the critics.
     pub fn iterate(&mut self, learning_rate: f64) {
+        if self.is_on_cpu {
+            // A thread of the pool hands out work far sooner than one that must sleep until each piece is done.
+            rayon::scope(|_| self.iterate_on_this_thread(learning_rate));
+        } else {
+            self.iterate_on_this_thread(learning_rate);
+        }
+    }
+
+    fn iterate_on_this_thread(&mut self, learning_rate: f64) {
         self.collect();
         self.estimate_advantages();
         self.weigh();
@@ -146,7 +159,7 @@ impl Learner {
     /// rate rises only as it fills.
     fn warmth(&self) -> f64 {
         let steps = self.steps() as f64 + self.settings.batch() as f64;
-        if self.layout.buffer.is_some() { (steps / crate::knob("WARM", 5000.0)).min(1.0) } else { 1.0 }
+        if self.layout.buffer.is_some() { (steps / WARM_UP_STEPS).min(1.0) } else { 1.0 }
     }
 
     pub(crate) fn collect(&mut self) {

@@ -52,7 +52,3 @@ pub use settings::{ActionValues, Algorithm, Criterion, CriticForm, Settings};
 pub use simulation::Simulation;
 pub use source::{Observations, Source};
 pub use timing::{Timing, simulation_rate, update_rate};
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}

@@ -68,13 +68,13 @@ pub struct ActionValues {
 impl Default for ActionValues {
     fn default() -> Self {
         Self {
-            buffer: 200_000,
+            buffer: 100_000,
             reuse: 32,
-            lookahead: 3,
+            lookahead: 2,
             actions: 4,
-            pessimism: 1.0,
-            follow: 0.05,
-            actor_rate: 0.5,
+            pessimism: 0.8,
+            follow: 0.15,
+            actor_rate: 0.2,
             narrowing: 0.0,
             final_log_std: -2.0,
         }

@@ -34,5 +34,5 @@ pub use agent::{Actor, Critic, bounded_action};
 pub use architecture::{Architecture, Nonlinearity};
 pub use gaussian::{GaussianPolicy, entropy, log_density, log_prob};
 pub use network::{Layer, Mlp, ValueNetwork};
-pub use normaliser::{Moments, Normaliser, RewardNormaliser, USUAL_FLOOR, discounted_return};
+pub use normaliser::{Moments, Normaliser, OBSERVATION_CLIP, RewardNormaliser, USUAL_FLOOR, discounted_return};
 pub use tensor_file::{FileError, TensorFile, replace_file};

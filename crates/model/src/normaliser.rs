@@ -10,7 +10,8 @@ pub const USUAL_FLOOR: f64 = 1e-8;
 const NEGLIGIBLE_SQUARE: f64 = 1e-28;
 /// The floor of a tiny quantity, as a share of its mean square.
 const TINY_FLOOR_SHARE: f64 = 1e-2;
-pub(crate) const OBSERVATION_CLIP: f64 = 10.0;
+/// The largest size of a normalised observation.
+pub const OBSERVATION_CLIP: f64 = 10.0;
 
 /// The mean and the variance of one quantity.
 #[derive(Clone, Copy, Debug, PartialEq)]

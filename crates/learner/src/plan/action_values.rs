@@ -4,7 +4,7 @@
 //! *fresh* actions, which slow copies of the critics value. The mean of those values completes the critics' target,
 //! and their differences from it are the advantages that the dual weighs for the actor.
 
-use fdual_model::{Moments, log_prob};
+use fdual_model::{Moments, OBSERVATION_CLIP, log_prob};
 use fdual_objectives::squared_error_loss;
 use fdual_runtime::{
     Fold, Forward, Io, Keyed, Lifetime, Loss, Memory, Network, Objective, Place, PlanError, Shape, Span, Stage, Sweep,
@@ -20,6 +20,11 @@ use super::learning::{Critics, Learning};
 use super::report::ReportBuilder;
 use super::weighing::weigh;
 use crate::settings::{ActionValues, Settings};
+
+/// Multiplies a critic's actions, so that they vary about as much as its normalised observations do.
+const ACTION_GAIN: f64 = 3.0;
+/// The weight of the square by which the policy's mean is outside an action's range.
+const EXCESS_PENALTY: f64 = 3.0;
 
 /// The networks and buffers of this kind of critic. The buffers have a lane for each sample.
 pub(crate) struct ActionValuePlaces {
@@ -57,14 +62,14 @@ pub(crate) fn action_moments([low, high]: [f64; 2]) -> Moments<f64> {
     let is_bounded = (high - low).is_finite();
     let unit = if is_bounded { (high - low) / 2.0 } else { 1.0 };
     let mean = if is_bounded { low.midpoint(high) } else { 0.0 };
-    Moments { mean, variance: (unit / crate::knob("GAIN", 2.0)).powi(2), floor: f32::MIN_POSITIVE.into() }
+    Moments { mean, variance: (unit / ACTION_GAIN).powi(2), floor: f32::MIN_POSITIVE.into() }
 }
 
 /// A critic's inputs for an action in a policy's units, which the task would clip.
 fn action_inputs(layout: &Layout, action: &[Expr]) -> Vec<Expr> {
     let input = |(action, &bounds): (&Expr, _)| {
         let [low, high] = policy_range(bounds);
-        (action.clip(low, high) * crate::knob("GAIN", 2.0)).clip(-10.0, 10.0)
+        (action.clip(low, high) * ACTION_GAIN).clip(-OBSERVATION_CLIP, OBSERVATION_CLIP)
     };
     action.iter().zip(&layout.source.action_bounds).map(input).collect()
 }
@@ -253,7 +258,7 @@ impl ActionValuePlaces {
             let [low, high] = policy_range(bounds);
             (mean - mean.clip(low, high).detach()).square()
         };
-        let penalty = sum(means.iter().zip(&layout.source.action_bounds).map(excess)) * crate::knob("PEN", 3.0);
+        let penalty = sum(means.iter().zip(&layout.source.action_bounds).map(excess)) * EXCESS_PENALTY;
         let mut derivatives = gradient(loss + penalty, means);
         derivatives.extend(log_stds.iter().map(|_| Expr::from(0.0)));
         Loss { derivatives, statistics: actor_statistics(layout, loss, kl, false.into(), is_last_epoch) }

@@ -54,7 +54,7 @@ pub(crate) struct Scalars {
     pub entropy_bonus: Place,
     pub max_gradient_norm: Place,
     pub rate_factor: Place,
-    /// The actor's share of the learning rate.
+    /// See [`ActionValues::actor_rate`](crate::ActionValues::actor_rate).
     pub actor_rate: Place,
     pub target_kl: Place,
 }
@@ -112,7 +112,7 @@ impl Scalars {
         write(self.entropy_bonus, settings.entropy_bonus);
         write(self.max_gradient_norm, settings.max_gradient_norm);
         write(self.rate_factor, settings.rate_factor);
-        write(self.actor_rate, settings.action_values().map_or(crate::knob("AR", 1.0), |values| values.actor_rate));
+        write(self.actor_rate, settings.action_values().map_or(1.0, |values| values.actor_rate));
         write(self.target_kl, settings.target_kl.unwrap_or_default());
     }
 }

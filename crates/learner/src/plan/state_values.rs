@@ -35,10 +35,9 @@ pub(super) fn plan(memory: &mut Memory, settings: &Settings, layout: &Layout) ->
         io.store(batch.target, target);
     })?;
 
-    let mut actor = Objective::new(memory, &layout.actor, vec![batch.policy_inputs], |io, means, is_last_epoch| {
+    let actor = Objective::new(memory, &layout.actor, vec![batch.policy_inputs], |io, means, is_last_epoch| {
         actor_loss(io, layout, algorithm.as_ref(), means, is_last_epoch)
     })?;
-    actor.rate_factors.push(layout.scalars.actor_rate); // knob
     let critic_views = match settings.critic {
         CriticForm::FixedTargets => vec![batch.critic_inputs],
         CriticForm::Residual => vec![batch.critic_inputs, batch.final_inputs],
@@ -102,8 +101,6 @@ fn actor_loss(io: &mut Io, layout: &Layout, algorithm: &dyn Objectives, means: &
     let statistics = actor_statistics(layout, loss, sample.kl(), algorithm.is_clipped(io, sample), is_last_epoch);
     let entropy = sum(log_stds.iter().map(|&log_std| fdual_model::entropy(log_std)));
     let bonus = entropy * io.load(layout.scalars.entropy_bonus);
-    let bonus =
-        bonus - sum(means.iter().map(|&m| (m - m.clip(-1.0, 1.0).detach()).square())) * crate::knob("PENW", 0.0);
     Loss { derivatives: gradient(loss - bonus, &[means, &log_stds].concat()), statistics }
 }
 

@@ -90,7 +90,7 @@ fn review(
     let policy = Forward { network: layout.actor.clone(), inputs: batch.policy_inputs, outputs: means, only_if: None };
     let compare = Stage::routine(memory, |io, _| {
         let log_prob = log_prob(&io.load_all(batch.action), &io.load_all(means), &layout.load_log_std(io));
-        let log_ratio = (log_prob - io.load(batch.log_prob)) * crate::knob("POW", 1.0);
+        let log_ratio = log_prob - io.load(batch.log_prob);
         io.store(likeness, log_ratio.min(0.0).exp());
     })?;
     let stages = vec![Stage::Forward(final_values), Stage::Forward(policy), compare];

@@ -26,7 +26,8 @@ fn gradients_match_those_in_float32() {
         let settings = Settings { nonlinearity, epochs: 1, minibatches: 1, max_gradient_norm: 1e9, ..sizes.clone() };
         let mut exact = Learner::single(&wide_task(), &settings, &Device::Cpu);
         (0..3).for_each(|_| exact.iterate(0.001));
-        let mut rounded = Learner::single(&wide_task(), &Settings { precision: Precision::Auto, ..settings }, &Device::Cpu);
+        let mut rounded =
+            Learner::single(&wide_task(), &Settings { precision: Precision::Auto, ..settings }, &Device::Cpu);
         for lifetime in [Lifetime::Saved, Lifetime::Scratch] {
             let [sources, copies] = [&exact, &rounded].map(|learner| learner.executor.memory().buffers(lifetime));
             for (source, copy) in sources.into_iter().zip(copies) {

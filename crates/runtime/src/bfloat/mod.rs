@@ -93,7 +93,8 @@ mod tests {
     /// Small whole numbers are exact in bfloat16, and so are their products' sums in float32.
     #[test]
     fn each_unit_multiplies_exactly_in_every_role_and_at_awkward_sizes() {
-        let entry = |seed: usize, row: usize, column: usize| ((row * 31 + column * 17 + seed) * 7919 % 23) as f32 - 11.0;
+        let entry =
+            |seed: usize, row: usize, column: usize| ((row * 31 + column * 17 + seed) * 7919 % 23) as f32 - 11.0;
         let cases = [[1, 1, 1], [32, 32, 32], [17, 33, 40], [70, 95, 15], [33, 7, 130]];
         for (unit, [rows, inner, columns]) in Unit::all().into_iter().flat_map(|unit| cases.map(|case| (unit, case))) {
             for is_transposed in [false, true] {
@@ -107,7 +108,11 @@ mod tests {
                     };
                     let values: Vec<f32> = (0..rows * stride).map(value).collect();
                     let mut factor = Factor::default();
-                    unit.pack(Matrix { values: &values, rows, columns, stride }, roles[usize::from(is_transposed)], &mut factor);
+                    unit.pack(
+                        Matrix { values: &values, rows, columns, stride },
+                        roles[usize::from(is_transposed)],
+                        &mut factor,
+                    );
                     factor
                 };
                 let left = factor(1, [rows, inner], [Role::Left, Role::LeftTransposed]);

@@ -45,6 +45,8 @@ impl DerefMut for Floats {
 pub(super) struct Lanes {
     pub indices: [u32; LANES],
     pub count: usize,
+    /// The largest of the indices.
+    furthest: u32,
     /// Whether the lanes are a full block of neighbours.
     contiguous: bool,
 }
@@ -55,12 +57,13 @@ impl Lanes {
         let first = range.start as u32;
         let last = range.end as u32 - 1;
         let indices = std::array::from_fn(|lane| last.min(first + lane as u32));
-        Self { indices, count: range.len().min(LANES), contiguous: range.len() >= LANES }
+        Self { indices, count: range.len().min(LANES), furthest: indices[LANES - 1], contiguous: range.len() >= LANES }
     }
 
     pub fn scattered(indices: &[u32]) -> Self {
         let count = indices.len();
-        Self { indices: std::array::from_fn(|lane| indices[lane.min(count - 1)]), count, contiguous: false }
+        let furthest = indices.iter().copied().max().expect("a block has lanes");
+        Self { indices: std::array::from_fn(|lane| indices[lane.min(count - 1)]), count, furthest, contiguous: false }
     }
 }
 
@@ -102,6 +105,12 @@ impl<'a> SharedFloats<'a> {
         unsafe { std::slice::from_raw_parts_mut(self.pointer(offset, len), len) }
     }
 
+    /// Where lane 0 has a place, after checking that these lanes all have it within the memory.
+    #[inline(always)]
+    fn first_lane(self, place: Strides, lanes: &Lanes, step: usize) -> *mut f32 {
+        self.pointer(place.address(0, step), lanes.furthest as usize * place.per_lane + 1)
+    }
+
     #[inline(always)]
     pub fn load(self, place: Strides, lanes: &Lanes, step: usize) -> [f32; LANES] {
         let mut values = [0.0; LANES];
@@ -115,7 +124,13 @@ impl<'a> SharedFloats<'a> {
         match place.per_lane {
             0 => values.fill(self.slice(address(0), 1)[0]),
             1 if lanes.contiguous => values.copy_from_slice(self.slice(address(0), LANES)),
-            _ => values.iter_mut().enumerate().for_each(|(lane, value)| *value = self.slice(address(lane), 1)[0]),
+            per_lane => {
+                let first = self.first_lane(place, lanes, step);
+                for (value, lane) in values.iter_mut().zip(lanes.indices) {
+                    // SAFETY: `first_lane` has checked the furthest lane, and nothing writes what a lane reads.
+                    *value = unsafe { *first.add(lane as usize * per_lane) };
+                }
+            }
         }
     }
 
@@ -125,7 +140,11 @@ impl<'a> SharedFloats<'a> {
         if place.per_lane == 1 && lanes.contiguous {
             self.slice_mut(address(0), LANES).copy_from_slice(values);
         } else {
-            (0..lanes.count).for_each(|lane| self.slice_mut(address(lane), 1)[0] = values[lane]);
+            let first = self.first_lane(place, lanes, step);
+            for (&value, lane) in values[..lanes.count].iter().zip(lanes.indices) {
+                // SAFETY: `first_lane` has checked the furthest lane, and nothing else touches what a lane writes.
+                unsafe { *first.add(lane as usize * place.per_lane) = value };
+            }
         }
     }
 

@@ -73,7 +73,9 @@ impl CpuBackend {
     pub fn new(memory: &Memory, instances: usize, fit: Option<&Fit>) -> Result<Self, RuntimeError> {
         let floats = memory.floats() as u128 + fit.map_or(0, Fitter::floats) as u128;
         check_host_memory(floats * instances as u128, memory.saved_floats().saturating_mul(instances))?;
-        let unit = fit.filter(|fit| fit.may_round() && fit.options.precision == Precision::Auto).and_then(|_| Unit::that_pays());
+        let unit = fit
+            .filter(|fit| fit.may_round() && fit.options.precision == Precision::Auto)
+            .and_then(|_| Unit::that_pays());
         let fitters = |fit: &Fit| fit.objectives.iter().map(|objective| Fitter::new(fit, objective, unit)).collect();
         let instance =
             |_| Instance { floats: Floats::zeros(memory.floats()), fitters: fit.map_or(Vec::new(), fitters) };

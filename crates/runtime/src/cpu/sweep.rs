@@ -30,7 +30,8 @@ pub(super) fn run(memory: SharedFloats, sweep: &Sweep, arguments: Arguments, uni
     let block_cost = sweep.steps * sweep.stages.iter().map(cost).sum::<usize>();
     let blocks_per_task = TASK_OPERATIONS.div_ceil(block_cost.max(1));
     let blocks = (0..sweep.lanes.div_ceil(LANES)).into_par_iter().with_min_len(blocks_per_task);
-    let workers = || sweep.stages.iter().zip(&weights).map(|(stage, own)| Worker::new(stage, own.as_ref())).collect::<Vec<_>>();
+    let workers =
+        || sweep.stages.iter().zip(&weights).map(|(stage, own)| Worker::new(stage, own.as_ref())).collect::<Vec<_>>();
     blocks.for_each_init(workers, |workers, block| {
         let lanes = Lanes::consecutive(block * LANES..sweep.lanes);
         for step in 0..sweep.steps {
@@ -50,7 +51,9 @@ impl<'a> Worker<'a> {
     fn new(stage: &'a Stage, weights: Option<&'a Weights>) -> Self {
         match stage {
             Stage::Routine(routine) => Self::Routine(routine, routine.code().machine()),
-            Stage::Forward(forward) => Self::Forward(forward, weights.expect("a network has weights"), Tile::new(&forward.network, LANES)),
+            Stage::Forward(forward) => {
+                Self::Forward(forward, weights.expect("a network has weights"), Tile::new(&forward.network, LANES))
+            }
             Stage::Copy(copy) => Self::Copy(copy),
         }
     }

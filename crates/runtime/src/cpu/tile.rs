@@ -68,7 +68,13 @@ impl Tile {
             levels.push(level(layer.row, index + 1 < network.layers.len()));
         }
         let longest_row = network.layers.iter().map(|layer| layer.row).max().unwrap_or(0);
-        Self { samples: 0, levels, narrow: Floats::zeros(NARROW * longest_row), left: Factor::default(), right: Factor::default() }
+        Self {
+            samples: 0,
+            levels,
+            narrow: Floats::zeros(NARROW * longest_row),
+            left: Factor::default(),
+            right: Factor::default(),
+        }
     }
 
     /// The padded rows of inputs for so many new samples.

@@ -14,8 +14,14 @@ const MOST_SUMMED_OUTPUTS: usize = 3;
 /// The forms of one layer's weights.
 pub(super) enum LayerWeights {
     /// For the way back, and for [a few outputs](has_few_outputs), they are also kept as `[outputs][inputs]` with padded rows.
-    Float32 { transposed: Floats },
-    Rounded { unit: Unit, forward: Factor, transposed: Factor },
+    Float32 {
+        transposed: Floats,
+    },
+    Rounded {
+        unit: Unit,
+        forward: Factor,
+        transposed: Factor,
+    },
 }
 
 pub(super) struct Weights {
@@ -32,7 +38,9 @@ pub(super) fn has_few_outputs(network: &Network, index: usize) -> bool {
 /// Whether a layer is to have rounded factors. The last keeps all digits of its outputs.
 pub(super) fn is_worth_rounding(network: &Network, index: usize) -> bool {
     let Dense { inputs, outputs, .. } = network.layers[index];
-    index + 1 < network.layers.len() && inputs * outputs >= LEAST_ROUNDED_WEIGHTS && inputs.min(outputs) >= LEAST_ROUNDED_SIDE
+    index + 1 < network.layers.len()
+        && inputs * outputs >= LEAST_ROUNDED_WEIGHTS
+        && inputs.min(outputs) >= LEAST_ROUNDED_SIDE
 }
 
 impl Weights {
