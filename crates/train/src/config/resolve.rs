@@ -13,9 +13,11 @@ use crate::host::Host;
 
 /// The keys that may be left unset, besides the lists of names.
 const OPTIONAL: [&str; 4] = [TASK, INIT, RECORDING, "model.critic_hidden"];
-/// The keys that the `config.toml` of a run from an earlier release lacks, besides those of `q`. Their defaults do what
-/// that release did.
-const LATER_KEYS: [&str; 4] = ["model.activation", "model.normalise", "rollout.keep", "update.target_kl"];
+/// The keys that the `config.toml` of an earlier run may lack, besides those of `q`.
+const LATER_KEYS: [&str; 6] =
+    [PRESET, "model.activation", "model.normalise", "model.precision", "rollout.keep", "update.target_kl"];
+/// What such a run did, where today's defaults do otherwise.
+const EARLIER_DEFAULTS: &str = "model.precision = 'mixed'";
 
 pub(super) fn resolve(
     files: impl IntoIterator<Item = Layer>,
@@ -37,7 +39,7 @@ pub(super) fn resolve(
     let task = latest(TASK).ok_or(ConfigError::NoTask)?;
     let preset = latest(PRESET);
     let whole_file = given[..file_count].iter().find(|file| is_whole(file, &defaults));
-    if whole_file.is_some_and(|file| file.get(PRESET).and_then(Value::as_str) != preset) {
+    if whole_file.is_some_and(|file| file.get(PRESET).or(defaults.get(PRESET)).and_then(Value::as_str) != preset) {
         return Err(invalid(PRESET, "it would have no effect, since the config file sets every key"));
     }
     let recorded_under = given.iter().find(|layer| layer.get(RECORDING).is_some()).and_then(|layer| layer.get(TASK));
@@ -48,9 +50,12 @@ pub(super) fn resolve(
     let is_stepped_by = |host: &dyn Host| host.has(task) && !host.records(task);
     let is_hosted = !is_built_in(task) && latest(RECORDING).is_none() && host.is_some_and(is_stepped_by);
     let with_presets_of = |task: &str| {
-        // A preset would otherwise set the keys that an earlier release's file lacks.
-        let preset = preset.filter(|_| whole_file.is_none());
-        let presets = presets::texts(task, preset, is_hosted).map(|text| Layer::parse(text, "a preset"));
+        // A preset would set the keys that an earlier run's file lacks.
+        let texts = match whole_file {
+            Some(_) => vec![EARLIER_DEFAULTS],
+            None => presets::texts(task, preset, is_hosted).collect(),
+        };
+        let presets = texts.into_iter().map(|text| Layer::parse(text, "a preset"));
         let built_in = [Ok(defaults.clone())].into_iter().chain(presets).collect::<Result<Vec<_>, _>>()?;
         config_of(&built_in, &given, is_hosted)
     };

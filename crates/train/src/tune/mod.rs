@@ -27,6 +27,8 @@ const SMALLEST_GENERATION: usize = 8;
 const DEVIATION: f64 = 0.15;
 /// The KL divergence that a generation's weights may have.
 const BOUND: f64 = 0.6;
+/// The built-in choices for these are far too large where several batches are kept.
+const KEYS_OF_ONE_BATCH: [&str; 2] = ["rollout.steps", "update.epochs"];
 
 /// A folder that holds part of the same search is carried on.
 pub struct Tuning {
@@ -104,7 +106,8 @@ impl Tuning {
         let mut space = Space::new();
         let mut centre = Vec::new();
         for (key, dimension) in space::read(self.space.as_deref(), start.algo)? {
-            if self.space.is_none() && start.ignores(&key).is_some() {
+            let suits_one_batch_only = start.rollout.keep.0 > 1 && KEYS_OF_ONE_BATCH.contains(&key.as_str());
+            if self.space.is_none() && (start.ignores(&key).is_some() || suits_one_batch_only) {
                 continue;
             } else if key == "seed" {
                 return Err(ConfigError::Value { key, reason: "each trial has a seed of its own".into() });

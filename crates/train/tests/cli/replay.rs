@@ -50,6 +50,7 @@ fn a_config_of_an_earlier_release_keeps_no_batches_whatever_the_preset_does() {
     let earlier = Config::from_file(released, &["env=HalfCheetah-v5"]).unwrap();
     let today = Config::for_task("HalfCheetah-v5", &[""; 0]).unwrap();
     assert_eq!((earlier.env.name.as_str(), earlier.rollout.keep.0), ("HalfCheetah-v5", 1));
+    assert_eq!(earlier.model.precision, fdual_learner::Precision::Mixed);
     assert!(today.rollout.keep.0 > 1);
 }
 
