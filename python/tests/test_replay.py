@@ -57,7 +57,7 @@ def test_steps_that_were_taken_off_the_record_join_no_returns(algo):
 def test_action_values_are_learnt_from_any_number_of_environments(device, envs):
     config = BUFFERED | {"rollout": {"envs": envs, "steps": 64 // envs}, "update.learning_rate": 0.01}
     run = fdual.train(Copy, "fdual-q", steps=20_000, device=device, config=config)
-    # The middle of the range earns −0.15.
+    # The middle of the range earns -0.15.
     assert run.summary["eval_return"] > -0.06
 
 

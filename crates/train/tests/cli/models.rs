@@ -2,7 +2,7 @@
 
 use fdual_model::TensorFile;
 
-use crate::scratch::{QUICK, Scratch, curves};
+use crate::scratch::{ON_ANY_CPU, QUICK, Scratch, curves};
 
 const UNUSUAL: &str = "--set model.activation=ELU --set model.normalise=true --set model.critic_hidden=24,8";
 
@@ -13,7 +13,7 @@ fn each_activation_learns_with_and_without_normalised_layers() {
         for normalise in [false, true] {
             let run = format!("{activation}-{normalise}");
             let model = format!("--set model.activation={activation} --set model.normalise={normalise}");
-            scratch.succeeds(&format!("Pendulum-v1 --device cpu {model} --set eval.times=1 --out {run}"));
+            scratch.succeeds(&format!("Pendulum-v1 {ON_ANY_CPU} {model} --set eval.times=1 --out {run}"));
             let summary = scratch.summary(&run);
             let earned = &summary["eval_return"];
             assert!(earned.as_f64().unwrap() > -300.0, "{run}: {earned}");

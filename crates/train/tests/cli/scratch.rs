@@ -11,6 +11,9 @@ use tensorboard_proto::event::Event;
 pub const QUICK: &str =
     "Pendulum-v1 --device cpu --steps 5120 --set rollout.envs=8 --set model.hidden=[16] --set eval.episodes=8";
 
+/// For a test that judges a single seed, whose luck must not depend on the kind of CPU.
+pub const ON_ANY_CPU: &str = "--device cpu --set model.precision=float32";
+
 pub struct Scratch(tempfile::TempDir);
 
 impl Scratch {

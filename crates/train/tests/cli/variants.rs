@@ -6,7 +6,7 @@ use fdual_objectives::{Custom, Family, Generator};
 use fdual_scalar::Scalar;
 use fdual_train::{Config, SavedRun, Setup, Trainer};
 
-use crate::scratch::{Scratch, curves};
+use crate::scratch::{ON_ANY_CPU, Scratch, curves};
 
 const TARGETS: [(&str, f64); 2] = [("Pendulum-v1", -600.0), ("HalfCheetah-v5", 1000.0)];
 
@@ -23,7 +23,7 @@ fn every_variant_learns_with_its_defaults() {
     ] {
         for (task, target) in TARGETS {
             let run = format!("{task}_{change}");
-            scratch.succeeds(&format!("{task} --device cpu --set {change} --set eval.times=1 --out {run}"));
+            scratch.succeeds(&format!("{task} {ON_ANY_CPU} --set {change} --set eval.times=1 --out {run}"));
             let summary = scratch.summary(&run);
             assert!(
                 summary["steps"].as_u64() < Some(1_010_000) && summary["eval_return"].as_f64().unwrap() >= target,
