@@ -13,6 +13,7 @@ from dm_control import suite
 
 import fdual
 from numpy_tasks import EXAMPLES, example
+from toys import ON_ANY_CPU
 
 CONTROL_SUITE = {"CheetahRun": ("cheetah", "run"), "WalkerWalk": ("walker", "walk")}
 
@@ -60,27 +61,37 @@ def test_hopper_in_python_is_the_built_in_one_step_for_step():
 @pytest.mark.parametrize("name", CONTROL_SUITE)
 def test_rewards_are_dm_controls_and_the_exported_policy_plays_there(name):
     task = example(f"control_suite.py:{name}")
-    run = fdual.train(task, steps="2M")
+    run = fdual.train(task, steps="2M", config=ON_ANY_CPU)
     run.policy.export("policy.onnx")
     policy = onnxruntime.InferenceSession("policy.onnx")
     ours = fdual.make(task)
     theirs = suite.load(*CONTROL_SUITE[name], task_kwargs={"random": 1})
     assert gymnasium.spaces.Box(-1, 1, theirs.action_spec().shape) == ours.action_space
 
-    earned = 0.0
+    def act(moment):
+        return policy.run(None, {policy.get_inputs()[0].name: flat(moment.observation)[None].astype("f")})[0][0]
+
     errors = []
     moment = theirs.reset()
     while not moment.last():
-        (action,), *_ = policy.run(None, {policy.get_inputs()[0].name: flat(moment.observation)[None].astype("f")})
+        action = act(moment)
         ours.reset()
         ours.set_state(theirs.physics.data.qpos, theirs.physics.data.qvel)
         observation, reward, *_ = ours.step(action)
         moment = theirs.step(action)
         assert reward == pytest.approx(moment.reward, abs=1e-4)
         errors.append(max(abs(observation - flat(moment.observation)) / (1 + abs(observation))))
-        earned += moment.reward
     assert np.median(errors) < 1e-4 and np.quantile(errors, 0.99) < 1e-2
-    assert earned > 0.8 * run.summary["eval_return"] > 400
+
+    # One episode's return depends too much on how the robot lies at its start.
+    episodes = 12
+    earned = 0.0
+    for _ in range(episodes):
+        moment = theirs.reset()
+        while not moment.last():
+            moment = theirs.step(act(moment))
+            earned += moment.reward
+    assert earned / episodes > 0.8 * run.summary["eval_return"] > 400
 
 
 def test_the_tutorial_works_as_it_is_written():

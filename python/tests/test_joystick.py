@@ -13,6 +13,7 @@ import pytest
 import fdual
 from numpy_tasks import EXAMPLES
 from playground import asset
+from toys import ON_ANY_CPU
 
 DOG = EXAMPLES / "dog.xml"
 NOMINAL = {
@@ -23,7 +24,7 @@ NOMINAL = {
 
 
 def test_an_exported_policy_follows_commands_in_plain_mujoco():
-    run = fdual.train("Joystick", steps="2M", device="cpu", config={"env.xml_file": DOG, "eval.times": 1})
+    run = fdual.train("Joystick", steps="2M", device="cpu", config={"env.xml_file": DOG, "eval.times": 1} | ON_ANY_CPU)
     assert run.summary["eval_measures"]["velocity_error"] < 0.2
     assert fdual.evaluate(run, friction_range=(0.02, 0.02)).mean() < 0.8 * run.summary["eval_return"]
     fdual.load(run).export("policy.onnx")

@@ -7,6 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 DEVICES = ["cpu", "gpu"] if "CI" in os.environ else ["cpu"]
+# For a test that judges a single seed, whose luck must not depend on the kind of CPU.
+ON_ANY_CPU = {"model.precision": "float32"}
 SMALL = {"rollout": {"envs": 4, "steps": 16}, "update.minibatches": 2, "model.hidden": [8], "eval.episodes": 4}
 
 
