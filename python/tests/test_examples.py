@@ -84,7 +84,7 @@ def test_rewards_are_dm_controls_and_the_exported_policy_plays_there(name):
     assert np.median(errors) < 1e-4 and np.quantile(errors, 0.99) < 1e-2
 
     # One episode's return depends too much on how the robot lies at its start.
-    episodes = 12
+    episodes = 40
     earned = 0.0
     for _ in range(episodes):
         moment = theirs.reset()
