@@ -19,7 +19,8 @@ use crate::shape::Shape;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Precision {
-    /// As `Mixed` on a GPU. On a CPU where that is faster, the larger hidden layers have bfloat16 factors.
+    /// Factors of 16 bits wherever they are faster: float16 on a GPU's matrix units, and bfloat16 in the larger hidden
+    /// layers on a CPU that has fast products of those.
     Auto,
     /// Float16 factors on a GPU's matrix units, with float32 sums and weights. Other devices, and a fit in which a
     /// sample has two views, take float32.

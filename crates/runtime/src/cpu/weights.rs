@@ -13,20 +13,17 @@ const MOST_SUMMED_OUTPUTS: usize = 3;
 
 /// The forms of one layer's weights.
 pub(super) enum LayerWeights {
-    /// For the way back, and for [a few outputs](has_few_outputs), they are also kept as `[outputs][inputs]` with padded rows.
-    Float32 {
-        transposed: Floats,
-    },
-    Rounded {
-        unit: Unit,
-        forward: Factor,
-        transposed: Factor,
-    },
+    /// A float32 layer. `transposed` is `[outputs][inputs]` with padded rows, and is empty unless the backward pass or
+    /// [a few outputs](has_few_outputs) need it.
+    Float32 { transposed: Floats },
+    /// A bfloat16 layer, with its right factor for the forward pass and that for the backward pass.
+    Rounded { unit: Unit, forward: Factor, transposed: Factor },
 }
 
+/// The forms of each layer's weights, which are made anew whenever the parameters have changed.
 pub(super) struct Weights {
     pub layers: Vec<LayerWeights>,
-    /// Whether they are wanted for the way back too.
+    /// Whether the forms for the backward pass are made too.
     goes_back: bool,
 }
 
