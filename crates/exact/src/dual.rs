@@ -1,41 +1,23 @@
-//! Minimises the dual (5). Newton's method finds V and λ at a given η, and a bracketed secant search around it finds
-//! the η that meets ε.
+//! Minimises the dual (5) of a smooth divergence. Newton's method finds V and λ at a given η, and a bracketed secant
+//! search around it finds the η that meets ε.
 
-use fdual_objectives::{Constraint, Divergence, DualProblem, Family};
+use fdual_objectives::Constraint;
 
 use crate::error::ExactError;
-use crate::mdp::{Mdp, Vector};
-use crate::poisson::Evaluated;
-use crate::reps::Geometry;
+use crate::mdp::Vector;
+use crate::problem::{ACCEPTABLE, COLDEST, DualPoint, Problem, Solution};
 
-/// The lowest temperature, as a share of the rewards' range. Near the optimum the bound stops binding, and η would
-/// fall to 0.
-pub(crate) const COLDEST: f64 = 1e-4;
-/// The wanted and the acceptable sum of the constraints' violations. Rounding may stop Newton's method between the two.
+/// The wanted sum of the constraints' violations. Rounding may stop Newton's method between this and [`ACCEPTABLE`].
 const TOLERANCE: f64 = 1e-12;
-const ACCEPTABLE: f64 = 1e-7;
 const MAX_ROUNDS: usize = 80;
-/// Total variation makes a linear program, which the proximal point method solves in finitely many rounds. Each adds
-/// δ·(w − w′)²/2 around the last round's weights w′, with δ falling from 1 to this.
-const LEAST_SMOOTHING: f64 = 1e-3;
+/// How many starts are tried, each ten times as warm as the one before.
+const MAX_STARTS: usize = 8;
 
-#[derive(Clone)]
-pub(crate) struct Solver<'a> {
-    mdp: &'a Mdp,
-    divergence: Divergence,
-    /// δ, and δ·(w′ − 1).
-    smoothing: f64,
-    pub pulls: Vector,
-    /// Centred, and in units of their range.
-    pub rewards: Vector,
-    pub old: Vector,
-    /// A pair's term of the divergence is `old · stiffness · f(w)`.
-    pub stiffness: Vector,
-    pub multipliers: Vector,
-    pub temperature: f64,
-    constraint: Constraint,
+struct Solver<'a> {
+    problem: &'a Problem<'a>,
+    dual: DualPoint,
     /// The latest solution that is within the bound.
-    safe: Option<Box<Self>>,
+    safe: Option<DualPoint>,
 }
 
 /// One end of a bracket around the temperature that meets the bound.
@@ -47,96 +29,62 @@ struct BracketEnd {
     error: f64,
 }
 
-impl<'a> Solver<'a> {
-    pub fn new(mdp: &'a Mdp, old: &Evaluated, problem: &DualProblem, geometry: Geometry) -> Self {
-        let range = mdp.reward_range();
-        let distribution = Vector::from_column_slice(&old.distribution);
-        let mut solver = Solver {
-            mdp,
-            divergence: problem.divergence,
-            smoothing: 1.0,
-            pulls: Vector::zeros(distribution.len()),
-            rewards: mdp.rewards.add_scalar(-old.gain) / range,
-            stiffness: distribution.map(|mass| match geometry {
-                Geometry::Csiszar => 1.0,
-                Geometry::Bregman(beta) => mass.max(1e-15).powf(beta - 1.0),
-            }),
-            old: distribution,
-            multipliers: Vector::from_column_slice(&old.values).push(0.0) / range,
-            temperature: 1.0,
-            constraint: match problem.constraint {
-                Constraint::Temperature(temperature) => Constraint::Temperature(temperature / range),
-                bound => bound,
-            },
-            safe: None,
-        };
-        // Pearson's divergence at the old values and η = 1, which gives a start that is warm enough.
-        let at_one = solver.total(|y| y * y / 2.0);
-        let warm = |epsilon: f64| (at_one / epsilon).sqrt().max(COLDEST);
-        solver.temperature = match solver.constraint {
-            Constraint::Bound(epsilon) => warm(epsilon.min(0.1)),
-            Constraint::Temperature(temperature) => warm(0.1).max(temperature),
-        };
-        solver
-    }
-
-    pub fn arguments(&self, multipliers: &Vector) -> Vector {
-        (self.mdp.shifts(multipliers) + &self.rewards).component_div(&self.stiffness) / self.temperature + &self.pulls
-    }
-
-    fn weight(&self, y: f64) -> f64 {
-        match self.divergence.family() {
-            Family::TotalVariation => {
-                (1.0 + (y - y.clamp(-0.5, 0.5)) / self.smoothing).clamp(0.0, self.divergence.max_weight())
-            }
-            _ => self.divergence.weight(y),
+/// Where the masses span too many orders for Newton's method, a warmer step is still exact at its own η.
+pub(crate) fn solve(problem: &Problem) -> Result<Solution, ExactError> {
+    let mut start = warm_start(problem);
+    let mut failure = ExactError::Unsolved(f64::NAN);
+    for _ in 0..MAX_STARTS {
+        let mut solver = Solver { problem, dual: start.clone(), safe: None };
+        match (solver.cool(), solver.safe) {
+            (_, Some(dual)) => return Ok(Solution { weights: problem.weights(&dual), dual }),
+            (result, None) => failure = result.err().unwrap_or(failure),
         }
+        start.temperature *= 10.0;
+    }
+    Err(failure)
+}
+
+/// The old values, at a temperature at which Pearson's divergence of them is small.
+fn warm_start(problem: &Problem) -> DualPoint {
+    let at_one = DualPoint { multipliers: problem.old_multipliers.clone(), temperature: 1.0 };
+    let pearson = problem.total(&problem.arguments(&at_one).map(|y| y * y / 2.0));
+    let meeting = |epsilon: f64| (pearson / epsilon).sqrt().max(COLDEST);
+    let temperature = match problem.constraint {
+        Constraint::Bound(epsilon) => meeting(epsilon.min(0.1)),
+        Constraint::Temperature(temperature) => meeting(0.1).max(temperature),
+    };
+    DualPoint { temperature, ..at_one }
+}
+
+impl Solver<'_> {
+    /// The dual's gradient by V and λ.
+    fn gradient(&self, dual: &DualPoint) -> Vector {
+        self.problem.violations(&self.problem.weights(dual))
     }
 
-    fn weight_slope(&self, y: f64) -> f64 {
-        match (self.divergence.family(), self.weight(y)) {
-            (Family::TotalVariation, weight) => {
-                f64::from(![0.0, 1.0, self.divergence.max_weight()].contains(&weight)) / self.smoothing
-            }
-            _ => self.divergence.weight_slope(y),
-        }
-    }
-
-    /// Which is also the dual's gradient.
-    fn violations(&self, multipliers: &Vector) -> Vector {
-        self.mdp.violations(&self.arguments(multipliers).map(|y| self.weight(y)).component_mul(&self.old))
-    }
-
-    /// Σ ρ₀·stiffness·term(y)
-    pub fn total(&self, term: impl Fn(f64) -> f64) -> f64 {
-        self.arguments(&self.multipliers).map(term).dot(&self.old.component_mul(&self.stiffness))
-    }
-
-    pub fn distance(&self) -> f64 {
-        self.total(|y| self.divergence.generator(self.weight(y)))
-    }
-
-    /// How many rounds Newton's method gets. With total variation, one may do no more than move one pair across a kink.
-    fn patience(&self) -> usize {
-        MAX_ROUNDS + if self.divergence.family() == Family::TotalVariation { 4 * self.old.len() } else { 0 }
+    fn distance(&self) -> f64 {
+        self.problem.distance(&self.problem.weights(&self.dual))
     }
 
     fn newton(&mut self) {
-        let mut gradient = self.violations(&self.multipliers);
+        let Problem { mdp, divergence, old, stiffness, .. } = self.problem;
+        let temperature = self.dual.temperature;
+        let mut gradient = self.gradient(&self.dual);
         let mut caution = 0.01;
-        for _ in 0..self.patience() {
+        for _ in 0..MAX_ROUNDS {
             let error = gradient.lp_norm(1);
             if error < TOLERANCE {
                 return;
             }
             // Clamped weights have no slope, so a little of Pearson's is added.
-            let slopes = self.arguments(&self.multipliers).map(|y| self.weight_slope(y) + caution * error);
-            let curvature = slopes.component_mul(&self.old).component_div(&self.stiffness) / self.temperature;
-            let direction = self.mdp.solve_normal_equations(&curvature, &-&gradient, error.sqrt().clamp(1e-4, 0.1));
+            let slopes = self.problem.arguments(&self.dual).map(|y| divergence.weight_slope(y) + caution * error);
+            let curvature = slopes.component_mul(old).component_div(stiffness) / temperature;
+            let direction = mdp.solve_normal_equations(&curvature, &-&gradient, error.sqrt().clamp(1e-4, 0.1));
             // The dual's own changes drown in rounding long before its gradient does, so the search goes by that.
             let Some((halvings, next, next_gradient)) = (0..60).find_map(|halvings| {
-                let next = &self.multipliers + &direction * 0.5f64.powi(halvings);
-                let gradient = self.violations(&next);
+                let multipliers = &self.dual.multipliers + &direction * 0.5f64.powi(halvings);
+                let next = DualPoint { multipliers, temperature };
+                let gradient = self.gradient(&next);
                 (gradient.dot(&direction) <= 0.0 || gradient.lp_norm(1) < error / 2.0)
                     .then_some((halvings, next, gradient))
             }) else {
@@ -146,20 +94,18 @@ impl<'a> Solver<'a> {
                 return;
             }
             caution = (caution * 2f64.powi(2 * halvings - 2)).clamp(1e-8, 1e2);
-            (self.multipliers, gradient) = (next, next_gradient);
+            self.dual = next;
+            gradient = next_gradient;
         }
     }
 
     /// Solves for V and λ, and remembers the result if it is a step within the bound.
     fn solve_at(&mut self, temperature: f64) -> Result<(), ExactError> {
-        self.temperature = temperature;
+        self.dual.temperature = temperature;
         self.newton();
-        let violation = self.violations(&self.multipliers).lp_norm(1);
-        if violation.is_nan() || violation > ACCEPTABLE {
-            return Err(ExactError::Unsolved(violation));
-        }
-        if !matches!(self.constraint, Constraint::Bound(epsilon) if self.distance() > epsilon * (1.0 + 1e-8)) {
-            self.safe = Some(Box::new(Self { safe: None, ..self.clone() }));
+        self.problem.check(&self.problem.weights(&self.dual))?;
+        if !matches!(self.problem.constraint, Constraint::Bound(epsilon) if self.distance() > epsilon * (1.0 + 1e-8)) {
+            self.safe = Some(self.dual.clone());
         }
         Ok(())
     }
@@ -169,7 +115,7 @@ impl<'a> Solver<'a> {
         let mut warm = BracketEnd { inverse: 0.0, error: -epsilon.sqrt() };
         let mut cold = None::<BracketEnd>;
         let mut was_cold = None;
-        let mut inverse = self.temperature.recip();
+        let mut inverse = self.dual.temperature.recip();
         for _ in 0..MAX_ROUNDS {
             self.solve_at(inverse.recip())?;
             let root = self.distance().max(0.0).sqrt();
@@ -198,65 +144,14 @@ impl<'a> Solver<'a> {
     }
 
     fn cool(&mut self) -> Result<(), ExactError> {
-        match self.constraint {
+        match self.problem.constraint {
             Constraint::Bound(epsilon) => self.meet(epsilon),
             Constraint::Temperature(temperature) => {
-                while self.temperature > 3.0 * temperature {
-                    self.solve_at(self.temperature / 3.0)?;
+                while self.dual.temperature > 3.0 * temperature {
+                    self.solve_at(self.dual.temperature / 3.0)?;
                 }
                 self.solve_at(temperature)
             }
         }
-    }
-
-    pub fn weights(&self) -> Vector {
-        self.arguments(&self.multipliers).map(|y| self.weight(y))
-    }
-
-    fn solve(&mut self) -> Result<(), ExactError> {
-        self.cool()?;
-        if self.divergence.family() == Family::TotalVariation {
-            for _ in 0..self.patience() {
-                let before = self.weights();
-                self.smoothing = (self.smoothing / 10.0).max(LEAST_SMOOTHING);
-                self.pulls = before.add_scalar(-1.0) * self.smoothing;
-                self.cool()?;
-                if (before - self.weights()).abs().dot(&self.old) < 1e-9 {
-                    break;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Where the masses span too many orders for Newton's method, a warmer step is still exact at its own η.
-    pub fn solved(mut self) -> Result<Self, ExactError> {
-        if self.divergence.family() == Family::TotalVariation {
-            // Its warmer steps do not move at all, and its unfinished rounds are not exact.
-            return self.solve().map(|()| self);
-        }
-        let mut failure = ExactError::Unsolved(f64::NAN);
-        for _ in 0..8 {
-            let mut attempt = self.clone();
-            match (attempt.solve(), attempt.safe) {
-                (_, Some(safe)) => return Ok(*safe),
-                (result, None) => failure = result.err().unwrap_or(failure),
-            }
-            self.temperature *= 10.0;
-        }
-        Err(failure)
-    }
-
-    /// f′(0), below which the weight is 0.
-    pub fn floor(&self) -> f64 {
-        let mut bracket = [-1e6, 0.0];
-        if self.divergence.weight(bracket[0]) > 0.0 {
-            return f64::NEG_INFINITY;
-        }
-        for _ in 0..80 {
-            let middle = f64::midpoint(bracket[0], bracket[1]);
-            bracket[usize::from(self.divergence.weight(middle) > 0.0)] = middle;
-        }
-        bracket[0]
     }
 }

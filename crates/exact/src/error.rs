@@ -18,6 +18,8 @@ pub enum ExactError {
     Policy,
     #[error("the dual solver left the flow constraints violated by {0:.1e}; try a smaller step")]
     Unsolved(f64),
+    #[error("the linear program of total variation was not solved: {0}")]
+    LinearProgram(String),
     #[error("{0}")]
     Search(&'static str),
 }

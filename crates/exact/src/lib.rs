@@ -20,8 +20,10 @@ mod flow;
 mod mdp;
 mod natural;
 mod poisson;
+mod problem;
 mod reps;
 mod squared_errors;
+mod total_variation;
 mod worlds;
 
 pub use episodic::EpisodicReps;
@@ -29,5 +31,6 @@ pub use error::ExactError;
 pub use mdp::{Mdp, Policy, Transition};
 pub use natural::{Fisher, natural_gradient, natural_step};
 pub use poisson::Evaluated;
-pub use reps::{Geometry, RepsStep, reps};
+pub use problem::Geometry;
+pub use reps::{RepsStep, reps};
 pub use squared_errors::{Estimate, SquaredErrors};

@@ -2,9 +2,9 @@
 
 use fdual_objectives::Constraint;
 
-use crate::dual::COLDEST;
 use crate::mdp::{Mdp, Policy, Vector};
 use crate::poisson::Evaluated;
+use crate::problem::COLDEST;
 
 /// Whose Fisher matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,20 +1,12 @@
 //! Stationary REPS for any divergence: from the dual variables, the new distribution (4).
 
-use fdual_objectives::DualProblem;
+use fdual_objectives::{Divergence, DualProblem, Family};
 
-use crate::dual::Solver;
 use crate::error::ExactError;
 use crate::mdp::{Mdp, Policy};
 use crate::poisson::Evaluated;
-
-/// How a generator f measures the step from ρ₀ to ρ = w·ρ₀.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Geometry {
-    /// The f-divergence, Σ ρ₀·f(w).
-    Csiszar,
-    /// Σ ρ₀^β·f(w). With α = β this is the Bregman divergence of the β family: KL at 1, half the squared distance at 2.
-    Bregman(f64),
-}
+use crate::problem::{Geometry, Problem, Solution};
+use crate::{dual, total_variation};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RepsStep {
@@ -39,30 +31,45 @@ pub struct RepsStep {
 
 /// One step of policy iteration.
 pub fn reps(mdp: &Mdp, old: &Evaluated, problem: &DualProblem, geometry: Geometry) -> Result<RepsStep, ExactError> {
-    let mut solver = Solver::new(mdp, old, problem, geometry).solved()?;
+    let problem = Problem::new(mdp, old, problem, geometry);
+    let Solution { dual, weights } = match problem.divergence.family() {
+        Family::TotalVariation => total_variation::solve(&problem)?,
+        _ => dual::solve(&problem)?,
+    };
     let range = mdp.reward_range();
-    let weights = solver.weights();
-    let divergence = solver.distance();
-    solver.pulls.fill(0.0);
-    let arguments = solver.arguments(&solver.multipliers);
-    let floor = solver.floor();
-    let temperature = solver.temperature;
-    let distribution = weights.component_mul(&solver.old);
-    let (baseline, values) = solver.multipliers.as_slice().split_last().expect("λ is last");
-    let dual = temperature * solver.total(|y| problem.divergence.conjugate(y)) + baseline;
-    let level: f64 = solver.old.iter().enumerate().map(|(pair, mass)| mass * values[mdp.state_of(pair)]).sum();
+    let temperature = dual.temperature;
+    let divergence = problem.distance(&weights);
+    let arguments = problem.arguments(&dual);
+    let floor = floor(&problem.divergence);
+    let distribution = weights.component_mul(&problem.old);
+    let (baseline, values) = dual.multipliers.as_slice().split_last().expect("λ is last");
+    let dual_value = temperature * problem.total(&arguments.map(|y| problem.divergence.conjugate(y))) + baseline;
+    let level: f64 = problem.old.iter().enumerate().map(|(pair, mass)| mass * values[mdp.state_of(pair)]).sum();
     Ok(RepsStep {
         policy: mdp.reweighted(&old.policy, weights.as_slice()),
         values: values.iter().map(|value| (value - level) * range).collect(),
         baseline: baseline * range + old.gain,
         temperature: temperature * range,
         slack: arguments
-            .zip_map(&solver.stiffness, |y, stiffness| (floor - y).max(0.0) * stiffness * temperature * range)
+            .zip_map(&problem.stiffness, |y, stiffness| (floor - y).max(0.0) * stiffness * temperature * range)
             .data
             .into(),
         divergence,
-        duality_gap: (dual - distribution.dot(&solver.rewards) + temperature * divergence) * range,
+        duality_gap: (dual_value - distribution.dot(&problem.rewards) + temperature * divergence) * range,
         weights: weights.data.into(),
         distribution: distribution.data.into(),
     })
+}
+
+/// f′(0), below which the weight is 0.
+fn floor(divergence: &Divergence) -> f64 {
+    let mut bracket = [-1e6, 0.0];
+    if divergence.weight(bracket[0]) > 0.0 {
+        return f64::NEG_INFINITY;
+    }
+    for _ in 0..80 {
+        let middle = f64::midpoint(bracket[0], bracket[1]);
+        bracket[usize::from(divergence.weight(middle) > 0.0)] = middle;
+    }
+    bracket[0]
 }

@@ -318,3 +318,27 @@ fn total_variation_takes_its_whole_step_where_rewards_are_sparse() {
     );
     assert!(mdp.evaluate(&step.policy).unwrap().gain > old.gain);
 }
+
+/// Its steps soon leave most pairs with no mass, and a long chain's states with masses of all orders.
+#[test]
+fn total_variation_keeps_to_its_constraints_and_never_loses_gain_over_a_whole_iteration() {
+    let chains = [10, 20, 30, 50, 100].map(Mdp::chain);
+    let others = [Mdp::grid(5, 5), Mdp::grid(12, 3), Mdp::random(20, 3, 1), Mdp::random(40, 2, 2)];
+    let bounds = [1e-5, 0.03, 0.1, 0.9].map(Constraint::Bound);
+    let temperatures = [1e-6, 0.05, 1.0].map(Constraint::Temperature);
+    for mdp in chains.into_iter().chain(others).map(Result::unwrap) {
+        for constraint in bounds.into_iter().chain(temperatures) {
+            let mut current = mdp.evaluate(&mdp.uniform_policy()).unwrap();
+            for iteration in 0..20 {
+                let what = format!("{} states, {constraint:?}, iteration {iteration}", mdp.states().len());
+                let step = reps(&mdp, &current, &problem(Family::TotalVariation, constraint), Geometry::Csiszar);
+                let step = step.unwrap_or_else(|error| panic!("{what}: {error}"));
+                let next = mdp.evaluate(&step.policy).unwrap();
+                assert!(next.gain > current.gain - 1e-8 && step.duality_gap.abs() < 1e-7, "{what}");
+                assert!(distance(&step.distribution, &next.distribution) < 1e-6, "{what}");
+                assert!(!matches!(constraint, Constraint::Bound(bound) if step.divergence > bound + 1e-8), "{what}");
+                current = next;
+            }
+        }
+    }
+}
