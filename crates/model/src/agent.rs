@@ -10,8 +10,10 @@ use crate::normaliser::{Normaliser, per_column};
 
 /// How a policy's action, for which ±1 are the bounds, becomes the task's.
 #[derive(Clone, Copy)]
-pub(crate) struct ActionScale<S> {
+pub struct ActionScale<S> {
+    /// The task's action for a policy's action of 0.
     pub centre: S,
+    /// The task's units in one of the policy's.
     pub scale: S,
     /// The bounds, which are finite.
     pub low: S,
@@ -32,6 +34,13 @@ impl<S: Scalar> ActionScale<S> {
 
     fn apply(self, action: S) -> S {
         (action * self.scale + self.centre).max(self.low).min(self.high)
+    }
+}
+
+impl ActionScale<f64> {
+    /// The bounds in the policy's units. Where they are equal, both are 0.
+    pub fn policy_range(self) -> [f64; 2] {
+        [self.low, self.high].map(|bound| (bound - self.centre) / self.scale.max(f64::MIN_POSITIVE))
     }
 }
 

@@ -30,7 +30,7 @@ mod orthogonal;
 mod tensor_file;
 
 pub use activation::Activation;
-pub use agent::{Actor, Critic, bounded_action};
+pub use agent::{ActionScale, Actor, Critic, bounded_action};
 pub use architecture::{Architecture, Nonlinearity};
 pub use gaussian::{GaussianPolicy, entropy, log_density, log_prob};
 pub use network::{Layer, Mlp, ValueNetwork};

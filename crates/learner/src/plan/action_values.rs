@@ -4,7 +4,7 @@
 //! *fresh* actions, which slow copies of the critics value. The mean of those values completes the critics' target,
 //! and their differences from it are the advantages that the dual weighs for the actor.
 
-use fdual_model::{Moments, OBSERVATION_CLIP, log_prob};
+use fdual_model::{ActionScale, Moments, OBSERVATION_CLIP, log_prob};
 use fdual_objectives::squared_error_loss;
 use fdual_runtime::{
     Fold, Forward, Io, Keyed, Lifetime, Loss, Memory, Network, Objective, Place, PlanError, Shape, Span, Stage, Sweep,
@@ -52,23 +52,16 @@ pub(crate) struct ActionValuePlaces {
     target_moments: Place,
 }
 
-/// The range of an action in a policy's units.
-fn policy_range([low, high]: [f64; 2]) -> [f64; 2] {
-    if (high - low).is_finite() { [-1.0, 1.0] } else { [low.max(f32::MIN.into()), high.min(f32::MAX.into())] }
-}
-
 /// The moments that take an action in a task's units to a critic's input.
-pub(crate) fn action_moments([low, high]: [f64; 2]) -> Moments<f64> {
-    let is_bounded = (high - low).is_finite();
-    let unit = if is_bounded { (high - low) / 2.0 } else { 1.0 };
-    let mean = if is_bounded { low.midpoint(high) } else { 0.0 };
-    Moments { mean, variance: (unit / ACTION_GAIN).powi(2), floor: f32::MIN_POSITIVE.into() }
+pub(crate) fn action_moments(bounds: [f64; 2]) -> Moments<f64> {
+    let ActionScale { centre, scale, .. } = ActionScale::<f64>::of(bounds);
+    Moments { mean: centre, variance: (scale / ACTION_GAIN).powi(2), floor: f32::MIN_POSITIVE.into() }
 }
 
 /// A critic's inputs for an action in a policy's units, which the task would clip.
 fn action_inputs(layout: &Layout, action: &[Expr]) -> Vec<Expr> {
     let input = |(action, &bounds): (&Expr, _)| {
-        let [low, high] = policy_range(bounds);
+        let [low, high] = ActionScale::of(bounds).policy_range();
         (action.clip(low, high) * ACTION_GAIN).clip(-OBSERVATION_CLIP, OBSERVATION_CLIP)
     };
     action.iter().zip(&layout.source.action_bounds).map(input).collect()
@@ -255,7 +248,7 @@ impl ActionValuePlaces {
         }
         let [loss, kl] = [losses, kls].map(|terms| sum(terms) / self.values.actions as f64);
         let excess = |(&mean, &bounds): (&Expr, _)| {
-            let [low, high] = policy_range(bounds);
+            let [low, high] = ActionScale::of(bounds).policy_range();
             (mean - mean.clip(low, high).detach()).square()
         };
         let penalty = sum(means.iter().zip(&layout.source.action_bounds).map(excess)) * EXCESS_PENALTY;
