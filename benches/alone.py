@@ -1,7 +1,7 @@
 """fdual's figures that have no peer. They need only Python's standard library.
 
 python benches/alone.py cpu
-python benches/alone.py gpu [throughput] [seeds] [launch] [scaling]
+python benches/alone.py gpu [throughput] [seeds] [launch] [scaling] [crowding]
 """
 
 import math
@@ -10,7 +10,7 @@ import statistics
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ours import measure, row, run_parts, seconds_to_return, shape, table
+from ours import measure, program, row, run_parts, seconds_to_return, shape, table
 
 TARGETS = {
     "cpu": {"Pendulum-v1": -200, "Hopper-v5": 3000, "HalfCheetah-v5": 6000},
@@ -19,6 +19,7 @@ TARGETS = {
 # An evaluation takes as long on a GPU as 1,000 steps of a rollout do, so a run there has fewer.
 EVALUATIONS = {"cpu": 10, "gpu": 4}
 SEEDS = {"cpu": 5, "gpu": 3}
+CROWDED_RUNS = ["Hopper-v5", "Hopper-v5 --preset gpu --steps 1M", "Hopper-v5 --algo fdual-q --steps 20k"]
 
 
 def throughput(device: str) -> None:
@@ -60,9 +61,13 @@ def launch(device: str) -> None:
         row(f"{task} {target:,}", f"{statistics.median(seconds):.2f} s", each)
 
 
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def scaling(_: str) -> None:
     """The CPU's speed over its cores, whichever device is named."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = core_count()
     table("Threads | Hopper's `cpu` preset, steps/s | Over one thread | Its `gpu` preset, steps/s | Over one thread")
     alone: dict[str, float] = {}
     for threads in sorted({cores, *(2**power for power in range(cores.bit_length()))}):
@@ -73,5 +78,23 @@ def scaling(_: str) -> None:
         row(threads, *cells)
 
 
+def crowding(_: str) -> None:
+    """The CPU time of a run that has the machine to itself, and of each among twice as many runs as there are cores."""
+    crowd = 2 * core_count()
+
+    def cpu_seconds(runs: int, arguments: list[str]) -> float:
+        before = os.times()
+        with ThreadPoolExecutor(runs) as pool:
+            list(pool.map(lambda _: seconds_to_return([*arguments, "--device", "cpu"], math.inf), range(runs)))
+        after = os.times()
+        return (after.children_user + after.children_system - before.children_user - before.children_system) / runs
+
+    program("train")
+    table(f"Run | CPU seconds alone | As one of {crowd} | Ratio")
+    for run in CROWDED_RUNS:
+        alone, crowded = (cpu_seconds(runs, run.split()) for runs in (1, crowd))
+        row(f"`{run}`", f"{alone:.2f}", f"{crowded:.2f}", f"{crowded / alone:.2f}")
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, throughput, seeds, warm_up, launch, scaling)
+    run_parts(__doc__, throughput, seeds, warm_up, launch, scaling, crowding)

@@ -52,7 +52,7 @@ def in_mujoco(model, state, actions, late_steps, gain=1.0):
     data.qpos, data.qvel = state[: model.nq], state[model.nq :]
     pose = model.key("standing").qpos[7:]
     for earlier, action in zip([0 * actions[0], *actions[:-1]], actions, strict=True):
-        for step in range(5):
+        for step in range(round(0.02 / model.opt.timestep)):
             target = pose + 0.5 * (earlier if step < late_steps else action)
             data.ctrl = gain * (50 * (target - data.qpos[7:]) - 0.7 * data.qvel[6:]) / 30
             mujoco.mj_step(model, data)
@@ -79,6 +79,7 @@ CHANGES = {
     "gain": ({"gain_range": (0.7, 0.7)}, None, {"gain": 0.7}),
     "friction loss": ({"friction_loss_range": (9, 9)}, scale("dof_frictionloss", 9), {}),
     "armature": ({"armature_range": (3, 3)}, scale("dof_armature", 3), {}),
+    "substeps": ({"substeps": 2}, lambda model: setattr(model.opt, "timestep", 0.01), {}),
     "payload": ({"payload_range": (2, 2)}, load_trunk, {}),
 }
 

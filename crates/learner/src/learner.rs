@@ -16,6 +16,7 @@ use crate::plan::{Feed, Layout, Plan, Report, Shaping};
 use crate::recording::Recording;
 use crate::settings::Settings;
 use crate::source::Source;
+use crate::threads::Threads;
 
 /// A GPU's grid has at most this many rows.
 const MAX_AGENTS: usize = 65_535;
@@ -31,7 +32,8 @@ pub struct Learner {
     pub(crate) plan: Plan,
     pub(crate) executor: Executor,
     pub(crate) iterations: u64,
-    is_on_cpu: bool,
+    /// A learner on a GPU has none.
+    threads: Option<Arc<Threads>>,
 }
 
 /// Metrics on their way from the device. Queue the next iteration before waiting for them, and it never stands idle.
@@ -77,9 +79,10 @@ impl Learner {
         let shaping = Shaping::new(settings, shape.task.as_ref().map_or(&[], |task| &task.terms))?;
         let layout = Layout::new(&mut memory, shape, settings, shaping);
         let (plan, fit) = Plan::new(&mut memory, source, settings, &layout, device)?;
+        let on_cpu = || Arc::new(Threads::for_agents(agents.len(), settings.envs, &fit));
+        let threads = matches!(device, Device::Cpu).then(on_cpu);
         let executor = Executor::new(device, memory, agents.len(), Some(fit))?;
-        let is_on_cpu = matches!(device, Device::Cpu);
-        let mut learner = Self { settings: settings.clone(), layout, plan, executor, iterations: 0, is_on_cpu };
+        let mut learner = Self { settings: settings.clone(), layout, plan, executor, iterations: 0, threads };
         for (agent, (settings, seed)) in agents.iter().enumerate() {
             learner.initialise(agent, settings, *seed);
         }
@@ -138,11 +141,9 @@ impl Learner {
 
     /// Collects a batch, and fits the actor and the critics.
     pub fn iterate(&mut self, learning_rate: f64) {
-        if self.is_on_cpu {
-            // A thread of the pool hands out work far sooner than one that must sleep until each piece is done.
-            rayon::scope(|_| self.iterate_on_this_thread(learning_rate));
-        } else {
-            self.iterate_on_this_thread(learning_rate);
+        match self.threads.clone() {
+            Some(threads) => threads.run(|| self.iterate_on_this_thread(learning_rate)),
+            None => self.iterate_on_this_thread(learning_rate),
         }
     }
 

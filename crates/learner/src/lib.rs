@@ -35,6 +35,7 @@ mod snapshot;
 mod source;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod timing;
 
 pub use check::Verdict;

@@ -47,6 +47,13 @@ pub fn fit_threads(networks: usize, parameters: usize, samples: usize) -> usize 
     networks * samples.div_ceil(share_size(parameters, samples))
 }
 
+impl Fit {
+    /// The most threads of a CPU that can work on it at once.
+    pub fn cpu_threads(&self) -> usize {
+        fit_threads(self.objectives.len(), self.largest_network(), self.options.largest_minibatch)
+    }
+}
+
 /// Takes a step of each objective for each minibatch. `fitters` has one for each objective.
 pub(super) fn fit(memory: SharedFloats, fit: &Fit, fitters: &mut [Fitter], minibatches: &[Minibatch]) {
     let options = &fit.options;

@@ -62,7 +62,8 @@ pub(super) fn resolve(
     let mut config = with_presets_of(task)?;
     let recorded = config.find_recorded(host)?;
     if let Some(changed_task) = recorded.as_ref().and_then(|task| task.record().presets.as_deref()) {
-        config = with_presets_of(changed_task)?;
+        // The task is already recorded, so a preset's options for it would have no effect.
+        config = Config { env: config.env, ..with_presets_of(changed_task)? };
     }
     config.env.recorded = recorded;
     if whole_file.is_some() {

@@ -63,6 +63,23 @@ fn usual_keyframe(description: &Description) -> &str {
     named.or(names().next()).unwrap_or_default()
 }
 
+/// The robot with this description, and with each of its steps cut into as many time steps as `substeps` asks for.
+fn in_substeps(options: &mut Options, mut robot: Robot, mut description: Description) -> Result<Robot, EnvError> {
+    let substeps = options.count("substeps", 0, 0..=1000)? as usize;
+    if substeps > 0 {
+        let simulation = &mut description.options;
+        simulation.timestep = robot.step_seconds() / substeps as f64;
+        // Explicit damping of a light joint is unstable over a longer time step than its file was made for.
+        if substeps < robot.frame_skip && simulation.integrator == Integrator::ExplicitEuler {
+            robot
+                .require(simulation.solver_iterations.is_none(), "a `solver_iterations` of 0, for fewer `substeps`")?;
+            simulation.integrator = Integrator::Euler;
+        }
+        robot.frame_skip = substeps;
+    }
+    robot.with_description(description)
+}
+
 fn build(options: &mut Options, mut description: Description) -> Built {
     let no_keyframe = || EnvError::Robot("a keyframe in which it stands, named by the option `keyframe`".into());
     let keyframe = options.text_or("keyframe", usual_keyframe(&description))?.ok_or_else(no_keyframe)?;
@@ -85,7 +102,7 @@ fn build(options: &mut Options, mut description: Description) -> Built {
     let mut description = robot.description.clone();
     gains.inspect(|gains| gains.make_servos(&mut description, &anatomy.motors));
     let sensors = Sensors::add_to(&mut description, &anatomy);
-    let robot = robot.with_description(description)?;
+    let robot = in_substeps(options, robot, description)?;
 
     let task = Joystick {
         keyframe,
