@@ -12,7 +12,7 @@ import pytest
 
 import fdual
 from numpy_tasks import EXAMPLES
-from playground import asset
+from playground import asset, scene
 from toys import ON_ANY_CPU
 
 DOG = EXAMPLES / "dog.xml"
@@ -103,15 +103,33 @@ def test_the_controller_and_each_change_of_the_physics_are_mujocos(change):
     )
 
 
+def test_longer_time_steps_stay_stable_where_the_files_explicit_damping_would_not():
+    actions = np.random.default_rng(0).uniform(-1, 1, (64, 29)).astype(np.float32)
+
+    def worst_reward(substeps):
+        envs = fdual.make_vec("G1JoystickFlatTerrain", 64, xml_file=scene("g1"), action_scale=2, substeps=substeps)
+        envs.reset(seed=0)
+        return min(envs.step(actions)[1].min() for _ in range(100))
+
+    assert worst_reward(4) == pytest.approx(worst_reward(0), rel=0.5)
+
+
+def test_a_task_that_is_already_recorded_takes_a_presets_settings_but_not_its_options():
+    task = fdual.BuiltInTask("G1JoystickFlatTerrain", xml_file=scene("g1"), max_episode_steps=2)
+    run = fdual.train(task, steps=1, device="cpu", config={"rollout.envs": 8, "rollout.steps": 2, "eval.episodes": 8})
+    config = tomllib.loads((run.path / "config.toml").read_text())
+    assert config["model"]["critic_hidden"] == [256, 128] and "substeps" not in config["env"]
+
+
 @pytest.mark.parametrize(
-    ("scene", "feet"),
+    ("file", "feet"),
     [
         ("unitree_go1/scene.xml", ["FR_calf", "FL_calf", "RR_calf", "RL_calf"]),
         ("boston_dynamics_spot/scene.xml", ["fl_lleg", "fr_lleg", "hl_lleg", "hr_lleg"]),
         ("unitree_g1/scene_mjx.xml", ["left_ankle_roll_link", "right_ankle_roll_link"]),
     ],
 )
-def test_the_feet_of_public_robots_are_found(scene, feet):
+def test_the_feet_of_public_robots_are_found(file, feet):
     brief = {
         "rollout.envs": 8,
         "rollout.steps": 2,
@@ -120,7 +138,7 @@ def test_the_feet_of_public_robots_are_found(scene, feet):
         "env.max_episode_steps": 5,
     }
     run = fdual.train(
-        "Joystick", steps=1, device="cpu", config={"env.xml_file": asset(f"mujoco_menagerie/{scene}"), **brief}
+        "Joystick", steps=1, device="cpu", config={"env.xml_file": asset(f"mujoco_menagerie/{file}"), **brief}
     )
     assert tomllib.loads((run.path / "config.toml").read_text())["env"]["feet"] == feet
     assert run.summary["eval_measures"]["falls"] == 0
