@@ -111,7 +111,10 @@ impl Product<'_> {
         let mut column = 0;
         while column < self.used_columns {
             column += match (self.used_columns - column).div_ceil(width) {
-                4.. if many_registers => self.strip::<S, 4, 4>(simd, 0..self.rows, column, &mut finish),
+                4.. if many_registers => {
+                    self.strip::<S, 6, 4>(simd, 0..in_sixes, column, &mut finish);
+                    self.strip::<S, 4, 4>(simd, in_sixes..self.rows, column, &mut finish)
+                }
                 2.. => {
                     self.strip::<S, 6, 2>(simd, 0..in_sixes, column, &mut finish);
                     self.strip::<S, 4, 2>(simd, in_sixes..self.rows, column, &mut finish)
@@ -151,10 +154,11 @@ impl Product<'_> {
                     }
                 }
             }
-            for (row, sums) in sums.into_iter().enumerate().take(self.rows - first) {
-                for (vector, sum) in sums.into_iter().enumerate() {
+            // An iterator that owned the sums would copy them to unaligned places, and each load of those would stall.
+            for row in 0..ROWS.min(self.rows - first) {
+                for vector in 0..VECTORS {
                     let column = column + vector * width;
-                    finish.finish(simd, sum, column, (first + row) * self.columns + column);
+                    finish.finish(simd, sums[row][vector], column, (first + row) * self.columns + column);
                 }
             }
         }
