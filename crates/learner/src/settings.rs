@@ -50,6 +50,9 @@ pub struct ActionValues {
     pub buffer: usize,
     /// How many samples an iteration draws from the buffer for each step that it takes.
     pub reuse: usize,
+    /// How much the draws favour newer steps. A sample's age, as a share of the oldest step's, is a uniform number to
+    /// this power. At 1 all steps are equally likely, and at 3 half of the samples are from the newest eighth.
+    pub recency: f64,
     /// How many steps' rewards a critic's target sums, before it takes the value of the state that they led to.
     pub lookahead: usize,
     /// How many fresh actions are tried in that state. They come in pairs, mirrored about the policy's mean.
@@ -69,12 +72,13 @@ impl Default for ActionValues {
     fn default() -> Self {
         Self {
             buffer: 100_000,
-            reuse: 32,
-            lookahead: 2,
-            actions: 4,
-            pessimism: 0.8,
+            reuse: 40,
+            recency: 3.0,
+            lookahead: 3,
+            actions: 2,
+            pessimism: 0.6,
             follow: 0.15,
-            actor_rate: 0.2,
+            actor_rate: 0.1,
             narrowing: 0.0,
             final_log_std: -2.0,
         }

@@ -113,7 +113,7 @@ impl ActionValuePlaces {
     pub(super) fn plan(&self, memory: &mut Memory, settings: &Settings, layout: &Layout) -> Result<Critics, PlanError> {
         let algorithm = objectives_of(memory, settings, layout, self.weighed);
         let Self { buffer, drawn, .. } = *self;
-        let draw = buffer.draw(memory, drawn, self.values.lookahead, layout.seed, layout.scalars.discount)?;
+        let draw = buffer.draw(memory, drawn, self.values, layout.seed, layout.scalars.discount)?;
         let learning = Learning {
             after_rollout: buffer.enter(memory, settings.steps, layout.batch.truncated, layout.is_continuing())?,
             draws: vec![draw, self.look(memory, layout, drawn)?, self.try_actions(memory, layout)?],

@@ -140,6 +140,12 @@ impl Buffer {
         wrapped.below(0.0).select(row + distance, wrapped)
     }
 
+    /// The row that is so many before another, which must be less than a turn of the ring.
+    fn before(&self, row: Expr, distance: Expr) -> Expr {
+        let unwrapped = row - distance;
+        unwrapped.below(0.0).select(unwrapped + self.capacity as f64, unwrapped)
+    }
+
     /// Enters the staged steps into the rings. `truncated` has the rollout's flags, and `is_continuing` the host's.
     pub fn enter(
         &self,
@@ -187,13 +193,13 @@ impl Buffer {
         }
     }
 
-    /// A sweep that draws a row for each sample, and follows it for up to `lookahead` steps. It stops early
-    /// at an end or a termination.
+    /// A sweep that draws a row for each sample, favouring the newer ones, and follows it for up to `lookahead` steps.
+    /// It stops early at an end or a termination.
     pub(super) fn draw(
         &self,
         memory: &mut Memory,
         drawn: Drawn,
-        lookahead: usize,
+        ActionValues { lookahead, recency, .. }: ActionValues,
         seed: Seed,
         discount: Place,
     ) -> Result<Keyed<Sweep>, PlanError> {
@@ -201,7 +207,8 @@ impl Buffer {
         let mut declare = |name: &str, fields| {
             memory.declare(format!("drawn.{name}"), Shape::row(fields).for_lanes(samples), Lifetime::Scratch)
         };
-        let [env, share, written, last_row] = ["env", "share", "written", "last_row"].map(|name| declare(name, 1));
+        let [env, relative_age, newest, written, last_row] =
+            ["env", "relative_age", "newest", "written", "last_row"].map(|name| declare(name, 1));
         let rows: Vec<Place> = (0..lookahead).map(|_| declare("row", 1)).collect();
         let mut outcomes = vec![drawn.first.outcome];
         outcomes.extend((1..lookahead).map(|_| declare("outcome", Outcome::FIELDS)));
@@ -210,11 +217,13 @@ impl Buffer {
         let choose_env = Stage::routine(memory, |io, position| {
             let mut random = seed.random(io, position);
             io.store(env, random.uniform(0.0, self.envs as f64).floor());
-            io.store(share, random.uniform(0.0, 1.0));
+            let uniform = random.uniform(0.0, 1.0).max(f64::from(f32::MIN_POSITIVE));
+            io.store(relative_age, (uniform.ln() * recency).exp());
         })?;
         let choose_rows = Stage::routine(memory, |io, _| {
             let written = io.load(written);
-            let first = (io.load(share) * written).floor().min(written - 1.0);
+            let age = (io.load(relative_age) * written).floor().min(written - 1.0);
+            let first = self.before(io.load(newest), age);
             rows.iter().enumerate().for_each(|(ahead, &row)| io.store(row, self.after(first, ahead as f64)));
         })?;
         let sum_rewards = Stage::routine(memory, |io, _| {
@@ -227,7 +236,8 @@ impl Buffer {
             io.store(last_row, last);
         })?;
 
-        let mut stages = vec![choose_env, RowCopy::new(self.written, written).reading_lane(env).into(), choose_rows];
+        let of_ring = |from, to| Stage::from(RowCopy::new(from, to).reading_lane(env));
+        let mut stages = vec![choose_env, of_ring(self.newest, newest), of_ring(self.written, written), choose_rows];
         stages.push(fetch(self.rings.whole, rows[0], drawn.first.whole));
         stages.extend((1..lookahead).map(|ahead| fetch(self.rings.outcome, rows[ahead], outcomes[ahead])));
         stages.extend([sum_rewards, fetch(self.rings.observation, last_row, drawn.last_observation)]);

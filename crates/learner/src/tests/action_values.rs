@@ -13,6 +13,7 @@ use crate::{ActionValues, Algorithm, Device, Learner, Observations, RecordedStep
 const VALUES: ActionValues = ActionValues {
     buffer: 160,
     reuse: 8,
+    recency: 1.0,
     lookahead: 3,
     actions: 4,
     pessimism: 0.5,
@@ -91,6 +92,33 @@ fn a_sample_sums_consecutive_steps_of_one_episode_also_once_the_rings_have_turne
             }
         }
         assert!(lengths[1] > 100 && lengths[2] > 100 && lengths[3] > 1000 && terminations > 100, "{lengths:?}");
+    }
+}
+
+/// The task counts its steps, so a sample shows its age. A uniform number's cube is below x³ with probability x.
+#[test]
+fn the_ages_of_samples_follow_the_recency_before_and_after_the_rings_have_turned() {
+    const ROWS: f32 = 64.0;
+    let task = Toy {
+        limit: 1 << 24,
+        reset: |_| vec![0.0.into()],
+        step: |state, _, _| going_on(&[state[0] + 1.0], state[0]),
+        ..Toy::still()
+    };
+    for (device, recency) in devices().into_iter().flat_map(|device| [(device.clone(), 1), (device, 3)]) {
+        let values = ActionValues { buffer: 2 * ROWS as usize, reuse: 100, recency: recency.into(), ..VALUES };
+        let mut learner = Learner::single(&task, &Settings { envs: 2, steps: 31, ..with_buffer(values) }, &device);
+        for newest in [31.0, 62.0, 93.0f32] {
+            learner.iterate(0.0);
+            let ages: Vec<f32> = drawn(&mut learner).iter().map(|sample| newest - sample.first).collect();
+            let written = ROWS.min(newest + 1.0);
+            assert!(ages.iter().all(|age| (0.0..written).contains(age)));
+            for limit in [4.0, 16.0, 28.0] {
+                let share = ages.iter().filter(|&&age| age < limit).count() as f32 / ages.len() as f32;
+                let expected = (limit / written).powf(1.0 / recency as f32);
+                assert!((share - expected).abs() < 0.025, "{share} of the ages are below {limit}, and not {expected}");
+            }
+        }
     }
 }
 

@@ -47,6 +47,7 @@ impl Q {
         within("q.buffer", self.buffer.0, 1..=MAX_COUNT)?;
         within("q.reuse", self.reuse.0, 1..=MAX_REUSE)?;
         within("q.minibatch", self.minibatch.0, 1..=MAX_COUNT)?;
+        within("q.recency", self.recency, 1.0..=10.0)?;
         within("q.lookahead", self.lookahead.0, 1..=ActionValues::MAX_LOOKAHEAD as u64)?;
         within("q.actions", self.actions.0, 2..=ActionValues::MAX_ACTIONS as u64)?;
         if !self.actions.0.is_multiple_of(2) {

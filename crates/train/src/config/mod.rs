@@ -277,6 +277,7 @@ impl Config {
         ActionValues {
             buffer: q.buffer.into(),
             reuse: q.reuse.into(),
+            recency: q.recency,
             lookahead: q.lookahead.into(),
             actions: q.actions.into(),
             pessimism: q.pessimism,

@@ -113,6 +113,7 @@ pub struct Q {
     pub buffer: Count,
     pub reuse: Count,
     pub minibatch: Count,
+    pub recency: f64,
     pub lookahead: Count,
     pub actions: Count,
     pub pessimism: f64,

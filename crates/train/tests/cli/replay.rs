@@ -64,6 +64,7 @@ fn what_they_cannot_do_is_refused_before_anything_is_written() {
         ("--set q.reuse=8", "fdual does not use it"),
         ("--algo fdual-q --set rollout.keep=4", "fdual-q does not use it"),
         ("--algo fdual-q --set q.actions=3", "must be even"),
+        ("--algo fdual-q --set q.recency=0.5", "`q.recency`: must be from 1"),
         ("--algo fdual-q --set q.buffer=10", "at least one batch"),
         ("--algo fdual-q --set objective.setting=average-reward", "must be `discounted`"),
     ] {
