@@ -72,13 +72,13 @@ impl Default for ActionValues {
     fn default() -> Self {
         Self {
             buffer: 100_000,
-            reuse: 40,
-            recency: 3.0,
-            lookahead: 3,
-            actions: 2,
-            pessimism: 0.7,
-            follow: 0.005,
-            actor_rate: 0.1,
+            reuse: 32,
+            recency: 1.0,
+            lookahead: 2,
+            actions: 4,
+            pessimism: 0.8,
+            follow: 0.15,
+            actor_rate: 0.2,
             narrowing: 0.0,
             final_log_std: -2.0,
         }
