@@ -105,7 +105,7 @@ fn the_ages_of_samples_follow_the_recency_before_and_after_the_rings_have_turned
         step: |state, _, _| going_on(&[state[0] + 1.0], state[0]),
         ..Toy::still()
     };
-    for (device, recency) in devices().into_iter().flat_map(|device| [(device.clone(), 1), (device, 3)]) {
+    for (device, recency) in devices().flat_map(|device| [(device.clone(), 1), (device, 3)]) {
         let values = ActionValues { buffer: 2 * ROWS as usize, reuse: 100, recency: recency.into(), ..VALUES };
         let mut learner = Learner::single(&task, &Settings { envs: 2, steps: 31, ..with_buffer(values) }, &device);
         for newest in [31.0, 62.0, 93.0f32] {
