@@ -140,7 +140,7 @@ impl Buffer {
         wrapped.below(0.0).select(row + distance, wrapped)
     }
 
-    /// The row that is so many before another, which must be less than a turn of the ring.
+    /// The row of a ring that is `distance` rows before `row`. The distance must be less than a turn of the ring.
     fn before(&self, row: Expr, distance: Expr) -> Expr {
         let unwrapped = row - distance;
         unwrapped.below(0.0).select(unwrapped + self.capacity as f64, unwrapped)
@@ -193,8 +193,8 @@ impl Buffer {
         }
     }
 
-    /// A sweep that draws a row for each sample, favouring the newer ones, and follows it for up to `lookahead` steps.
-    /// It stops early at an end or a termination.
+    /// A sweep that draws a row for each sample, at an age that [`ActionValues::recency`] shapes, and follows it for up
+    /// to `lookahead` steps. It stops early at an end or a termination.
     pub(super) fn draw(
         &self,
         memory: &mut Memory,
