@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
 use crate::keyed::Keyed;
-use crate::product::{Finish, Product, load, store};
+use crate::product::{load, store};
 
 /// A formula that each hidden unit applies to its sum, after the layer's sums have been normalised if they are to be.
 ///
@@ -66,88 +66,69 @@ impl fmt::Debug for LayerFunction {
 
 /// The CPU's loops, each with one formula inlined into it. All slices hold whole padded rows.
 pub(crate) trait CpuFormula: Send + Sync {
-    /// Sets `outputs` to the formula of the product plus the bias, and `slopes` to its slopes unless they follow from
-    /// that.
-    fn forward(&self, product: &Product, bias: &[f32], outputs: &mut [f32], slopes: &mut [f32]);
+    /// Replaces each of `values` by the formula of it.
+    fn apply(&self, values: &mut [f32]);
 
-    /// Replaces each of the formula's outputs by the product times the slope there.
-    fn backward(&self, product: &Product, outputs: &mut [f32], slopes: &[f32]);
+    /// Replaces each of `values` by the formula of it, and sets `slopes` to the formula's slopes there.
+    fn apply_with_slopes(&self, values: &mut [f32], slopes: &mut [f32]);
 
-    /// Sets `outputs` to the formula of `inputs`.
-    fn apply(&self, inputs: &[f32], outputs: &mut [f32]);
+    /// Sets `slopes` to the formula's slopes at `inputs`.
+    fn slopes_at_inputs(&self, inputs: &[f32], slopes: &mut [f32]);
 
-    /// Multiplies each derivative by the formula's slope at its input.
-    fn scale_by_slopes(&self, inputs: &[f32], derivatives: &mut [f32]);
+    /// Replaces each of the formula's values by its slope there.
+    ///
+    /// # Panics
+    /// If the slope does not follow from the value.
+    fn slopes_at_values(&self, values: &mut [f32]);
 }
 
 impl<F: Elementwise> CpuFormula for F {
-    fn forward(&self, product: &Product, bias: &[f32], outputs: &mut [f32], slopes: &mut [f32]) {
-        product.finish_with(Activate { formula: *self, bias, outputs, slopes });
+    fn apply(&self, values: &mut [f32]) {
+        dispatch!(Level::new(), simd => apply(simd, *self, values));
     }
 
-    fn backward(&self, product: &Product, outputs: &mut [f32], slopes: &[f32]) {
-        product.finish_with(GoBack { formula: *self, outputs, slopes });
+    fn apply_with_slopes(&self, values: &mut [f32], slopes: &mut [f32]) {
+        dispatch!(Level::new(), simd => apply_with_slopes(simd, *self, values, slopes));
     }
 
-    fn apply(&self, inputs: &[f32], outputs: &mut [f32]) {
-        dispatch!(Level::new(), simd => apply(simd, *self, inputs, outputs));
+    fn slopes_at_inputs(&self, inputs: &[f32], slopes: &mut [f32]) {
+        dispatch!(Level::new(), simd => slopes_at_inputs(simd, *self, inputs, slopes));
     }
 
-    fn scale_by_slopes(&self, inputs: &[f32], derivatives: &mut [f32]) {
-        dispatch!(Level::new(), simd => scale_by_slopes(simd, *self, inputs, derivatives));
-    }
-}
-
-#[inline(always)]
-fn apply<S: Simd>(simd: S, formula: impl Elementwise, inputs: &[f32], outputs: &mut [f32]) {
-    for index in (0..inputs.len()).step_by(S::f32s::LEN) {
-        let value = formula.value(Vector::Lanes(simd, load(simd, inputs, index)));
-        store::<S>(value.lanes(simd), outputs, index);
+    fn slopes_at_values(&self, values: &mut [f32]) {
+        dispatch!(Level::new(), simd => slopes_at_values(simd, *self, values));
     }
 }
 
 #[inline(always)]
-fn scale_by_slopes<S: Simd>(simd: S, formula: impl Elementwise, inputs: &[f32], derivatives: &mut [f32]) {
-    for index in (0..inputs.len()).step_by(S::f32s::LEN) {
-        let slope = formula.with_slope(Vector::Lanes(simd, load(simd, inputs, index))).slope;
-        store::<S>(load(simd, derivatives, index) * slope.lanes(simd), derivatives, index);
+fn apply<S: Simd>(simd: S, formula: impl Elementwise, values: &mut [f32]) {
+    for vector in values.chunks_exact_mut(S::f32s::LEN) {
+        let value = formula.value(Vector::Lanes(simd, load(simd, vector, 0)));
+        store::<S>(value.lanes(simd), vector, 0);
     }
 }
 
-struct Activate<'a, F> {
-    formula: F,
-    bias: &'a [f32],
-    outputs: &'a mut [f32],
-    slopes: &'a mut [f32],
-}
-
-impl<F: Elementwise> Finish for Activate<'_, F> {
-    #[inline(always)]
-    fn finish<S: Simd>(&mut self, simd: S, sum: S::f32s, column: usize, index: usize) {
-        let input = Vector::Lanes(simd, sum + load(simd, self.bias, column));
-        if self.formula.slope_at_value(input).is_some() {
-            store::<S>(self.formula.value(input).lanes(simd), self.outputs, index);
-        } else {
-            let Sloped { value, slope } = self.formula.with_slope(input);
-            store::<S>(value.lanes(simd), self.outputs, index);
-            store::<S>(slope.lanes(simd), self.slopes, index);
-        }
+#[inline(always)]
+fn apply_with_slopes<S: Simd>(simd: S, formula: impl Elementwise, values: &mut [f32], slopes: &mut [f32]) {
+    for (vector, slopes) in values.chunks_exact_mut(S::f32s::LEN).zip(slopes.chunks_exact_mut(S::f32s::LEN)) {
+        let Sloped { value, slope } = formula.with_slope(Vector::Lanes(simd, load(simd, vector, 0)));
+        store::<S>(value.lanes(simd), vector, 0);
+        store::<S>(slope.lanes(simd), slopes, 0);
     }
 }
 
-struct GoBack<'a, F> {
-    formula: F,
-    outputs: &'a mut [f32],
-    slopes: &'a [f32],
+#[inline(always)]
+fn slopes_at_inputs<S: Simd>(simd: S, formula: impl Elementwise, inputs: &[f32], slopes: &mut [f32]) {
+    for (vector, slopes) in inputs.chunks_exact(S::f32s::LEN).zip(slopes.chunks_exact_mut(S::f32s::LEN)) {
+        let slope = formula.with_slope(Vector::Lanes(simd, load(simd, vector, 0))).slope;
+        store::<S>(slope.lanes(simd), slopes, 0);
+    }
 }
 
-impl<F: Elementwise> Finish for GoBack<'_, F> {
-    #[inline(always)]
-    fn finish<S: Simd>(&mut self, simd: S, sum: S::f32s, _: usize, index: usize) {
-        let slope = match self.formula.slope_at_value(Vector::Lanes(simd, load(simd, self.outputs, index))) {
-            Some(slope) => slope.lanes(simd),
-            None => load(simd, self.slopes, index),
-        };
-        store::<S>(sum * slope, self.outputs, index);
+#[inline(always)]
+fn slopes_at_values<S: Simd>(simd: S, formula: impl Elementwise, values: &mut [f32]) {
+    for vector in values.chunks_exact_mut(S::f32s::LEN) {
+        let slope = formula.slope_at_value(Vector::Lanes(simd, load(simd, vector, 0)));
+        store::<S>(slope.expect("the slope follows from the value").lanes(simd), vector, 0);
     }
 }

@@ -1,4 +1,4 @@
-//! The CPU's small matrix products, which stay in the cache, with the step that follows each fused into it.
+//! The CPU's small matrix products, which stay in the cache.
 //!
 //! These products are too small to repay the packing that a general library does.
 
@@ -35,30 +35,80 @@ pub(crate) struct Product<'a> {
     pub rounded: Option<Rounded<'a>>,
 }
 
-/// What is done with a product's result while it is still in registers.
-pub(crate) trait Finish {
-    /// `sum` is the vector of the result that starts in this column, at this index of the whole result.
-    fn finish<S: Simd>(&mut self, simd: S, sum: S::f32s, column: usize, index: usize);
+/// Where a product's result goes. The values have the shape of the result.
+pub(crate) struct Output<'a> {
+    pub values: &'a mut [f32],
+    pub merge: Merge<'a>,
 }
 
-/// Where a result goes as it is.
-pub(crate) enum Output<'a> {
-    Replace(&'a mut [f32]),
-    Add(&'a mut [f32]),
-    /// Replaces the values by the result plus a bias for each column.
-    Biased {
-        values: &'a mut [f32],
-        bias: &'a [f32],
-    },
+/// What becomes of each value of an [`Output`].
+#[derive(Clone, Copy)]
+pub(crate) enum Merge<'a> {
+    /// The result replaces it.
+    Replace,
+    /// The result replaces it, with a bias added for each column.
+    Biased(&'a [f32]),
+    /// The result is added to it.
+    Add,
+    /// It is multiplied by the result.
+    Multiply,
 }
 
-impl Finish for Output<'_> {
+/// The place of a block of vectors in a product's result.
+#[derive(Clone, Copy)]
+pub(crate) struct Block {
+    pub first_row: usize,
+    pub first_column: usize,
+    /// How many of its rows the result has.
+    pub rows: usize,
+    /// The length of the result's rows.
+    pub row_length: usize,
+}
+
+impl Output<'_> {
+    /// Merges a block of the result into the values. Each case has a loop of its own, which is small enough to be
+    /// unrolled, so the sums stay in registers.
     #[inline(always)]
-    fn finish<S: Simd>(&mut self, simd: S, sum: S::f32s, column: usize, index: usize) {
-        match self {
-            Self::Replace(values) => store::<S>(sum, values, index),
-            Self::Add(values) => store::<S>(sum + load(simd, values, index), values, index),
-            Self::Biased { values, bias } => store::<S>(sum + load(simd, bias, column), values, index),
+    pub fn take<S: Simd, const ROWS: usize, const VECTORS: usize>(
+        &mut self,
+        simd: S,
+        sums: &[[S::f32s; VECTORS]; ROWS],
+        block: Block,
+    ) {
+        match self.merge {
+            Merge::Replace => self.take_by(Merge::Replace, simd, sums, block),
+            Merge::Biased(bias) => self.take_by(Merge::Biased(bias), simd, sums, block),
+            Merge::Add => self.take_by(Merge::Add, simd, sums, block),
+            Merge::Multiply => self.take_by(Merge::Multiply, simd, sums, block),
+        }
+    }
+
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "indices keep the sums in registers")]
+    fn take_by<S: Simd, const ROWS: usize, const VECTORS: usize>(
+        &mut self,
+        merge: Merge,
+        simd: S,
+        sums: &[[S::f32s; VECTORS]; ROWS],
+        block: Block,
+    ) {
+        let width = S::f32s::LEN;
+        for row in 0..ROWS {
+            if row < block.rows {
+                let start = (block.first_row + row) * block.row_length + block.first_column;
+                let values = &mut self.values[start..][..VECTORS * width];
+                for vector in 0..VECTORS {
+                    let sum = sums[row][vector];
+                    let column = vector * width;
+                    let merged = match merge {
+                        Merge::Replace => sum,
+                        Merge::Biased(bias) => sum + load(simd, &bias[block.first_column..][..values.len()], column),
+                        Merge::Add => sum + load(simd, values, column),
+                        Merge::Multiply => sum * load(simd, values, column),
+                    };
+                    store::<S>(merged, values, column);
+                }
+            }
         }
     }
 }
@@ -74,35 +124,25 @@ pub(crate) fn store<S: Simd>(vector: S::f32s, values: &mut [f32], index: usize) 
 }
 
 impl Product<'_> {
-    pub fn finish_with(&self, finish: impl Finish) {
+    pub fn multiply(&self, values: &mut [f32], merge: Merge) {
+        let output = Output { values, merge };
         if let Some(rounded) = self.rounded {
-            return rounded.multiply(self, finish);
+            return rounded.multiply(self, output);
         }
         let last_left = (self.rows - 1) * self.left.row_stride + (self.inner - 1) * self.left.inner_stride;
         assert!(last_left < self.left.values.len() && self.inner * self.columns <= self.right.len());
         assert!(self.columns.is_multiple_of(ROW_ALIGN) && self.used_columns <= self.columns);
-        dispatch!(Level::new(), simd => self.by_strips(simd, finish));
+        dispatch!(Level::new(), simd => self.by_strips(simd, output));
     }
 
-    /// Sums the rows of the right factor, as if the left one were a single row of ones.
-    pub fn sum_rows(&self, output: Output) {
-        dispatch!(Level::new(), simd => self.sum_rows_with(simd, output));
-    }
-
-    #[inline(always)]
-    fn sum_rows_with<S: Simd>(&self, simd: S, mut output: Output) {
-        for column in (0..self.columns).step_by(S::f32s::LEN) {
-            let mut sum = S::f32s::splat(simd, 0.0);
-            for row in self.right.chunks_exact(self.columns).take(self.inner) {
-                sum += load(simd, row, column);
-            }
-            output.finish(simd, sum, column, column);
-        }
+    /// The sum of the right factor's rows, as the product of a row of ones with it.
+    pub fn sum_of_rows(self) -> Self {
+        Self { rows: 1, left: Left { values: &[1.0], row_stride: 0, inner_stride: 0 }, rounded: None, ..self }
     }
 
     /// Each block's accumulators fill half or more of the vector registers, of which AVX2 and SSE have 16.
     #[inline(always)]
-    fn by_strips<S: Simd>(self, simd: S, mut finish: impl Finish) {
+    fn by_strips<S: Simd>(self, simd: S, mut output: Output) {
         let width = S::f32s::LEN;
         let many_registers = width == 16 || cfg!(target_arch = "aarch64");
         // Blocks of four rows make up for what those of six would leave over.
@@ -111,15 +151,16 @@ impl Product<'_> {
         let mut column = 0;
         while column < self.used_columns {
             column += match (self.used_columns - column).div_ceil(width) {
+                4.. if self.rows == 1 => self.strip::<S, 1, 4>(simd, 0..1, column, &mut output),
                 4.. if many_registers => {
-                    self.strip::<S, 6, 4>(simd, 0..in_sixes, column, &mut finish);
-                    self.strip::<S, 4, 4>(simd, in_sixes..self.rows, column, &mut finish)
+                    self.strip::<S, 6, 4>(simd, 0..in_sixes, column, &mut output);
+                    self.strip::<S, 4, 4>(simd, in_sixes..self.rows, column, &mut output)
                 }
                 2.. => {
-                    self.strip::<S, 6, 2>(simd, 0..in_sixes, column, &mut finish);
-                    self.strip::<S, 4, 2>(simd, in_sixes..self.rows, column, &mut finish)
+                    self.strip::<S, 6, 2>(simd, 0..in_sixes, column, &mut output);
+                    self.strip::<S, 4, 2>(simd, in_sixes..self.rows, column, &mut output)
                 }
-                _ => self.strip::<S, 8, 1>(simd, 0..self.rows, column, &mut finish),
+                _ => self.strip::<S, 8, 1>(simd, 0..self.rows, column, &mut output),
             };
         }
     }
@@ -132,7 +173,7 @@ impl Product<'_> {
         simd: S,
         rows: Range<usize>,
         column: usize,
-        finish: &mut impl Finish,
+        output: &mut Output,
     ) -> usize {
         let width = S::f32s::LEN;
         for first in rows.step_by(ROWS) {
@@ -144,23 +185,19 @@ impl Product<'_> {
             let mut sums = [[S::f32s::splat(simd, 0.0); VECTORS]; ROWS];
             for inner in 0..self.inner {
                 let start = inner * self.columns + column;
-                // SAFETY: `finish_with` checked that `right` has `inner` whole rows, and the strip lies within a row.
+                // SAFETY: `multiply` checked that `right` has `inner` whole rows, and the strip lies within a row.
                 let right = unsafe { self.right.get_unchecked(start..start + VECTORS * width) };
                 for row in 0..ROWS {
-                    // SAFETY: `finish_with` checked the last entry of `left`.
+                    // SAFETY: `multiply` checked the last entry of `left`.
                     let left = unsafe { *starts[row].add(inner * self.left.inner_stride) };
                     for vector in 0..VECTORS {
                         sums[row][vector] = load(simd, right, vector * width).mul_add(left, sums[row][vector]);
                     }
                 }
             }
-            // An iterator that owned the sums would copy them to unaligned places, and each load of those would stall.
-            for row in 0..ROWS.min(self.rows - first) {
-                for vector in 0..VECTORS {
-                    let column = column + vector * width;
-                    finish.finish(simd, sums[row][vector], column, (first + row) * self.columns + column);
-                }
-            }
+            let block =
+                Block { first_row: first, first_column: column, rows: self.rows - first, row_length: self.columns };
+            output.take(simd, &sums, block);
         }
         VECTORS * width
     }

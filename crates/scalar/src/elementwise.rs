@@ -3,7 +3,7 @@
 use crate::scalar::Scalar;
 use crate::sloped::Sloped;
 
-/// A formula of one number, such as a network's activation. A CPU inlines it into its matrix products, so mark the
+/// A formula of one number, such as a network's activation. A CPU inlines it into its loops, so mark the
 /// methods `#[inline(always)]`. It may have no loop or branch.
 pub trait Elementwise: Copy + Send + Sync + 'static {
     fn value<S: Scalar>(self, input: S) -> S;

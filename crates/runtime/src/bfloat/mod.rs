@@ -62,7 +62,7 @@ pub(crate) struct Rounded<'a> {
 #[cfg(not(target_arch = "x86_64"))]
 mod absent {
     use super::{Factor, Matrix, Role, Rounded};
-    use crate::product::{Finish, Product};
+    use crate::product::{Output, Product};
 
     /// This kind of CPU has none.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +79,7 @@ mod absent {
     }
 
     impl Rounded<'_> {
-        pub fn multiply(self, _: &Product, _: impl Finish) {
+        pub fn multiply(self, _: &Product, _: Output) {
             match self.unit {}
         }
     }
@@ -88,7 +88,7 @@ mod absent {
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
     use super::{Factor, Matrix, Role, Rounded, Unit};
-    use crate::product::{Left, Output, Product, ROW_ALIGN};
+    use crate::product::{Left, Merge, Product, ROW_ALIGN};
 
     /// Small whole numbers are exact in bfloat16, and so are their products' sums in float32.
     #[test]
@@ -128,7 +128,7 @@ mod tests {
                     rounded: Some(Rounded { unit, left: &left, right: &right }),
                 };
                 let mut found = vec![f32::NAN; rows * padded];
-                product.finish_with(Output::Replace(&mut found));
+                product.multiply(&mut found, Merge::Replace);
                 let expected = |at: usize| match (at / padded, at % padded) {
                     (_, column) if column >= columns => 0.0,
                     (row, column) => (0..inner).map(|index| entry(1, row, index) * entry(2, index, column)).sum(),

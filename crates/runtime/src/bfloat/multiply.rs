@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 
 use super::unit::Kind;
 use super::{Block, Factor, Rounded};
-use crate::product::{Finish, Product, load};
+use crate::product::{self, Output, Product, load};
 
 /// The side of a square, which is two blocks of each factor.
 const SQUARE: usize = 32;
@@ -28,8 +28,8 @@ impl Factor {
 }
 
 impl Rounded<'_> {
-    /// Gives `finish` the rows and columns that `product` has.
-    pub fn multiply(self, product: &Product, mut finish: impl Finish) {
+    /// Gives `output` the rows and columns that `product` has.
+    pub fn multiply(self, product: &Product, mut output: Output) {
         assert!(self.left.depth == self.right.depth && self.left.depth > 0);
         let simd = Level::new().as_avx512().expect("a unit implies it");
         let kind = self.unit.kind();
@@ -55,8 +55,13 @@ impl Rounded<'_> {
                     || {
                         for column in (first_column..product.columns.min(first_column + SQUARE)).step_by(HALF) {
                             for (row, sums) in (first_row..).zip(rows) {
-                                let sum = load(simd, sums, column - first_column);
-                                finish.finish(simd, sum, column, row * product.columns + column);
+                                let place = product::Block {
+                                    first_row: row,
+                                    first_column: column,
+                                    rows: 1,
+                                    row_length: product.columns,
+                                };
+                                output.take(simd, &[[load(simd, sums, column - first_column)]], place);
                             }
                         }
                     },

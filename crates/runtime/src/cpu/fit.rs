@@ -12,7 +12,7 @@ use crate::adam::{AdamSchedule, AdamState, clip_factor};
 use crate::bfloat::Unit;
 use crate::fit::{Fit, FitOptions, Minibatch, Objective};
 use crate::place::Place;
-use crate::shuffle::{index_bits, shuffled};
+use crate::shuffle::shuffled_range;
 
 /// How many samples go through a network together.
 const TILE: usize = 64;
@@ -128,9 +128,7 @@ impl Fitter {
         shares.par_iter_mut().enumerate().for_each(|(index, share)| {
             let start = positions.start + index * self.share_size;
             let own_positions = start..positions.end.min(start + self.share_size);
-            let bits = index_bits(options.samples);
-            let sample = |position| shuffled(position as u32, minibatch.shuffle_key, options.samples as u32, bits);
-            let samples: Vec<u32> = own_positions.map(sample).collect();
+            let samples = shuffled_range(own_positions, minibatch.shuffle_key, options.samples);
             share.differentiate(memory, objective, &self.weights, &samples, minibatch.argument);
         });
     }

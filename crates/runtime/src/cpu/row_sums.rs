@@ -8,11 +8,29 @@ use crate::product::ROW_ALIGN;
 /// The sum of the products of two rows' entries, in an order that is the same for all vector widths.
 #[inline(always)]
 pub(super) fn dot<S: Simd>(simd: S, first: &[f32], second: &[f32]) -> f32 {
-    let mut sums = f32x16::splat(simd, 0.0);
-    for (first, second) in first.chunks_exact(ROW_ALIGN).zip(second.chunks_exact(ROW_ALIGN)) {
-        sums = f32x16::from_slice(simd, first).mul_add(f32x16::from_slice(simd, second), sums);
+    let [sum] = dots(simd, first, second);
+    sum
+}
+
+/// The [`dot`] of each of several `rows`, which follow each other, with one `other` row.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "indices keep the sums in registers")]
+pub(super) fn dots<S: Simd, const ROWS: usize>(simd: S, rows: &[f32], other: &[f32]) -> [f32; ROWS] {
+    let other = other.as_chunks::<ROW_ALIGN>().0;
+    let rows: [_; ROWS] =
+        std::array::from_fn(|row| &rows.as_chunks::<ROW_ALIGN>().0[row * other.len()..][..other.len()]);
+    let mut sums = [f32x16::splat(simd, 0.0); ROWS];
+    for block in 0..other.len() {
+        let factors = f32x16::from_slice(simd, &other[block]);
+        for row in 0..ROWS {
+            sums[row] = f32x16::from_slice(simd, &rows[row][block]).mul_add(factors, sums[row]);
+        }
     }
-    total(sums)
+    let mut totals = [0.0; ROWS];
+    for row in 0..ROWS {
+        totals[row] = total(sums[row]);
+    }
+    totals
 }
 
 /// The sum of a row's entries, in that same order.

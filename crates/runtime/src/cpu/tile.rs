@@ -1,19 +1,24 @@
 //! A network's forward and backward pass over a tile of samples.
 
 use fdual_scalar::lanes::LANES;
-use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x4};
 
 use super::memory::{Floats, SharedFloats};
 use super::normalise::{go_back_through_norm, standardise};
-use super::row_sums::dot;
+use super::row_sums::dots;
 use super::weights::{LayerWeights, Weights, has_few_outputs};
 use crate::bfloat::{Factor, Matrix, Role, Rounded};
-use crate::network::{Dense, Network};
+use crate::layer_function::LayerFunction;
+use crate::network::{Dense, INPUT_ALIGN, Network};
 use crate::place::Strides;
-use crate::product::{Left, Output, Product, ROW_ALIGN};
+use crate::product::{Left, Merge, Product, ROW_ALIGN};
 
 /// A layer with at most so many outputs would fill too little of a vector, so its gradient is summed transposed.
 const NARROW: usize = ROW_ALIGN / 2;
+
+/// How many samples' sums along their rows run side by side. A tile has room for a multiple of this.
+const SUMMED_TOGETHER: usize = 4;
 
 /// The inputs of a tile, or the outputs of one layer, with a row for each sample.
 struct Level {
@@ -21,7 +26,7 @@ struct Level {
     values: Floats,
     /// The padded length of a row.
     row: usize,
-    /// What the [`LayerFunction`](crate::LayerFunction) keeps for each unit, if anything.
+    /// What the [`LayerFunction`] keeps for each unit, if anything.
     kept: Floats,
     /// The factor that each sample's centred sums were multiplied by, in a normalised layer.
     scales: Vec<f32>,
@@ -30,14 +35,44 @@ struct Level {
 impl Level {
     /// Sets each of its units to the unit's bias, plus the product of a row of `inputs` with one of `transposed`.
     fn sum_along_rows(&mut self, inputs: &Self, samples: usize, transposed: &[f32], bias: &[f32]) {
-        let rows = self.values.chunks_exact_mut(self.row).zip(inputs.values.chunks_exact(inputs.row)).take(samples);
+        let outputs = self.values.chunks_exact_mut(SUMMED_TOGETHER * self.row);
+        let groups = outputs.zip(inputs.values.chunks_exact(SUMMED_TOGETHER * inputs.row));
         dispatch!(fearless_simd::Level::new(), simd => {
-            for (outputs, row) in rows {
-                for ((output, weights), bias) in outputs.iter_mut().zip(transposed.chunks_exact(inputs.row)).zip(bias) {
-                    *output = dot(simd, row, weights) + bias;
+            for (outputs, rows) in groups.take(samples.div_ceil(SUMMED_TOGETHER)) {
+                for (unit, bias) in bias.iter().enumerate() {
+                    let sums: [f32; SUMMED_TOGETHER] = dots(simd, rows, &transposed[unit * inputs.row..][..inputs.row]);
+                    for (sample, sum) in sums.into_iter().enumerate() {
+                        outputs[sample * self.row + unit] = sum + bias;
+                    }
                 }
             }
         });
+    }
+
+    /// Replaces a hidden layer's sums by its outputs, and keeps what the way back needs.
+    fn activate(&mut self, samples: usize, layer: &Dense, function: &LayerFunction) {
+        let values = &mut self.values[..samples * self.row];
+        if let Some(epsilon) = function.epsilon {
+            standardise(values, layer, epsilon, &mut self.scales);
+            self.kept[..values.len()].copy_from_slice(values);
+            function.on_cpu.apply(values);
+        } else if function.keeps_values() {
+            function.on_cpu.apply_with_slopes(values, &mut self.kept);
+        } else {
+            function.on_cpu.apply(values);
+        }
+    }
+
+    /// Replaces a hidden layer's outputs by the slopes of its formula.
+    fn take_slopes(&mut self, samples: usize, function: &LayerFunction) {
+        let values = &mut self.values[..samples * self.row];
+        if function.normalises() {
+            function.on_cpu.slopes_at_inputs(&self.kept, values);
+        } else if function.keeps_values() {
+            values.copy_from_slice(&self.kept[..values.len()]);
+        } else {
+            function.on_cpu.slopes_at_values(values);
+        }
     }
 
     fn matrix(&self, samples: usize, units: usize) -> Matrix<'_> {
@@ -58,6 +93,7 @@ pub(super) struct Tile {
 
 impl Tile {
     pub fn new(network: &Network, capacity: usize) -> Self {
+        assert!(capacity.is_multiple_of(SUMMED_TOGETHER));
         let level = |row: usize, is_hidden: bool| {
             let kept_rows = if is_hidden && network.function.keeps_values() { capacity } else { 0 };
             let kept = Floats::zeros(kept_rows * row);
@@ -91,13 +127,18 @@ impl Tile {
     }
 
     pub fn gather(&mut self, memory: SharedFloats, inputs: Strides, lanes: &[u32], step: usize) {
-        for (target, &lane) in self.inputs(lanes.len()).zip(lanes) {
-            target.copy_from_slice(memory.slice(inputs.address(lane as usize, step), target.len()));
-        }
+        // A row is a few small vectors, which take less time to copy than a call of `memcpy` does.
+        dispatch!(fearless_simd::Level::new(), simd => {
+            for (target, &lane) in self.inputs(lanes.len()).zip(lanes) {
+                let source = memory.slice(inputs.address(lane as usize, step), target.len());
+                for (target, source) in target.chunks_exact_mut(INPUT_ALIGN).zip(source.chunks_exact(INPUT_ALIGN)) {
+                    f32x4::from_slice(simd, source).store_slice(target);
+                }
+            }
+        });
     }
 
     pub fn forward(&mut self, network: &Network, parameters: &[f32], weights: &Weights) {
-        let function = &network.function;
         for (index, layer) in network.layers.iter().enumerate() {
             let [inputs, outputs] = &mut self.levels[index..=index + 1] else { unreachable!("these are two levels") };
             let bias = &parameters[layer.bias..];
@@ -122,15 +163,9 @@ impl Tile {
                 right: &parameters[layer.weight..],
                 rounded,
             };
-            if is_last {
-                product.finish_with(Output::Biased { values: &mut outputs.values, bias });
-            } else if let Some(epsilon) = function.epsilon {
-                let sums = &mut outputs.kept[..self.samples * layer.row];
-                product.finish_with(Output::Biased { values: sums, bias });
-                standardise(sums, layer, epsilon, &mut outputs.scales);
-                function.on_cpu.apply(sums, &mut outputs.values);
-            } else {
-                function.on_cpu.forward(&product, bias, &mut outputs.values, &mut outputs.kept);
+            product.multiply(&mut outputs.values, Merge::Biased(bias));
+            if !is_last {
+                outputs.activate(self.samples, layer, &network.function);
             }
         }
     }
@@ -163,7 +198,7 @@ impl Tile {
 
     /// The gradient of one layer's weights and biases.
     fn sum_gradient(&mut self, index: usize, layer: &Dense, form: &LayerWeights, gradient: &mut [f32], is_first: bool) {
-        let output = if is_first { Output::Replace } else { Output::Add };
+        let merge = if is_first { Merge::Replace } else { Merge::Add };
         let inputs = &self.levels[index];
         let derivatives = &self.levels[index + 1].values;
         let rounded = match *form {
@@ -184,9 +219,9 @@ impl Tile {
             right: derivatives,
             rounded,
         };
-        product.sum_rows(output(biases));
+        product.sum_of_rows().multiply(biases, merge);
         if index == 0 || layer.outputs > NARROW {
-            return product.finish_with(output(weights));
+            return product.multiply(weights, merge);
         }
         let left = Left { values: derivatives, row_stride: 1, inner_stride: layer.row };
         let transposed = Product {
@@ -197,7 +232,7 @@ impl Tile {
             right: &inputs.values,
             ..product
         };
-        transposed.finish_with(Output::Replace(&mut self.narrow));
+        transposed.multiply(&mut self.narrow, Merge::Replace);
         for (column, sums) in self.narrow.chunks_exact(inputs.row).take(layer.outputs).enumerate() {
             for (targets, sum) in weights.chunks_exact_mut(layer.row).zip(&sums[..layer.inputs]) {
                 targets[column] = if is_first { *sum } else { sum + targets[column] };
@@ -226,12 +261,11 @@ impl Tile {
             right: transposed,
             rounded,
         };
-        if !function.normalises() {
-            return function.on_cpu.backward(&product, &mut inputs.values, &inputs.kept);
+        inputs.take_slopes(self.samples, function);
+        product.multiply(&mut inputs.values, Merge::Multiply);
+        if function.normalises() {
+            let normalised = &inputs.kept[..self.samples * inputs.row];
+            go_back_through_norm(&mut inputs.values, normalised, &network.layers[index - 1], &inputs.scales);
         }
-        let normalised = &inputs.kept[..self.samples * inputs.row];
-        product.finish_with(Output::Replace(&mut inputs.values));
-        function.on_cpu.scale_by_slopes(normalised, &mut inputs.values);
-        go_back_through_norm(&mut inputs.values, normalised, &network.layers[index - 1], &inputs.scales);
     }
 }

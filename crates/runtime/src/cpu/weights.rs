@@ -1,5 +1,8 @@
 //! A network's weights in the further forms that its products take.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x4};
+
 use super::memory::Floats;
 use crate::bfloat::{Factor, Matrix, Role, Unit};
 use crate::network::{Dense, INPUT_ALIGN, Network};
@@ -59,7 +62,9 @@ impl Weights {
             let values = &parameters[layer.weight..layer.bias];
             match own {
                 LayerWeights::Float32 { transposed } if transposed.is_empty() => {}
-                LayerWeights::Float32 { transposed } => transpose(layer, values, transposed),
+                LayerWeights::Float32 { transposed } => {
+                    dispatch!(Level::new(), simd => transpose(simd, layer, values, transposed))
+                }
                 LayerWeights::Rounded { unit, forward, transposed } => {
                     let matrix = Matrix { values, rows: layer.inputs, columns: layer.outputs, stride: layer.row };
                     unit.pack(matrix, Role::Right, forward);
@@ -72,13 +77,29 @@ impl Weights {
     }
 }
 
-fn transpose(layer: &Dense, weights: &[f32], transposed: &mut [f32]) {
+/// Writes `weights` as `[outputs][inputs]`, in squares of four by four.
+#[inline(always)]
+fn transpose<S: Simd>(simd: S, layer: &Dense, weights: &[f32], transposed: &mut [f32]) {
+    const SIDE: usize = INPUT_ALIGN;
     let row = layer.inputs.next_multiple_of(ROW_ALIGN);
-    // Four rows at a time, so that each store is a whole small vector.
-    for (quad, rows) in weights.chunks_exact(INPUT_ALIGN * layer.row).enumerate() {
-        for (output, target) in transposed.chunks_exact_mut(row).take(layer.outputs).enumerate() {
-            let column: [f32; INPUT_ALIGN] = std::array::from_fn(|input| rows[input * layer.row + output]);
-            target[quad * INPUT_ALIGN..][..INPUT_ALIGN].copy_from_slice(&column);
+    let used = &mut transposed[..layer.outputs * row];
+    for (first_output, targets) in (0..).step_by(SIDE).zip(used.chunks_mut(SIDE * row)) {
+        for (first_input, sources) in (0..).step_by(SIDE).zip(weights.chunks_exact(SIDE * layer.row)) {
+            let mut lines = [f32x4::splat(simd, 0.0); SIDE];
+            for (input, line) in lines.iter_mut().enumerate() {
+                *line = f32x4::from_slice(simd, &sources[input * layer.row + first_output..][..SIDE]);
+            }
+            // Interleaving the two halves of the lines twice swaps rows and columns.
+            for _ in 0..2 {
+                let (first, second) = lines[0].interleave(lines[2]);
+                let (third, fourth) = lines[1].interleave(lines[3]);
+                lines = [first, second, third, fourth];
+            }
+            for (output, line) in lines.iter().enumerate() {
+                if let Some(target) = targets.get_mut(output * row + first_input..output * row + first_input + SIDE) {
+                    line.store_slice(target);
+                }
+            }
         }
     }
 }
