@@ -8,6 +8,7 @@
 //! | `update TASK key=value…` | `seconds` for one minibatch of both networks, and `start_up` |
 //! | `loop TASK key=value…` | `seconds` for one environment step of the whole training loop, and `start_up` |
 //! | `simulate TASK key=value…` | `seconds` for one step of one environment under random actions, and `start_up` |
+//! | `run TASK key=value…` | The seconds of a whole run's `training`, and of the `evaluation` of its folder |
 //! | `return TASK key=value…` | The final `return`. Neighbouring jobs of this kind share launches. |
 //!
 //! Besides the config's keys, `agents=K` trains so many seeds at once, and `timed=S` sets how long to measure.
@@ -17,7 +18,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use fdual_learner::{Learner, Simulation, Source, Timing, Workload};
-use fdual_train::{Config, final_returns};
+use fdual_train::{Config, SavedRun, Setup, Trainer, Which, final_returns};
 use serde_json::{Value, json};
 
 struct Job {
@@ -43,6 +44,15 @@ impl Job {
         }
         let config = Config::for_task(task, &changes)?;
         Ok(Self { kind: kind.into(), config, agents, timed: Duration::from_secs_f64(timed) })
+    }
+
+    fn run(self) -> Result<Value> {
+        let folder = tempfile::tempdir()?;
+        let start = Instant::now();
+        Trainer::new(self.config, Setup { out: Some(folder.path()), ..Setup::default() })?.run()?;
+        let trained = Instant::now();
+        SavedRun::open(folder.path())?.evaluate(Which::Last)?;
+        Ok(json!({ "training": (trained - start).as_secs_f64(), "evaluation": trained.elapsed().as_secs_f64() }))
     }
 
     fn measure(mut self) -> Result<Value> {
@@ -94,7 +104,8 @@ fn main() -> Result<()> {
             let configs: Vec<Config> = [job].into_iter().chain(alike).map(|job| job.config).collect();
             final_returns(&configs, None)?.into_iter().for_each(|earned| println!("{}", json!({ "return": earned })));
         } else {
-            println!("{}", job.measure().unwrap_or_else(|error| json!({ "error": error.to_string() })));
+            let result = if job.kind == "run" { job.run() } else { job.measure() };
+            println!("{}", result.unwrap_or_else(|error| json!({ "error": error.to_string() })));
         }
     }
     Ok(())
