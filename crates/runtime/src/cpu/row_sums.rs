@@ -14,7 +14,6 @@ pub(super) fn dot<S: Simd>(simd: S, first: &[f32], second: &[f32]) -> f32 {
 
 /// The [`dot`] of each of several `rows`, which follow each other, with one `other` row.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "indices keep the sums in registers")]
 pub(super) fn dots<S: Simd, const ROWS: usize>(simd: S, rows: &[f32], other: &[f32]) -> [f32; ROWS] {
     let other = other.as_chunks::<ROW_ALIGN>().0;
     let rows: [_; ROWS] =
