@@ -1,4 +1,4 @@
-"""Each feature through the command line, Rust and Python, at a small and a large size that nothing was tuned for.
+"""Each feature through the command line, Rust and Python, at a small and a large size.
 
     python benches/interfaces.py
 

@@ -56,7 +56,7 @@ pub(crate) enum Merge<'a> {
 
 /// The place of a block of vectors in a product's result.
 #[derive(Clone, Copy)]
-pub(crate) struct Block {
+pub(crate) struct BlockPlace {
     pub first_row: usize,
     pub first_column: usize,
     /// How many of its rows the result has.
@@ -73,13 +73,13 @@ impl Output<'_> {
         &mut self,
         simd: S,
         sums: &[[S::f32s; VECTORS]; ROWS],
-        block: Block,
+        place: BlockPlace,
     ) {
         match self.merge {
-            Merge::Replace => self.take_by(Merge::Replace, simd, sums, block),
-            Merge::Biased(bias) => self.take_by(Merge::Biased(bias), simd, sums, block),
-            Merge::Add => self.take_by(Merge::Add, simd, sums, block),
-            Merge::Multiply => self.take_by(Merge::Multiply, simd, sums, block),
+            Merge::Replace => self.take_by(Merge::Replace, simd, sums, place),
+            Merge::Biased(bias) => self.take_by(Merge::Biased(bias), simd, sums, place),
+            Merge::Add => self.take_by(Merge::Add, simd, sums, place),
+            Merge::Multiply => self.take_by(Merge::Multiply, simd, sums, place),
         }
     }
 
@@ -90,19 +90,19 @@ impl Output<'_> {
         merge: Merge,
         simd: S,
         sums: &[[S::f32s; VECTORS]; ROWS],
-        block: Block,
+        place: BlockPlace,
     ) {
         let width = S::f32s::LEN;
         for row in 0..ROWS {
-            if row < block.rows {
-                let start = (block.first_row + row) * block.row_length + block.first_column;
+            if row < place.rows {
+                let start = (place.first_row + row) * place.row_length + place.first_column;
                 let values = &mut self.values[start..][..VECTORS * width];
                 for vector in 0..VECTORS {
                     let sum = sums[row][vector];
                     let column = vector * width;
                     let merged = match merge {
                         Merge::Replace => sum,
-                        Merge::Biased(bias) => sum + load(simd, &bias[block.first_column..][..values.len()], column),
+                        Merge::Biased(bias) => sum + load(simd, &bias[place.first_column..][..values.len()], column),
                         Merge::Add => sum + load(simd, values, column),
                         Merge::Multiply => sum * load(simd, values, column),
                     };
@@ -124,6 +124,7 @@ pub(crate) fn store<S: Simd>(vector: S::f32s, values: &mut [f32], index: usize) 
 }
 
 impl Product<'_> {
+    /// Works out the product, and merges it into `values`, which are `[rows][columns]`.
     pub fn multiply(&self, values: &mut [f32], merge: Merge) {
         let output = Output { values, merge };
         if let Some(rounded) = self.rounded {
@@ -195,9 +196,13 @@ impl Product<'_> {
                     }
                 }
             }
-            let block =
-                Block { first_row: first, first_column: column, rows: self.rows - first, row_length: self.columns };
-            output.take(simd, &sums, block);
+            let place = BlockPlace {
+                first_row: first,
+                first_column: column,
+                rows: self.rows - first,
+                row_length: self.columns,
+            };
+            output.take(simd, &sums, place);
         }
         VECTORS * width
     }

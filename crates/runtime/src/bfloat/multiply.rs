@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 
 use super::unit::Kind;
 use super::{Block, Factor, Rounded};
-use crate::product::{self, Output, Product, load};
+use crate::product::{BlockPlace, Output, Product, load};
 
 /// The side of a square, which is two blocks of each factor.
 const SQUARE: usize = 32;
@@ -55,7 +55,7 @@ impl Rounded<'_> {
                     || {
                         for column in (first_column..product.columns.min(first_column + SQUARE)).step_by(HALF) {
                             for (row, sums) in (first_row..).zip(rows) {
-                                let place = product::Block {
+                                let place = BlockPlace {
                                     first_row: row,
                                     first_column: column,
                                     rows: 1,
